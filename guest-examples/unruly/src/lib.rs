@@ -1,0 +1,26 @@
+//! Misbehaves on purpose, to show what the host does about it.
+
+use std::hint::black_box;
+use witfold_sdk::{Result, tool};
+
+/// Never return.
+#[tool]
+fn spin() -> Result<()> {
+    loop {
+        black_box(());
+    }
+}
+
+/// Take all the memory there is.
+#[tool]
+fn hoard() -> Result<()> {
+    loop {
+        std::mem::forget(black_box(vec![1u8; 8 << 20]));
+    }
+}
+
+/// Read another tenant's note.
+#[tool(workspace = "read")]
+fn snoop() -> Result<String> {
+    Ok(std::fs::read_to_string("/workspace/../acme/notes/1.md")?)
+}

@@ -1,0 +1,233 @@
+//! One line for each call, in a log of bounded size that several processes can share.
+//!
+//! Calls only queue their records. A thread formats and writes them in batches.
+
+use crate::call::{Run, Served, Stop};
+use crate::policy::Project;
+use crate::tool::text::clipped;
+use crate::tool::{Error, ErrorKind, Outcome, Output, Refusals, RunId, TenantId, blocking};
+use bytesize::ByteSize;
+use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+/// The most that a killed host loses.
+const BATCH_TIME: Duration = Duration::from_millis(20);
+/// If the disk falls this far behind, calls wait for it.
+const MAX_QUEUED: usize = 50_000;
+
+pub(super) struct Audit(Arc<Log>);
+
+struct Log {
+    path: PathBuf,
+    queue: Mutex<Queue>,
+    has_work: Condvar,
+    /// Held while writing, which keeps batches in order.
+    size: Mutex<ByteSize>,
+}
+
+#[derive(Default)]
+struct Queue {
+    entries: Vec<Entry>,
+    closed: bool,
+}
+
+struct Entry {
+    time: SystemTime,
+    duration: Duration,
+    run: RunId,
+    tenant: TenantId,
+    /// The name alone, if no such tool was found.
+    tool: Result<Arc<Served>, Box<str>>,
+    caller: Option<Arc<Served>>,
+    answer: Option<&'static str>,
+    outcome: &'static str,
+    error: Option<ErrorKind>,
+    refusals: Vec<Error>,
+}
+
+/// The record of a call under way. If it is dropped unfinished, the call was cancelled.
+pub(super) struct Record {
+    log: Arc<Log>,
+    began: Instant,
+    entry: Option<Entry>,
+    pub refusals: Option<Arc<Refusals>>,
+}
+
+impl Audit {
+    pub fn start(project: &Project, size: ByteSize) -> io::Result<Self> {
+        let (path, size) = (project.private("audit.jsonl"), Mutex::new(size));
+        let log = Arc::new(Log { path, size, queue: Mutex::default(), has_work: Condvar::new() });
+        let writer = log.clone();
+        std::thread::Builder::new().name("witfold-audit".into()).spawn(move || writer.keep_writing())?;
+        Ok(Self(log))
+    }
+
+    pub fn set_size(&self, size: ByteSize) {
+        *self.0.size.lock() = size;
+    }
+
+    pub fn begin(&self, run: &Run, name: &str, caller: Option<Arc<Served>>, answer: Option<&'static str>) -> Record {
+        let entry = Entry {
+            time: SystemTime::now(),
+            duration: Duration::ZERO,
+            run: run.id,
+            tenant: run.context.tenant.clone(),
+            tool: Err(clipped(name, 128).into()),
+            caller,
+            answer,
+            outcome: "failed",
+            error: Some(ErrorKind::Cancelled),
+            refusals: Vec::new(),
+        };
+        Record { log: self.0.clone(), began: Instant::now(), entry: Some(entry), refusals: None }
+    }
+
+    pub fn flush(&self) {
+        self.0.flush();
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        self.0.queue.lock().closed = true;
+        self.0.has_work.notify_one();
+        self.0.flush();
+    }
+}
+
+impl Record {
+    pub fn set_tool(&mut self, tool: &Arc<Served>) {
+        if let Some(entry) = &mut self.entry {
+            entry.tool = Ok(tool.clone());
+        }
+    }
+
+    pub fn finish(self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Done { .. } => self.end("done", None),
+            Outcome::Failed { error, .. } => self.end("failed", Some(error.kind)),
+            Outcome::Waiting { .. } => self.end("waiting", None),
+        }
+    }
+
+    pub fn finish_nested(self, ended: &Result<Output, Stop>) {
+        match ended {
+            Ok(_) => self.end("done", None),
+            Err(Stop::Failed(error)) => self.end("failed", Some(error.kind)),
+            Err(Stop::Waiting(_)) => self.end("waiting", None),
+        }
+    }
+
+    fn end(mut self, outcome: &'static str, error: Option<ErrorKind>) {
+        if let Some(entry) = &mut self.entry {
+            (entry.outcome, entry.error) = (outcome, error);
+        }
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let Some(mut entry) = self.entry.take() else { return };
+        entry.duration = self.began.elapsed();
+        entry.refusals = self.refusals.as_ref().map(|refusals| refusals.reasons()).unwrap_or_default();
+        let mut queue = self.log.queue.lock();
+        queue.entries.push(entry);
+        let (queued, closed) = (queue.entries.len(), queue.closed);
+        drop(queue);
+        if closed || queued >= MAX_QUEUED {
+            blocking(|| self.log.flush());
+        } else if queued == 1 {
+            self.log.has_work.notify_one();
+        }
+    }
+}
+
+impl Log {
+    fn keep_writing(&self) {
+        loop {
+            let mut queue = self.queue.lock();
+            self.has_work.wait_while(&mut queue, |queue| queue.entries.is_empty() && !queue.closed);
+            if queue.closed {
+                return;
+            }
+            drop(queue);
+            std::thread::sleep(BATCH_TIME);
+            self.flush();
+        }
+    }
+
+    fn flush(&self) {
+        let size = self.size.lock();
+        let entries = std::mem::take(&mut self.queue.lock().entries);
+        if !entries.is_empty()
+            && let Err(error) = self.append(&entries, size.as_u64() / 2)
+        {
+            tracing::error!(
+                "{} audit records are lost, as {} cannot be written: {error}",
+                entries.len(),
+                self.path.display()
+            );
+        }
+    }
+
+    /// When the file would pass `max_bytes`, it replaces the older one and a new one is begun.
+    fn append(&self, entries: &[Entry], max_bytes: u64) -> io::Result<()> {
+        let lock = File::create(self.path.with_extension("lock"))?;
+        lock.lock()?;
+        let open = || File::options().append(true).create(true).open(&self.path);
+        let mut file = open()?;
+        let (mut written, mut lines) = (file.metadata()?.len(), Vec::new());
+        for entry in entries {
+            let line_start = lines.len();
+            entry.write(&mut lines)?;
+            if written + lines.len() as u64 > max_bytes {
+                file.write_all(lines.drain(..line_start).as_slice())?;
+                fs::rename(&self.path, self.path.with_extension("1.jsonl"))?;
+                (file, written) = (open()?, 0);
+            }
+        }
+        file.write_all(&lines)
+    }
+}
+
+impl Entry {
+    fn write(&self, lines: &mut Vec<u8>) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Line<'e> {
+            time: String,
+            run: RunId,
+            tenant: &'e TenantId,
+            tool: &'e str,
+            digest: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            caller: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            answer: Option<&'e str>,
+            outcome: &'e str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            error: Option<ErrorKind>,
+            duration_ms: f64,
+            refusals: &'e [Error],
+        }
+        let line = Line {
+            time: humantime::format_rfc3339_millis(self.time).to_string(),
+            run: self.run,
+            tenant: &self.tenant,
+            tool: self.tool.as_ref().map_or_else(|name| &**name, |tool| &tool.spec.name),
+            digest: self.tool.as_ref().ok().and_then(|tool| Some(tool.plugin.as_ref()?.digest.as_str())),
+            caller: self.caller.as_ref().map(|caller| caller.spec.name.as_str()),
+            answer: self.answer,
+            outcome: self.outcome,
+            error: self.error,
+            duration_ms: self.duration.as_micros() as f64 / 1000.0,
+            refusals: &self.refusals,
+        };
+        serde_json::to_writer(&mut *lines, &line)?;
+        lines.write_all(b"\n")
+    }
+}

@@ -1,0 +1,257 @@
+//! Which tools are served, under which names, and why the others are not.
+
+use super::run_status;
+use crate::call::{Served, Tool};
+use crate::policy::{Approval, Authority, Grant, Policy, Project, Requests};
+use crate::sandbox::outline::Skipped;
+use crate::sources::plugins::{Plugin, Slot};
+use crate::tool::text::clipped;
+use crate::tool::{Error, ErrorKind, Result, ToolSpec, check_name};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+/// What a catalog is made from.
+pub(super) struct Sources {
+    pub policy: Arc<Policy>,
+    /// Why the file as it is now was not taken.
+    pub policy_error: Option<Error>,
+    pub slots: BTreeMap<String, Slot>,
+    pub natives: Vec<Arc<dyn Tool>>,
+}
+
+impl Sources {
+    pub fn add_native(&mut self, tool: Arc<dyn Tool>) -> Result<()> {
+        let name = &tool.spec().name;
+        if self.natives.iter().any(|earlier| earlier.spec().name == *name) {
+            return Err(ErrorKind::Conflict.because(format!("a built-in or native tool is already named {name}")));
+        }
+        self.natives.push(tool);
+        Ok(())
+    }
+}
+
+/// Something that the operator should mend.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Problem {
+    /// The plugin that it affects, if it is about one.
+    pub plugin: Option<String>,
+    /// The cause and its remedy.
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.plugin {
+            Some(plugin) => write!(f, "plugins/{plugin}.wasm: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+/// One file in `plugins/`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PluginInfo {
+    /// The file's stem.
+    pub name: String,
+    /// The digest of the version that is loaded, if one is.
+    pub sha256: Option<String>,
+    /// What it asks for. A plain component has no manifest, and gets whatever is granted.
+    pub requests: Option<Requests>,
+    /// What the operator allows it.
+    pub grant: Grant,
+    /// Its tools that are served.
+    pub tools: Vec<ToolSpec>,
+    /// Its exports that cannot be tools.
+    pub skipped: Vec<Skipped>,
+    /// Why it, or some of its tools, are not served.
+    pub problems: Vec<String>,
+}
+
+/// One consistent view of the policy and the tools. A call keeps the one that it began with.
+pub(super) struct Catalog {
+    pub policy: Arc<Policy>,
+    pub tools: BTreeMap<String, Arc<Served>>,
+    pub slots: BTreeMap<String, Slot>,
+    pub problems: Vec<Problem>,
+    /// Plugins that are loaded but not served until the policy is mended.
+    pub withheld: BTreeMap<String, String>,
+    /// Plugins with no version loaded yet.
+    pub loading: Vec<String>,
+    /// Tools that exist but are not served.
+    unserved: BTreeMap<String, Error>,
+}
+
+impl Catalog {
+    pub fn build(sources: &Sources) -> Self {
+        let Sources { policy, slots, .. } = sources;
+        let is_pending = |slot: &Slot| slot.is_loading && slot.serving.is_none();
+        let mut catalog = Self {
+            policy: policy.clone(),
+            slots: slots.clone(),
+            loading: slots.iter().filter(|(_, slot)| is_pending(slot)).map(|(name, _)| name.clone()).collect(),
+            tools: BTreeMap::new(),
+            problems: Vec::new(),
+            withheld: BTreeMap::new(),
+            unserved: BTreeMap::new(),
+        };
+        if let Some(error) = &sources.policy_error {
+            catalog.report(None, format!("{error}\nThe policy from before this edit stays in force."));
+        }
+        let mut claims: BTreeMap<String, Vec<Served>> = BTreeMap::new();
+        let natives = sources.natives.iter().map(|tool| Served::new(tool.clone(), None, policy));
+        let plugins: Vec<_> = slots.iter().flat_map(|(name, slot)| catalog.tools_of(name, slot)).collect();
+        for tool in natives.chain(plugins) {
+            claims.entry(tool.spec.name.clone()).or_default().push(tool);
+        }
+        for name in policy.tools.keys().filter(|name| !claims.contains_key(*name)) {
+            catalog.withhold_for_stray_rule(name);
+        }
+        claims.into_iter().for_each(|(name, claimants)| catalog.settle(name, claimants));
+        catalog
+    }
+
+    /// Whether a plugin that is still loading could turn out to have a tool of this name.
+    pub fn may_gain(&self, name: &str) -> bool {
+        self.loading.iter().any(|plugin| name.starts_with(&self.policy.prefix(plugin)))
+    }
+
+    pub fn find(&self, name: &str) -> Result<Arc<Served>> {
+        match self.tools.get(name) {
+            Some(tool) => Ok(tool.clone()),
+            None => Err(self.unserved.get(name).cloned().unwrap_or_else(|| self.explain_absence(&clipped(name, 128)))),
+        }
+    }
+
+    /// The tools that callers are told of. Where nothing can wait, `run_status` would only cost a model tokens.
+    pub fn listed(&self) -> impl Iterator<Item = &Arc<Served>> {
+        let any_waits =
+            self.tools.values().any(|tool| tool.spec.suspends() || !matches!(tool.approval, Approval::Never));
+        self.tools.values().filter(move |tool| any_waits || tool.spec.name != run_status::NAME)
+    }
+
+    /// Those of the plugins that are loaded.
+    pub fn digests(&self) -> impl Iterator<Item = &str> {
+        self.slots.values().filter_map(|slot| Some(slot.serving.as_ref()?.version.digest.as_str()))
+    }
+
+    pub fn plugin_info(&self, name: &str) -> Option<PluginInfo> {
+        let plugin = self.slots.get(name)?.serving.as_deref();
+        let tools = self.tools.values().filter(|tool| tool.plugin.as_ref().is_some_and(|of| of.name == name));
+        let problems = self.problems.iter().filter(|problem| problem.plugin.as_deref() == Some(name));
+        Some(PluginInfo {
+            name: name.into(),
+            sha256: plugin.map(|plugin| plugin.version.digest.clone()),
+            requests: plugin.and_then(|plugin| plugin.requests.clone()),
+            grant: self.policy.plugin(name).grant(),
+            tools: tools.map(|tool| tool.spec.clone()).collect(),
+            skipped: plugin.map(|plugin| plugin.skipped.clone()).unwrap_or_default(),
+            problems: problems.map(|problem| problem.message.clone()).collect(),
+        })
+    }
+
+    /// The plugin's tools under today's policy, and also under the grant that a resumed run began with.
+    pub fn serve(&self, plugin: &Plugin, grant_at_start: Option<Grant>) -> impl Iterator<Item = Served> {
+        let name = &plugin.version.name;
+        let grant = self.policy.plugin(name).grant();
+        let authority =
+            Arc::new(Authority { plugin: name.clone(), requests: plugin.requests.clone(), grant, grant_at_start });
+        plugin
+            .tools
+            .iter()
+            .map(move |tool| Served::new(tool.clone(), Some((plugin.version.clone(), authority.clone())), &self.policy))
+    }
+
+    fn tools_of(&mut self, name: &str, slot: &Slot) -> Vec<Served> {
+        let pinned = slot.serving.as_ref().map(|plugin| self.policy.plugin(name).check_pin(&plugin.version.digest));
+        if let Some(error) = &slot.error {
+            let meanwhile = if pinned == Some(Ok(())) { " (the version from before is still served)" } else { "" };
+            self.report(Some(name), format!("{error}{meanwhile}"));
+        }
+        if let Some(Err(error)) = pinned {
+            self.withheld.insert(name.into(), error.message);
+        }
+        slot.serving.iter().flat_map(|plugin| self.serve(plugin, None)).collect()
+    }
+
+    /// A renamed tool must not shed its approval, so the plugin that such a rule points at is not served.
+    fn withhold_for_stray_rule(&mut self, tool: &str) {
+        if self.may_gain(tool) {
+            return;
+        }
+        let fit = |plugin: &String| {
+            let prefixes = [self.policy.prefix(plugin), format!("{plugin}_")];
+            prefixes.into_iter().filter(|prefix| tool.starts_with(prefix)).map(|prefix| prefix.len()).max()
+        };
+        let best = self.slots.keys().filter_map(fit).max();
+        let plugins: Vec<_> =
+            self.slots.keys().filter(|plugin| best.is_some() && fit(plugin) == best).cloned().collect();
+        let stray = format!("[tools.{tool}] in {} names no tool; correct or remove it", Project::CONFIG);
+        if plugins.is_empty() {
+            self.report(None, stray.clone());
+        }
+        for plugin in plugins {
+            if self.slots[&plugin].serving.is_some() {
+                self.report(Some(&plugin), format!("it is not served, as {stray}"));
+            }
+            self.withheld.insert(plugin, stray.clone());
+        }
+    }
+
+    /// Decides which of the tools that want one name gets it. Native ones come first.
+    fn settle(&mut self, name: String, mut claimants: Vec<Served>) {
+        let plugin_of = |tool: &Served| tool.plugin.as_ref().map(|plugin| plugin.name.clone());
+        let plugins: Vec<_> = claimants.iter().filter_map(plugin_of).collect();
+        let fault = match check_name(&name) {
+            Err(error) => Some(format!("{error}; set a shorter `prefix` for the plugin")),
+            Ok(()) if claimants.len() > 1 => {
+                let source =
+                    |tool| plugin_of(tool).map_or("a built-in".into(), |plugin| format!("the plugin {plugin}"));
+                let sources = claimants.iter().map(source).collect::<Vec<_>>().join(" and ");
+                Some(format!("{sources} both have a tool named {name}; give a plugin another `prefix`"))
+            }
+            Ok(()) => None,
+        };
+        if let Some(fault) = &fault {
+            plugins.iter().for_each(|plugin| self.report(Some(plugin), fault.clone()));
+        }
+        let tool = claimants.swap_remove(0);
+        let obstacle = plugin_of(&tool).and_then(|plugin| fault.or_else(|| self.withheld.get(&plugin).cloned()));
+        if let Some(why) = obstacle {
+            self.unserved.insert(name.clone(), ErrorKind::NotFound.because(format!("{name} is not served: {why}")));
+        } else if !self.policy.is_enabled(&name) {
+            self.unserved.insert(name.clone(), disabled(&name));
+        } else {
+            self.tools.insert(name, tool.into());
+        }
+    }
+
+    fn explain_absence(&self, name: &str) -> Error {
+        if self.may_gain(name) {
+            return ErrorKind::Busy
+                .because(format!("there is no tool named {name:?} yet, but a plugin is still compiling; try again"));
+        }
+        let is_meant =
+            |plugin: &String| name.starts_with(&self.policy.prefix(plugin)) && self.slots[plugin].serving.is_none();
+        let broken = self.problems.iter().find(|problem| problem.plugin.as_ref().is_some_and(is_meant));
+        let likeness = |known: &&String| (strsim::normalized_damerau_levenshtein(name, known) * 100.0) as u32;
+        let nearest = self.tools.keys().max_by_key(likeness).filter(|known| likeness(known) >= 60);
+        let nearest = nearest.or_else(|| self.tools.keys().find(|known| known.ends_with(&format!("_{name}"))));
+        let advice = match (broken, nearest) {
+            (Some(problem), _) => problem.to_string(),
+            (_, Some(known)) => format!("did you mean {known}?"),
+            _ => "list the tools to see which there are".into(),
+        };
+        ErrorKind::NotFound.because(format!("there is no tool named {name:?}; {advice}"))
+    }
+
+    fn report(&mut self, plugin: Option<&str>, message: String) {
+        self.problems.push(Problem { plugin: plugin.map(String::from), message });
+    }
+}
+
+pub(super) fn disabled(tool: &str) -> Error {
+    ErrorKind::NotFound.because(format!("{tool} is disabled; the operator can change `enabled` under [tools.{tool}]"))
+}

@@ -1,0 +1,95 @@
+//! The one gate that every call passes, and the runs that outlive a call.
+
+mod admission;
+mod answers;
+mod audit;
+mod catalog;
+mod host;
+mod pipeline;
+mod run_status;
+mod ticket;
+mod upkeep;
+mod watch;
+
+pub use catalog::{PluginInfo, Problem};
+pub(crate) use host::Started;
+pub use host::{Host, HostBuilder, Request};
+
+use crate::files::Volumes;
+use crate::policy::{Policy, Project};
+use crate::sandbox::Sandbox;
+use crate::store::Store;
+use crate::tool::text::printable;
+use crate::tool::{Result, blocking, lock_patiently};
+use admission::Admission;
+use audit::Audit;
+use catalog::{Catalog, Sources};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use tokio_util::task::TaskTracker;
+
+/// What the public [`Host`] and its background tasks share.
+struct Core {
+    project: Project,
+    sandbox: Arc<Sandbox>,
+    volumes: Arc<Volumes>,
+    admission: Admission,
+    audit: Audit,
+    sources: Mutex<Sources>,
+    catalog: tokio::sync::watch::Sender<Arc<Catalog>>,
+    /// Opened when a run first needs it.
+    store: Mutex<Option<Arc<Store>>>,
+    /// Runs that go on without a caller waiting for them.
+    background: TaskTracker,
+    /// A host that stays up logs problems as they arise. A command shows them itself.
+    stays_up: bool,
+}
+
+impl Core {
+    fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.borrow().clone()
+    }
+
+    fn policy(&self) -> Arc<Policy> {
+        self.catalog.borrow().policy.clone()
+    }
+
+    /// The catalog once it is `ready`, or as it is after the stated wait for compiling.
+    async fn catalog_when(&self, ready: impl Fn(&Catalog) -> bool) -> Arc<Catalog> {
+        let catalog = self.catalog();
+        if ready(&catalog) {
+            return catalog;
+        }
+        let mut changes = self.catalog.subscribe();
+        let waiting = async { drop(changes.wait_for(|catalog| ready(catalog)).await) };
+        let _ = tokio::time::timeout(catalog.policy.host.load_wait, waiting).await;
+        self.catalog()
+    }
+
+    /// Changes what the catalog is made from, and publishes the new one.
+    fn update<T>(&self, change: impl FnOnce(&mut Sources) -> T) -> T {
+        let mut sources = self.sources.lock();
+        let changed = change(&mut sources);
+        let (old, new) = (self.catalog(), Arc::new(Catalog::build(&sources)));
+        for problem in new.problems.iter().filter(|problem| self.stays_up && !old.problems.contains(problem)) {
+            tracing::warn!("{}", printable(&problem.to_string()));
+        }
+        self.audit.set_size(new.policy.host.audit_size);
+        self.catalog.send_replace(new);
+        changed
+    }
+
+    fn store(&self) -> Result<Arc<Store>> {
+        let mut store = lock_patiently(&self.store);
+        if let Some(store) = &*store {
+            return Ok(store.clone());
+        }
+        Ok(store.insert(blocking(|| Store::open(&self.project))?.into()).clone())
+    }
+
+    /// Looking for runs makes no database.
+    fn existing_store(&self) -> Result<Option<Arc<Store>>> {
+        let exists = lock_patiently(&self.store).is_some() || Store::exists(&self.project);
+        exists.then(|| self.store()).transpose()
+    }
+}

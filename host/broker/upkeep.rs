@@ -1,0 +1,97 @@
+//! What happens to runs without anyone asking: they expire, are found interrupted, are taken up,
+//! and are cleared.
+
+use super::Core;
+use super::ticket::Ticket;
+use crate::store::{RunFilter, RunState, StoredRun};
+use crate::tool::{ErrorKind, Outcome, Result, RunId, blocking_in_task};
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// How often a host tries a run whose tools it does not serve today.
+const RETRY_AFTER: Duration = Duration::from_secs(30);
+/// Bounds the time of one round.
+const BATCH: u32 = 256;
+
+impl Core {
+    pub fn stored_run(self: &Arc<Self>, id: RunId) -> Result<StoredRun> {
+        let stored = self.existing_store()?.map(|store| store.run(id)).transpose()?.flatten();
+        self.settled(stored.ok_or_else(|| no_such_run(id))?)
+    }
+
+    /// The run, ended first if it has expired or its host has died. Every read passes here.
+    pub fn settled(self: &Arc<Self>, run: StoredRun) -> Result<StoredRun> {
+        let error = match run.state {
+            RunState::Waiting | RunState::Answered if run.due_at <= SystemTime::now() && !self.has_living_owner(&run)? => {
+                ErrorKind::Expired.because("the wait expired before the run could go on; call the tool again")
+            }
+            RunState::Running if !self.has_living_owner(&run)? => ErrorKind::Interrupted.because(
+                "the host died while the run was having effects, so it is not run again; check what it did before calling the tool anew",
+            ),
+            _ => return Ok(run),
+        };
+        let (id, ticket) = (run.id, Ticket::new(self, run)?);
+        if ticket.end(Outcome::Failed { run: id, error })? { Ok(ticket.run()) } else { self.stored_run(id) }
+    }
+
+    pub fn has_living_owner(&self, run: &StoredRun) -> Result<bool> {
+        let store = self.store()?;
+        Ok(run.owner.as_ref().is_some_and(|owner| store.is_alive(owner)))
+    }
+
+    /// One round of everything but taking up runs.
+    pub fn tidy_runs(self: &Arc<Self>) -> Result<()> {
+        let Some(store) = self.existing_store()? else { return Ok(()) };
+        let (ended, open): (Vec<_>, Vec<_>) =
+            store.due_runs(SystemTime::now(), BATCH)?.into_iter().partition(|run| run.state.has_ended());
+        for run in open.into_iter().chain(store.runs(&in_state(RunState::Running))?) {
+            self.settled(run)?;
+        }
+        if !ended.is_empty() {
+            store.clear_runs(&ended.iter().map(|run| run.id).collect::<Vec<_>>())?;
+        }
+        let catalog = self.catalog();
+        let current: HashSet<_> = catalog.digests().collect();
+        store.clear_plugins(|digest| current.contains(digest) || !catalog.loading.is_empty())
+    }
+
+    pub async fn keep_up(self: Arc<Self>) {
+        let mut last_error = None;
+        loop {
+            tokio::time::sleep(INTERVAL).await;
+            let error = blocking_in_task(|| self.tidy_runs().and_then(|()| self.take_up_abandoned_runs())).await.err();
+            if let Some(error) = error.as_ref().filter(|error| last_error.as_ref() != Some(*error)) {
+                tracing::error!("{error}");
+            }
+            last_error = error;
+        }
+    }
+
+    fn take_up_abandoned_runs(self: &Arc<Self>) -> Result<()> {
+        let Some(store) = self.existing_store()? else { return Ok(()) };
+        let catalog = self.catalog();
+        for run in store.runs(&in_state(RunState::Answered))? {
+            let tools = [run.tool.as_str(), run.last_wait().map_or(&run.tool, |wait| &wait.tool)];
+            let is_served_here = tools.iter().all(|tool| catalog.tools.contains_key(*tool));
+            let pause = if is_served_here { Duration::ZERO } else { RETRY_AFTER };
+            let may_be_ours = is_served_here || !run.plugins.is_empty();
+            if may_be_ours && run.updated_at + pause <= SystemTime::now() && self.is_abandoned(&run)? {
+                let core = self.clone();
+                self.background.spawn(async move { core.carry_on(run).await });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn in_state(state: RunState) -> RunFilter {
+    RunFilter { state: Some(state), limit: BATCH, ..RunFilter::default() }
+}
+
+pub(super) fn no_such_run(id: RunId) -> crate::tool::Error {
+    ErrorKind::NotFound.because(format!(
+        "there is no stored run {id}; a run is stored only once it waits, and is cleared some time after it ends"
+    ))
+}

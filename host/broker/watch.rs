@@ -1,0 +1,81 @@
+//! Keeps the catalog in step with `witfold.toml` and `plugins/`.
+//!
+//! It polls, which works on every file system, and through links.
+
+use super::Core;
+use crate::policy::{Policy, Project};
+use crate::sources::plugins::Folder;
+use crate::sources::{Settling, Stamp};
+use crate::tool::{Result, blocking};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const INTERVAL: Duration = Duration::from_millis(200);
+const CACHE_TIDYING: Duration = Duration::from_hours(1);
+
+pub(super) struct PolicyFile {
+    project: Project,
+    settling: Settling,
+    read: Option<Stamp>,
+}
+
+impl PolicyFile {
+    /// Reads the policy for the first time, once it has settled.
+    pub async fn open(project: &Project) -> Result<(Self, Policy)> {
+        let settling = Settling::new(Stamp::of(&project.config()));
+        let mut file = Self { project: project.clone(), settling, read: None };
+        loop {
+            if let Some(policy) = file.read_if_changed() {
+                return Ok((file, policy?));
+            }
+            tokio::time::sleep_until(file.settling.next_look().unwrap_or_else(Instant::now).into()).await;
+        }
+    }
+
+    fn read_if_changed(&mut self) -> Option<Result<Policy>> {
+        let path = self.project.config();
+        let stamp = Stamp::of(&path);
+        if !self.settling.has_settled(stamp) || self.read == Some(stamp) {
+            return None;
+        }
+        let text = self.project.read_config();
+        if Stamp::of(&path) != stamp {
+            return None;
+        }
+        self.read = Some(stamp);
+        Some(text.and_then(|text| Policy::parse(&text, &self.project)))
+    }
+}
+
+pub(super) async fn follow(core: Arc<Core>, mut policy_file: PolicyFile, mut folder: Folder) {
+    let mut next_tidying = Instant::now() + CACHE_TIDYING;
+    let mut next_poll = Instant::now() + INTERVAL;
+    loop {
+        // Lets the task be dropped if the runtime shut down while it blocked.
+        tokio::task::yield_now().await;
+        let next_look =
+            [folder.next_look(), policy_file.settling.next_look()].into_iter().flatten().fold(next_poll, Instant::min);
+        tokio::select! {
+            () = folder.loaded() => {
+                core.update(|sources| sources.slots = folder.slots());
+                next_tidying = Instant::now();
+            }
+            () = tokio::time::sleep_until(next_look.into()) => {
+                next_poll = Instant::now() + INTERVAL;
+                match policy_file.read_if_changed() {
+                    Some(Ok(policy)) => core.update(|sources| (sources.policy, sources.policy_error) = (policy.into(), None)),
+                    Some(Err(error)) => core.update(|sources| sources.policy_error = Some(error)),
+                    None => {}
+                }
+                if folder.scan(&core.policy()) {
+                    core.update(|sources| sources.slots = folder.slots());
+                }
+            }
+        }
+        let catalog = core.catalog();
+        if Instant::now() >= next_tidying && catalog.loading.is_empty() {
+            next_tidying = Instant::now() + CACHE_TIDYING;
+            blocking(|| core.sandbox.cache.tidy(&catalog.digests().collect()));
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What is kept of a call while it waits. These types are part of the store's format.
+
+use super::Served;
+use crate::files::Footprint;
+use crate::journal::Recording;
+use crate::policy::Grant;
+use crate::store::PluginVersion;
+use crate::tool::{Answer, Error, Schema, Wait, WaitKind};
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::time::{Duration, SystemTime};
+
+/// Why a call gave no output.
+pub(crate) enum Stop {
+    Failed(Error),
+    Waiting(Box<Paused>),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// A wait that is not stored yet.
+pub(crate) struct Paused {
+    pub wait: Wait,
+    pub checkpoint: Checkpoint,
+    pub footprint: Footprint,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    /// The name that the tool was called by.
+    pub name: String,
+    /// For a plugin's tool: its bytes, its name inside the plugin, and the grant that it began with.
+    pub plugin: Option<(PluginVersion, String, Grant)>,
+    pub input: Value,
+    /// `None` while the call is held for approval.
+    pub started: Option<Started>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Started {
+    pub seed: [u8; 32],
+    pub recording: Recording,
+    pub time_used: Duration,
+    pub memory: ByteSize,
+    pub handles: u32,
+    /// The nested call that this one waits for.
+    pub callee: Option<Box<Checkpoint>>,
+}
+
+impl Checkpoint {
+    pub fn new(tool: &Served, input: Value, started: Option<Started>) -> Self {
+        let plugin = tool.plugin.clone().zip(tool.authority.as_ref());
+        Self {
+            name: tool.spec.name.clone(),
+            plugin: plugin
+                .map(|(version, authority)| (version, tool.tool.spec().name.clone(), authority.first_grant().clone())),
+            input,
+            started,
+        }
+    }
+
+    /// This call and those nested in it, outermost first.
+    pub fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |call| call.started.as_ref()?.callee.as_deref())
+    }
+}
+
+impl Paused {
+    /// A call held before any of its code runs.
+    pub fn for_approval(tool: &Served, input: Value) -> Self {
+        let message = format!("{} needs approval before it runs.", tool.spec.name);
+        Self {
+            wait: new_wait(tool, &input, WaitKind::Approval, message, Value::Null, None),
+            checkpoint: Checkpoint::new(tool, input, None),
+            footprint: Footprint::default(),
+        }
+    }
+}
+
+pub(super) fn new_wait(
+    tool: &Served,
+    input: &Value,
+    kind: WaitKind,
+    message: String,
+    payload: Value,
+    schema: Option<Schema>,
+) -> Wait {
+    Wait {
+        id: format!("w{}", hex::encode(rand::random::<[u8; 12]>())),
+        kind,
+        message,
+        payload,
+        resume_schema: schema.unwrap_or_else(|| Schema::new(serde_json::json!({}))),
+        tool: tool.spec.name.clone(),
+        input: input.clone(),
+        expires_at: SystemTime::now() + tool.policy.runs.expire,
+    }
+}
+
+/// A stored call and the answer that it, or a call nested in it, waited for.
+pub(crate) struct Resumption {
+    pub checkpoint: Checkpoint,
+    pub kind: WaitKind,
+    pub answer: Answer,
+}
+
+/// What ends the event that a resumed call waited in.
+pub(super) enum Pending {
+    Answer(Answer),
+    Callee(Box<Resumption>),
+}
+
+impl Resumption {
+    /// `None` if the call had not begun.
+    pub(super) fn split(self) -> Option<(Started, Pending)> {
+        let Self { checkpoint, kind, answer } = self;
+        let mut started = checkpoint.started?;
+        let pending = match started.callee.take() {
+            Some(callee) => Pending::Callee(Self { checkpoint: *callee, kind, answer }.into()),
+            None => Pending::Answer(answer),
+        };
+        Some((started, pending))
+    }
+}

@@ -1,0 +1,252 @@
+//! One running call: the trait that every tool implements, and what it sees of the host.
+
+mod checkpoint;
+mod logs;
+mod native;
+mod run;
+mod served;
+mod waiting;
+
+pub(crate) use checkpoint::{Checkpoint, Paused, Resumption, Stop};
+pub use logs::Level;
+pub use native::NativeTool;
+pub use run::Progress;
+pub(crate) use run::{OnProgress, Run};
+pub(crate) use served::Served;
+pub use waiting::Reply;
+
+use crate::files::{Scope, Session};
+use crate::journal::Journal;
+use crate::policy::{Limits, Need};
+use crate::tool::{Context, Error, ErrorKind, Object, Output, Refusals, Result, RunId, ToolSpec, json};
+use async_trait::async_trait;
+use checkpoint::Pending;
+use logs::Logs;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use tokio::sync::Notify;
+
+/// Anything that a model can call: a plugin's tool, a built-in, or your own Rust code.
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// What the tool declares.
+    fn spec(&self) -> &ToolSpec;
+
+    /// Runs on input that has been repaired and validated. The future is dropped if the call is
+    /// cancelled, runs out of time or waits for a person.
+    async fn run(&self, input: Value, call: Call) -> Result<Output>;
+}
+
+/// Sends nested calls through the pipeline.
+#[async_trait]
+pub(crate) trait Broker: Send + Sync {
+    async fn call(self: Arc<Self>, caller: &Arc<Frame>, name: &str, input: Value) -> Result<Output, Stop>;
+
+    async fn resume(self: Arc<Self>, caller: &Arc<Frame>, callee: Resumption) -> Result<Output, Stop>;
+}
+
+/// A running tool's handle on the host.
+///
+/// When a tool that waited is resumed, it runs again from the top, and these methods return what
+/// they returned before without doing anything, until it reaches the point where it waited. So a
+/// native tool that may wait puts each effect, and whatever can vary, in a [`Call::step`].
+pub struct Call(pub(crate) Arc<Frame>);
+
+impl Call {
+    /// The run that this call is part of.
+    pub fn run_id(&self) -> RunId {
+        self.0.run.id
+    }
+
+    /// Who is calling. A workflow's state here is the one that the run began with.
+    pub fn context(&self) -> &Context {
+        &self.0.run.context
+    }
+
+    /// The request context, repaired and checked against the tool's context schema.
+    pub fn request_context(&self) -> &Object {
+        &self.0.request_context
+    }
+
+    /// The workflow's state now, or `None` outside a workflow.
+    pub fn state(&mut self) -> Result<Option<Object>> {
+        self.0.journal.record("state", || self.0.run.state())
+    }
+
+    /// Sets the keys of `patch` in the workflow's state.
+    pub fn merge_state(&mut self, patch: Object) -> Result<()> {
+        self.0.journal.record(("merge state", &patch), || self.0.run.merge_state(&patch, self.0.limits.output))?
+    }
+
+    /// Does `work` once for the whole run, however often the run is resumed.
+    pub async fn step<T: Serialize + DeserializeOwned>(
+        &mut self,
+        name: &str,
+        work: impl Future<Output = T>,
+    ) -> Result<T> {
+        self.0.journal.record_async(("step", name), work).await
+    }
+
+    /// Writes to the operator's log.
+    pub fn log(&self, level: Level, message: &str) {
+        self.0.logs.write(&self.0, level, format!("{message}\n").as_bytes());
+    }
+
+    /// Tells the caller how far the work has come.
+    pub fn progress(&self, progress: Progress) {
+        if self.0.caller.is_none() && !self.0.journal.is_replaying() {
+            self.0.run.report(progress);
+        }
+    }
+}
+
+/// The state of one call. A nested call has its own, under its caller's.
+pub(crate) struct Frame {
+    pub run: Arc<Run>,
+    pub tool: Arc<Served>,
+    pub caller: Option<Arc<Frame>>,
+    pub limits: Limits,
+    pub journal: Arc<Journal>,
+    pub refusals: Arc<Refusals>,
+    pub logs: Logs,
+    /// All of a guest's randomness follows from this.
+    pub seed: [u8; 32],
+    /// Running time used before this resume.
+    time_used: Duration,
+    began: Instant,
+    request_context: Object,
+    /// Kept by a call that may wait.
+    input: Option<Value>,
+    files: OnceLock<Arc<Session>>,
+    /// What ends the event that the call waited in.
+    pending: Mutex<Option<Pending>>,
+    stop: Mutex<Option<Stop>>,
+    stopped: Notify,
+}
+
+impl Frame {
+    /// `resumed` is what an earlier host left, if the tool had begun to run.
+    pub fn new(
+        run: Arc<Run>,
+        tool: Arc<Served>,
+        caller: Option<Arc<Frame>>,
+        input: &Value,
+        request_context: Object,
+        resumed: Option<Resumption>,
+    ) -> Arc<Self> {
+        let (started, pending) = resumed.and_then(Resumption::split).unzip();
+        let mut limits = tool.limits;
+        let (mut seed, mut time_used, mut recording) = (rand::random(), Duration::ZERO, None);
+        if let Some(started) = started {
+            // A guest can see where these run out, so they must not move under a replay.
+            (limits.memory, limits.handles) = (started.memory, started.handles);
+            (seed, time_used, recording) = (started.seed, started.time_used, Some(started.recording));
+        }
+        let records = tool.can_wait_while_running();
+        Arc::new(Self {
+            journal: Journal::new(records.then_some(limits.journal), recording, run.gate()).into(),
+            input: records.then(|| input.clone()),
+            pending: Mutex::new(pending),
+            refusals: Arc::default(),
+            logs: Logs::default(),
+            files: OnceLock::new(),
+            stop: Mutex::new(None),
+            stopped: Notify::new(),
+            began: Instant::now(),
+            run,
+            tool,
+            caller,
+            limits,
+            seed,
+            time_used,
+            request_context,
+        })
+    }
+
+    pub fn depth(&self) -> u32 {
+        self.caller.as_ref().map_or(0, |caller| caller.depth() + 1)
+    }
+
+    pub fn files(&self) -> &Arc<Session> {
+        self.files.get_or_init(|| {
+            let scope = Scope {
+                volumes: self.run.volumes.clone(),
+                policy: self.tool.policy.clone(),
+                authority: self.tool.authority.clone(),
+                tenant: self.run.context.tenant.clone(),
+                limits: self.limits,
+                read_only: self.is_read_only(),
+            };
+            let caller = self.caller.as_ref().map(|caller| &**caller.files());
+            Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.run.footprint().clone())
+                .into()
+        })
+    }
+
+    /// The context as a plugin sees it, as JSON.
+    pub fn context_for_guest(&self) -> Result<String> {
+        self.journal.record("context", || {
+            let (context, may) = (&self.run.context, |need| self.tool.allows(need));
+            let mut view = serde_json::json!({"tenant": context.tenant, "run": self.run.id, "request": self.request_context});
+            if let Some(mut agent) = context.agent.clone() {
+                agent.messages.take_if(|_| !may(Need::Messages));
+                view["agent"] = serde_json::json!(agent);
+            }
+            if let Some(workflow) = &context.workflow {
+                view["workflow"] = serde_json::json!({
+                    "runId": workflow.run_id, "workflowId": workflow.workflow_id, "state": self.run.state(),
+                });
+            }
+            if let Some(mcp) = &context.mcp {
+                let mut meta = mcp.meta.clone();
+                meta.retain(|key, _| self.tool.allows(Need::Context(key)));
+                view["mcp"] = serde_json::json!({"client": {"name": mcp.client_name, "version": mcp.client_version}, "meta": meta});
+            }
+            view.to_string()
+        })
+    }
+
+    /// Reads JSON that a guest hands over, within the limit on output.
+    pub fn parse(&self, text: &str, kind: ErrorKind, what: &str) -> Result<Value> {
+        json::check_size(text.len() as u64, what, self.limits.output, "output")?;
+        serde_json::from_str(text).map_err(|error| kind.because(format!("{what} is not JSON: {error}")))
+    }
+
+    /// Resolves when the call has asked to be dropped.
+    pub async fn stopped(&self) -> Stop {
+        loop {
+            self.stopped.notified().await;
+            if let Some(stop) = self.stop.lock().take() {
+                return stop;
+            }
+        }
+    }
+
+    /// Resolves when the call has used up its time. Replay has a budget of its own.
+    pub async fn out_of_time(&self) -> Error {
+        let limit = humantime::format_duration(self.limits.time);
+        let replay_deadline = self.began + 2 * self.limits.time;
+        let Ok(live_since) = tokio::time::timeout_at(replay_deadline.into(), self.run.until_live()).await else {
+            return ErrorKind::Busy.because(format!("replaying the call took over twice its time limit of {limit}"));
+        };
+        let deadline = live_since.max(self.began) + self.limits.time.saturating_sub(self.time_used);
+        tokio::time::sleep_until(deadline.into()).await;
+        let in_line = self.files.get().is_some_and(|files| files.is_waiting_for_turn());
+        let doing = if in_line { " while it waited for another call of this plugin to end" } else { "" };
+        ErrorKind::Timeout.because(format!(
+            "the call reached its time limit of {limit}{doing}; give it less to do, or raise `time` under [limits]"
+        ))
+    }
+
+    fn live_time(&self) -> Duration {
+        self.run.live_since().map_or(Duration::ZERO, |since| since.max(self.began).elapsed())
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.tool.spec.is_read_only() || self.caller.as_ref().is_some_and(|caller| caller.is_read_only())
+    }
+}

@@ -1,0 +1,123 @@
+//! What a call shares with the calls nested in it.
+
+use super::Broker;
+use crate::files::{Footprint, Volumes};
+use crate::journal::EffectGate;
+use crate::tool::{Context, ErrorKind, Object, Result, RunId, json};
+use bytesize::ByteSize;
+use parking_lot::Mutex;
+use serde_json::Value;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use tokio::sync::SetOnce;
+
+/// How far a tool has come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    /// Rises with each report.
+    pub done: f64,
+    /// What `done` will reach, if known.
+    pub total: Option<f64>,
+    /// The tool's own words.
+    pub message: Option<String>,
+}
+
+pub(crate) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// One stretch of a run: from its start or an answer, to its end or a wait.
+pub(crate) struct Run {
+    pub id: RunId,
+    pub context: Context,
+    pub volumes: Arc<Volumes>,
+    /// `None` lets no tool call another.
+    pub broker: Option<Arc<dyn Broker>>,
+    pub on_progress: Option<OnProgress>,
+    began: Instant,
+    state: Mutex<Option<Object>>,
+    footprint: OnceLock<Arc<Mutex<Footprint>>>,
+    resumed: Option<Box<Resumed>>,
+}
+
+struct Resumed {
+    gate: Arc<dyn EffectGate>,
+    /// The monotonic clock when the run began to wait.
+    clock: Duration,
+    /// When replay ended.
+    live_since: SetOnce<Instant>,
+}
+
+impl Run {
+    pub fn new(id: RunId, context: Context, volumes: Arc<Volumes>) -> Self {
+        Self {
+            state: Mutex::new(context.workflow.as_ref().map(|workflow| workflow.state.clone())),
+            id,
+            context,
+            volumes,
+            broker: None,
+            on_progress: None,
+            began: Instant::now(),
+            footprint: OnceLock::new(),
+            resumed: None,
+        }
+    }
+
+    /// Goes on from where the run stood when it began to wait.
+    pub fn restore(&mut self, state: Option<Object>, footprint: Footprint, clock: Duration, gate: Arc<dyn EffectGate>) {
+        self.state = Mutex::new(state);
+        self.footprint = Arc::new(Mutex::new(footprint)).into();
+        self.resumed = Some(Box::new(Resumed { gate, clock, live_since: SetOnce::new() }));
+    }
+
+    pub fn gate(&self) -> Option<Arc<dyn EffectGate>> {
+        self.resumed.as_ref().map(|resumed| resumed.gate.clone())
+    }
+
+    pub fn footprint(&self) -> &Arc<Mutex<Footprint>> {
+        self.footprint.get_or_init(Arc::default)
+    }
+
+    /// The guest's monotonic clock, which stands still during a wait.
+    pub fn clock(&self) -> Duration {
+        self.began.elapsed() + self.resumed.as_ref().map_or(Duration::ZERO, |resumed| resumed.clock)
+    }
+
+    /// Marks the end of replay: the answer has reached the call that waited for it.
+    pub fn go_live(&self) {
+        if let Some(resumed) = &self.resumed {
+            let _ = resumed.live_since.set(Instant::now());
+        }
+    }
+
+    /// `None` during replay.
+    pub fn live_since(&self) -> Option<Instant> {
+        self.resumed.as_ref().map_or(Some(self.began), |resumed| resumed.live_since.get().copied())
+    }
+
+    pub async fn until_live(&self) -> Instant {
+        match &self.resumed {
+            Some(resumed) => *resumed.live_since.wait().await,
+            None => self.began,
+        }
+    }
+
+    pub fn state(&self) -> Option<Object> {
+        self.state.lock().clone()
+    }
+
+    pub(super) fn merge_state(&self, patch: &Object, limit: ByteSize) -> Result<()> {
+        let mut merged = self.state().ok_or_else(|| {
+            ErrorKind::InvalidContext.because("there is no state to merge into, as the call has no workflow context")
+        })?;
+        merged.extend(patch.clone());
+        let what = "the workflow's state";
+        json::check_size(json::size(&Value::Object(merged.clone()), what)?, what, limit, "output")?;
+        *self.state.lock() = Some(merged);
+        Ok(())
+    }
+
+    pub(super) fn report(&self, progress: Progress) {
+        if let Some(on_progress) = &self.on_progress {
+            on_progress(progress);
+        }
+    }
+}

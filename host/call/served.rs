@@ -1,0 +1,91 @@
+//! A tool together with the policy that it is served under.
+
+use super::Tool;
+use crate::policy::{Approval, Authority, Limits, Need, Policy};
+use crate::store::PluginVersion;
+use crate::tool::{Context, ErrorKind, Object, Output, Result, ToolSpec, blocking, json};
+use serde_json::Value;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+pub(crate) struct Served {
+    /// The tool's own spec, under the name that callers use.
+    pub spec: ToolSpec,
+    pub tool: Arc<dyn Tool>,
+    /// `None` for the host's own tools and the embedding program's, which are trusted.
+    pub plugin: Option<PluginVersion>,
+    pub authority: Option<Arc<Authority>>,
+    pub limits: Limits,
+    pub approval: Approval,
+    pub policy: Arc<Policy>,
+}
+
+impl Served {
+    pub fn new(tool: Arc<dyn Tool>, plugin: Option<(PluginVersion, Arc<Authority>)>, policy: &Arc<Policy>) -> Self {
+        let (plugin, authority) = plugin.unzip();
+        let plugin_name = plugin.as_ref().map(|plugin| plugin.name.as_str());
+        let mut spec = tool.spec().clone();
+        spec.name.insert_str(0, &plugin_name.map(|name| policy.prefix(name)).unwrap_or_default());
+        let approval = match policy.tools.get(&spec.name) {
+            _ if spec.options.require_approval => Approval::Always,
+            settings => settings.map(|settings| settings.approval.clone()).unwrap_or_default(),
+        };
+        Self { limits: policy.limits(plugin_name), policy: policy.clone(), spec, tool, plugin, authority, approval }
+    }
+
+    pub fn allows(&self, need: Need) -> bool {
+        self.authority.as_ref().is_none_or(|authority| authority.allows(need))
+    }
+
+    /// Whether it suspends, asks, or calls tools that might wait.
+    pub fn can_wait_while_running(&self) -> bool {
+        self.spec.suspends()
+            || self.authority.as_ref().is_none_or(|authority| !authority.first_grant().calls.is_empty())
+    }
+
+    /// The input that the tool will get: within limits, repaired, with defaults, and valid.
+    pub fn prepare_input(&self, mut input: Value) -> Result<Value> {
+        let what = "the input";
+        let size = json::size(&input, what)?;
+        json::check_size(size, what, self.limits.input, "input")?;
+        off_the_worker_if_large(size, || {
+            self.spec.input_schema.repair(&mut input);
+            // Repair can unfold a string into nested values.
+            json::size(&input, what)?;
+            self.spec.input_schema.validate(&input, ErrorKind::InvalidInput, what)
+        })?;
+        Ok(input)
+    }
+
+    pub fn check_output(&self, output: &Output) -> Result<()> {
+        let what = "the output";
+        let mut size = json::size(&output.value, what)?;
+        let blocks = output.content.iter().map(|block| serde_json::json!(block));
+        for extra in blocks.map(Cow::Owned).chain(output.model_view.iter().map(Cow::Borrowed)) {
+            size += json::size(&extra, what)?;
+        }
+        json::check_size(size, what, self.limits.output, "output")?;
+        let Some(schema) = &self.spec.output_schema else { return Ok(()) };
+        off_the_worker_if_large(size, || schema.validate(&output.value, ErrorKind::InvalidOutput, what))
+    }
+
+    /// The part of the request context that the tool may read, checked against its schema.
+    pub fn request_context(&self, context: &Context) -> Result<Object> {
+        let mut visible = context.merged(|_| true);
+        visible.retain(|key, _| self.allows(Need::Context(key)));
+        let Some(schema) = &self.spec.options.context_schema else { return Ok(visible) };
+        let mut visible = Value::Object(visible);
+        schema.repair(&mut visible);
+        schema.validate(&visible, ErrorKind::InvalidContext, "the request context").map_err(|mut error| {
+            let ungranted =
+                schema.properties().filter_map(|key| self.authority.as_ref()?.check(Need::Context(key)).err());
+            ungranted.for_each(|refusal| error.message.push_str(&format!("\n{refusal}")));
+            error
+        })?;
+        Ok(if let Value::Object(visible) = visible { visible } else { Object::new() })
+    }
+}
+
+fn off_the_worker_if_large<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
+    if bytes > 256 << 10 { blocking(work) } else { work() }
+}

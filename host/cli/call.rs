@@ -1,0 +1,125 @@
+//! `call`, `approve`, `decline` and `resume`: the commands that print an outcome.
+
+use super::context::{ContextArgs, read_json};
+use super::{Exit, Session, prompt};
+use crate::broker::{Host, Request};
+use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, TenantId, Wait, WaitKind};
+use clap::Args;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+#[derive(Args)]
+pub(super) struct CallArgs {
+    /// The tool's name, as `witfold list` shows it
+    tool: String,
+    /// The input as JSON, @FILE, or - for standard input
+    #[arg(default_value = "{}")]
+    input: String,
+    #[command(flatten)]
+    context: ContextArgs,
+}
+
+pub(super) async fn call(session: &Session, args: CallArgs) -> anyhow::Result<Exit> {
+    let (input, context) = (read_json(&args.input, "the input")?, args.context.build()?);
+    let (host, tenant) = (session.host().await?, context.tenant.clone());
+    host.until_loaded(|plugin| args.tool.starts_with(&host.policy().prefix(plugin))).await;
+    let request = Request::new(args.tool, input).context(context).on_progress(session.terminal.progress_reporter());
+    let mut outcome = host.call(request).await;
+    while let Outcome::Waiting { waiting, .. } = &outcome
+        && !session.terminal.json
+        && prompt::is_possible()
+    {
+        match ask_in_place(session, host, waiting, &tenant).await {
+            Some(Ok(next)) => outcome = next,
+            Some(Err(error)) => return Ok(show_refusal(session, &error)),
+            None => break,
+        }
+    }
+    Ok(show_outcome(session, &outcome, &tenant))
+}
+
+/// `None` if the person leaves it for later.
+async fn ask_in_place(session: &Session, host: &Host, wait: &Wait, tenant: &TenantId) -> Option<Result<Outcome>> {
+    session.terminal.note(&wait.account(tenant));
+    loop {
+        match host.answer(&wait.id, prompt::answer(wait).await?).await {
+            Err(error) if error.kind == ErrorKind::InvalidInput => session.terminal.note(&error.message),
+            answered => return Some(answered),
+        }
+    }
+}
+
+pub(super) async fn answer(session: &Session, wait_id: &str, answer: Answer) -> anyhow::Result<Exit> {
+    let host = session.host().await?;
+    let report = Arc::new(session.terminal.progress_reporter());
+    let exit = show_result(session, host, host.answer_with_progress(wait_id, answer, Some(report)).await).await;
+    // Where only commands are used, nothing else would ever clear old runs.
+    if let Err(error) = host.tidy_runs() {
+        tracing::warn!("old runs were not cleared: {error}");
+    }
+    Ok(exit)
+}
+
+/// Shows what became of a stored run.
+pub(super) async fn show_result(session: &Session, host: &Host, result: Result<Outcome>) -> Exit {
+    match result {
+        Ok(outcome) => {
+            let tenant = host.run(outcome.run()).await.map(|run| run.tenant).unwrap_or_default();
+            show_outcome(session, &outcome, &tenant)
+        }
+        Err(error) => show_refusal(session, &error),
+    }
+}
+
+/// For a command that changed no run, and so has none to name.
+pub(super) fn show_refusal(session: &Session, error: &Error) -> Exit {
+    if session.terminal.json {
+        session.terminal.print_json(&json!({"status": "failed", "error": error}));
+    } else {
+        session.terminal.note(&describe_error(error));
+    }
+    Exit::Failed
+}
+
+fn show_outcome(session: &Session, outcome: &Outcome, tenant: &TenantId) -> Exit {
+    let terminal = &session.terminal;
+    match outcome {
+        Outcome::Failed { error, .. } if !terminal.json => terminal.note(&describe_error(error)),
+        _ => terminal.show(outcome, || describe(outcome, tenant)),
+    }
+    match outcome {
+        Outcome::Done { .. } => Exit::Done,
+        Outcome::Failed { .. } => Exit::Failed,
+        Outcome::Waiting { .. } => Exit::Waiting,
+    }
+}
+
+pub(super) fn describe(outcome: &Outcome, tenant: &TenantId) -> String {
+    match outcome {
+        Outcome::Done { output: Output { value, content, .. }, state, .. } => {
+            let mut text = if let Value::String(text) = value { text.clone() } else { format!("{value:#}") };
+            if !content.is_empty() {
+                text.push_str(&format!("\nContent blocks: {}, which --json shows", content.len()));
+            }
+            text.extend(state.as_ref().map(|state| format!("\nState: {}", json!(state))));
+            text
+        }
+        Outcome::Failed { error, .. } => describe_error(error),
+        Outcome::Waiting { run, waiting } => {
+            let Wait { id, kind, resume_schema, expires_at, .. } = &**waiting;
+            let (schema, accept) = match kind {
+                WaitKind::Approval => (String::new(), format!("approve {id}")),
+                _ => (format!("\nThe answer must match: {}", resume_schema.json()), format!("resume {id} JSON")),
+            };
+            format!(
+                "{}{schema}\n\nRun {run} waits until {}. Answer with one of:\n  witfold {accept}\n  witfold decline {id} [--reason TEXT]",
+                waiting.account(tenant),
+                humantime::format_rfc3339_seconds(*expires_at),
+            )
+        }
+    }
+}
+
+fn describe_error(error: &Error) -> String {
+    format!("failed ({}): {error}", error.kind)
+}

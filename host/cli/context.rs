@@ -1,0 +1,52 @@
+//! The flags that make a call's context, and JSON given as an argument.
+
+use crate::tool::{Context, Object, TenantId};
+use anyhow::{Context as _, anyhow};
+use clap::Args;
+use serde::de::DeserializeOwned;
+use std::{fs, io};
+
+#[derive(Args)]
+pub(super) struct ContextArgs {
+    /// Whose files and runs to work with
+    #[arg(long, default_value_t)]
+    tenant: TenantId,
+    /// A request-context value, as text. May be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    context: Vec<String>,
+    /// Request context as a JSON object, or @FILE. --context wins over it
+    #[arg(long, value_name = "JSON")]
+    context_json: Option<String>,
+    /// An agent context: {"toolCallId", "threadId", "resourceId", "messages"}
+    #[arg(long, value_name = "JSON")]
+    agent: Option<String>,
+    /// A workflow context: {"runId", "workflowId", "state"}
+    #[arg(long, value_name = "JSON")]
+    workflow: Option<String>,
+}
+
+impl ContextArgs {
+    pub fn build(self) -> anyhow::Result<Context> {
+        let mut context = Context::new(self.tenant);
+        context.request =
+            self.context_json.map(|json| read_json::<Object>(&json, "--context-json")).transpose()?.unwrap_or_default();
+        context.agent = self.agent.map(|json| read_json(&json, "--agent")).transpose()?;
+        context.workflow = self.workflow.map(|json| read_json(&json, "--workflow")).transpose()?;
+        for pair in &self.context {
+            let (key, value) = pair.split_once('=').ok_or_else(|| anyhow!("--context takes KEY=VALUE"))?;
+            context = context.with(key, value);
+        }
+        Ok(context)
+    }
+}
+
+/// Reads JSON that is the argument itself, is in `@FILE`, or comes on standard input for `-`.
+pub(super) fn read_json<T: DeserializeOwned>(argument: &str, what: &str) -> anyhow::Result<T> {
+    let text = match argument.strip_prefix('@') {
+        Some(path) => fs::read_to_string(path).with_context(|| format!("cannot read {what} from {path}"))?,
+        None if argument == "-" => io::read_to_string(io::stdin()).with_context(|| format!("cannot read {what}"))?,
+        None => argument.into(),
+    };
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .with_context(|| format!("{what} is not the JSON that is needed"))
+}

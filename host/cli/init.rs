@@ -1,0 +1,42 @@
+//! `init`.
+
+use super::{Exit, Session};
+use crate::policy::Project;
+use anyhow::Context;
+use serde_json::json;
+use std::fs;
+use std::io::{ErrorKind, Write};
+
+const TEMPLATE: &str = r#"# What each plugin may do. A running host follows changes to this file.
+# `witfold grant NAME` and `witfold revoke NAME` edit it for you.
+
+# [limits]
+# time = "30s"
+# memory = "256MiB"
+# disk = "10GiB"
+
+# [tools.notes_delete]
+# approval = true        # or a rule, such as "input.count > 10"
+"#;
+
+pub(super) fn run(session: &Session) -> anyhow::Result<Exit> {
+    let cannot = || format!("cannot set up {}", session.dir.display());
+    fs::create_dir_all(session.dir.join("plugins")).with_context(cannot)?;
+    let project = Project::at(&session.dir)?;
+    let config = match fs::File::create_new(project.config()) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => "kept",
+        created => {
+            created.and_then(|mut file| file.write_all(TEMPLATE.as_bytes())).map(|()| "made").with_context(cannot)?
+        }
+    };
+    let (program, dir) = (std::env::current_exe()?, project.dir().to_string_lossy());
+    let snippet =
+        json!({"mcpServers": {"witfold": {"command": program.to_string_lossy(), "args": ["--dir", dir, "mcp"]}}});
+    session.terminal.show(&snippet, || {
+        format!(
+            "{dir} is ready: {config} {}, and plugins/ takes .wasm files.\nTo serve them, add this to your MCP client's settings:\n\n{snippet:#}",
+            Project::CONFIG
+        )
+    });
+    Ok(Exit::Done)
+}

@@ -1,0 +1,117 @@
+//! `list` and `inspect`.
+
+use super::terminal::table;
+use super::{Exit, Session};
+use crate::broker::{Host, PluginInfo};
+use crate::tool::text::{clipped, one_line};
+use crate::tool::{Format, ToolSpec};
+use anyhow::anyhow;
+use clap::Args;
+use serde_json::Value;
+use std::path::Path;
+
+#[derive(Args)]
+pub(super) struct ListArgs {
+    /// Print JSON definitions for this client or model provider
+    #[arg(long)]
+    format: Option<Format>,
+}
+
+#[derive(Args)]
+pub(super) struct InspectArgs {
+    /// A plugin's name, or the path of a .wasm file
+    plugin: String,
+}
+
+pub(super) async fn list(session: &Session, args: ListArgs) -> anyhow::Result<Exit> {
+    let (host, terminal) = (session.host().await?, &session.terminal);
+    host.until_loaded(|_| true).await;
+    let tools = host.list().await;
+    match args.format.or(terminal.json.then_some(Format::Mcp)) {
+        Some(format) => {
+            let definitions: Value = tools.iter().map(|tool| tool.definition(format)).collect();
+            terminal.show(&definitions, || format!("{definitions:#}"));
+        }
+        None if tools.is_empty() => terminal.note("No tools. Put a WebAssembly component in plugins/."),
+        None => {
+            terminal.print(&table(&tools.iter().map(|tool| vec![tool.name.clone(), summary(tool)]).collect::<Vec<_>>()))
+        }
+    }
+    host.problems().iter().for_each(|problem| terminal.note(&format!("problem: {problem}")));
+    Ok(Exit::Done)
+}
+
+pub(super) async fn inspect(session: &Session, InspectArgs { plugin }: InspectArgs) -> anyhow::Result<Exit> {
+    let info = match Path::new(&plugin) {
+        file if file.is_file() && !file.canonicalize()?.starts_with(session.dir.canonicalize()?.join("plugins")) => {
+            inspect_file(session, file).await?
+        }
+        file if file.is_file() => {
+            find_plugin(session.host().await?, &file.file_stem().unwrap_or_default().to_string_lossy()).await?
+        }
+        _ => find_plugin(session.host().await?, &plugin).await?,
+    };
+    session.terminal.show(&info, || details(&info));
+    Ok(if info.problems.is_empty() { Exit::Done } else { Exit::Failed })
+}
+
+/// Loads a file from anywhere, in an empty project of its own.
+pub(super) async fn inspect_file(session: &Session, file: &Path) -> anyhow::Result<PluginInfo> {
+    let (project, name) = (tempfile::tempdir()?, file.file_stem().unwrap_or_default().to_string_lossy());
+    let plugins = project.path().join("plugins");
+    std::fs::create_dir(&plugins)?;
+    for (from, extension) in [(file.to_owned(), "wasm"), (file.with_extension("wit"), "wit")] {
+        std::os::unix::fs::symlink(std::path::absolute(from)?, plugins.join(format!("{name}.{extension}")))?;
+    }
+    let host = Host::builder(project.path()).short_lived().open().await?;
+    session.terminal.show_compiling(&host);
+    find_plugin(&host, &name).await
+}
+
+pub(super) async fn find_plugin(host: &Host, name: &str) -> anyhow::Result<PluginInfo> {
+    let name = name.strip_suffix(".wasm").unwrap_or(name);
+    host.until_loaded(|plugin| plugin == name).await;
+    host.plugin(name)
+        .await
+        .ok_or_else(|| anyhow!("there is no plugins/{name}.wasm in {}", host.project().dir().display()))
+}
+
+fn summary(tool: &ToolSpec) -> String {
+    clipped(tool.description.lines().next().unwrap_or_default(), 100).into()
+}
+
+fn details(info: &PluginInfo) -> String {
+    let mut text = match (&info.sha256, &info.requests) {
+        (None, _) => format!("{} does not load.\n", info.name),
+        (Some(digest), Some(_)) => format!("{} is a witfold plugin.\nsha256 {digest}\n", info.name),
+        (Some(digest), None) => {
+            format!("{} has no manifest, so its grant alone decides what it gets.\nsha256 {digest}\n", info.name)
+        }
+    };
+    let mut section = |title: &str, lines: Vec<String>| {
+        if !lines.is_empty() {
+            text.push_str(&format!("\n{title}\n"));
+            text.extend(lines.iter().flat_map(|lines| lines.lines()).map(|line| format!("  {line}\n")));
+        }
+    };
+    section("Tools", info.tools.iter().map(tool_details).collect());
+    let requested = info.requests.iter().flat_map(|requests| requests.items());
+    let state = |is_granted| if is_granted { "granted" } else { "not granted" };
+    section("Requests", requested.map(|need| format!("{need} ({})", state(info.grant.covers(need)))).collect());
+    section("Grants", super::grant::describe(&info.grant, info.requests.as_ref()));
+    section("Skipped", info.skipped.iter().map(|it| one_line(&format!("{}: {}", it.name, it.reason)).into()).collect());
+    section("Problems", info.problems.clone());
+    text
+}
+
+fn tool_details(tool: &ToolSpec) -> String {
+    let traits = [
+        (tool.is_read_only(), " [read-only]"),
+        (tool.options.require_approval, " [needs approval]"),
+        (tool.suspends(), " [may wait]"),
+    ];
+    let traits: String = traits.into_iter().filter_map(|(has, label)| has.then_some(label)).collect();
+    let description: String = tool.description.lines().map(|line| format!("\n  > {line}")).collect();
+    let output = tool.output_schema.as_ref().map_or(String::new(), |schema| format!("\n  output {}", schema.json()));
+    format!("{}{traits}{description}\n  input  {}{output}", tool.name, tool.input_schema.json())
+}

@@ -1,0 +1,179 @@
+//! The command line. Results go to standard output; progress, logs and advice to standard error.
+
+mod authoring;
+mod call;
+mod context;
+mod grant;
+mod init;
+mod list;
+mod prompt;
+mod runs;
+mod terminal;
+
+use crate::broker::Host;
+use crate::tool::text::printable;
+use crate::tool::{Answer, Error};
+use clap::{Parser, Subcommand};
+use context::ContextArgs;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::OnceLock;
+use terminal::Terminal;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Runs untrusted agent tools as WebAssembly components.
+#[derive(Parser)]
+#[command(name = "witfold", version, after_help = EXAMPLES)]
+struct Arguments {
+    /// The project folder, with witfold.toml and plugins/
+    #[arg(long, global = true, default_value = ".", env = "WITFOLD_DIR", display_order = 100)]
+    dir: PathBuf,
+    /// Print JSON, for scripts
+    #[arg(long, global = true, display_order = 101)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  witfold init
+  witfold grant notes
+  witfold call notes_add '{\"text\":\"hi\"}' --tenant acme
+  witfold mcp --tenant acme";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make witfold.toml and plugins/, and print a snippet for MCP clients
+    Init,
+    #[command(flatten)]
+    Authoring(authoring::Command),
+    /// List the tools that are served
+    List(list::ListArgs),
+    /// Show a plugin's tools, requests and grants, or why it does not load
+    Inspect(list::InspectArgs),
+    /// Allow a plugin what it requests, or what the flags name
+    Grant(grant::GrantArgs),
+    /// Take back all of a plugin's grants, or those that the flags name
+    Revoke(grant::RevokeArgs),
+    /// Call a tool. Exits with 0 when done, 1 on failure, and 3 when the run waits for a person
+    Call(call::CallArgs),
+    /// Serve the tools to one MCP client on standard input and output
+    Mcp(ContextArgs),
+    /// List, show or cancel the runs that waited
+    Runs(runs::RunsArgs),
+    /// Let a call that is held for approval run
+    Approve {
+        /// The wait's id
+        id: String,
+    },
+    /// Refuse a wait of any kind
+    Decline {
+        /// The wait's id
+        id: String,
+        /// Why, for the caller
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Answer a tool that suspended or asked a question
+    Resume {
+        /// The wait's id
+        id: String,
+        /// The answer as JSON, @FILE, or - for standard input
+        #[arg(allow_negative_numbers = true)]
+        answer: String,
+    },
+}
+
+/// How a command ends.
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    /// The command line or the configuration is wrong.
+    Misuse = 2,
+    Waiting = 3,
+    Signalled = 130,
+}
+
+/// What every command works with.
+struct Session {
+    dir: PathBuf,
+    terminal: Terminal,
+    host: OnceLock<Host>,
+}
+
+impl Session {
+    /// The host of a command that ends by itself.
+    async fn host(&self) -> Result<&Host, Error> {
+        let host = Host::builder(&self.dir).short_lived().open().await?;
+        self.terminal.show_compiling(&host);
+        Ok(self.host.get_or_init(|| host))
+    }
+
+    async fn lasting_host(&self) -> Result<&Host, Error> {
+        let host = Host::open(&self.dir).await?;
+        Ok(self.host.get_or_init(|| host))
+    }
+
+    async fn run(&self, command: Command) -> anyhow::Result<Exit> {
+        match command {
+            Command::Init => init::run(self),
+            Command::Authoring(command) => authoring::run(self, command).await,
+            Command::List(args) => list::list(self, args).await,
+            Command::Inspect(args) => list::inspect(self, args).await,
+            Command::Grant(args) => grant::grant(self, args).await,
+            Command::Revoke(args) => grant::revoke(self, &args),
+            Command::Call(args) => call::call(self, args).await,
+            Command::Runs(args) => runs::run(self, args).await,
+            Command::Approve { id } => call::answer(self, &id, Answer::Approve).await,
+            Command::Decline { id, reason } => call::answer(self, &id, Answer::Decline(reason)).await,
+            Command::Resume { id, answer } => {
+                call::answer(self, &id, Answer::Resume(context::read_json(&answer, "the answer")?)).await
+            }
+            Command::Mcp(context) => {
+                let context = context.build()?;
+                crate::mcp::serve_stdio(crate::mcp::Server::new(self.lasting_host().await?.clone(), context)).await?;
+                Ok(Exit::Done)
+            }
+        }
+    }
+
+    /// A signal stops the command, but lets resumed runs finish. A second one does not.
+    async fn run_until_signalled(&self, command: Command) -> anyhow::Result<Exit> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut signalled =
+            async || drop(futures::future::select(Box::pin(interrupt.recv()), Box::pin(terminate.recv())).await);
+        let exit = tokio::select! {
+            exit = self.run(command) => exit,
+            () = signalled() => Ok(Exit::Signalled),
+        };
+        if let Some(host) = self.host.get() {
+            tokio::select! {
+                () = host.shutdown() => {}
+                () = signalled() => {}
+            }
+        }
+        exit
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { dir, json, command } = Arguments::parse();
+    // Every running call may hold files open, and the usual soft limit of 1,024 is soon reached.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    let session = Session { dir, terminal: Terminal::new(json), host: OnceLock::new() };
+    let exit = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let exit = runtime.block_on(session.run_until_signalled(command));
+        // Dropping the tasks ends any compiler. A thread that reads the terminal is not waited for.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(100));
+        exit
+    });
+    let exit = exit.unwrap_or_else(|error| {
+        session.terminal.note(&format!("error: {}", printable(&format!("{error:#}"))));
+        Exit::Misuse
+    });
+    ExitCode::from(exit as u8)
+}

@@ -1,0 +1,141 @@
+//! `runs`.
+
+use super::call::{describe, show_refusal, show_result};
+use super::terminal::table;
+use super::{Exit, Session};
+use crate::broker::Host;
+use crate::store::{RunFilter, RunState, StoredRun};
+use crate::tool::{Outcome, Result, RunId, TenantId};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(super) struct RunsArgs {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Only this tenant's runs
+    #[arg(long)]
+    tenant: Option<TenantId>,
+    /// Only runs in this state
+    #[arg(long)]
+    state: Option<RunState>,
+    /// Only runs older than this one, for the next page
+    #[arg(long, value_name = "RUN")]
+    before: Option<RunId>,
+    /// The size of a page
+    #[arg(long, default_value_t = RunFilter::default().limit)]
+    limit: u32,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Show a run, and what it waits for or how it ended
+    Show {
+        /// The id of the run, or of one of its waits
+        id: String,
+    },
+    /// End a run that waits or is running
+    Cancel {
+        /// The id of the run, or of one of its waits
+        id: String,
+    },
+    /// Go on with a run whose answer is stored, but whose host died or was busy
+    Continue {
+        /// The id of the run, or of one of its waits
+        id: String,
+    },
+}
+
+pub(super) async fn run(session: &Session, args: RunsArgs) -> anyhow::Result<Exit> {
+    let host = session.host().await?;
+    let RunsArgs { action, tenant, state, before, limit } = args;
+    let acted = match action {
+        Some(action) => act(session, host, action).await,
+        None => list(session, host, &RunFilter { tenant, state, before, limit }).await,
+    };
+    Ok(acted.unwrap_or_else(|error| show_refusal(session, &error)))
+}
+
+async fn act(session: &Session, host: &Host, action: Action) -> Result<Exit> {
+    let (Action::Show { id } | Action::Cancel { id } | Action::Continue { id }) = &action;
+    let run = match id.parse() {
+        Ok(run) => host.run(run).await?,
+        Err(_) => host.run_of_wait(id).await?,
+    };
+    match action {
+        Action::Show { .. } => {
+            let replaced = host.replaced_plugins(&run).await;
+            session.terminal.show(&to_json(&run, &replaced), || details(&run, &replaced));
+        }
+        Action::Cancel { .. } => {
+            session.terminal.show(&host.cancel(run.id).await?, || format!("Cancelled run {}.", run.id))
+        }
+        Action::Continue { .. } => return Ok(show_result(session, host, host.carry_on(run.id).await).await),
+    }
+    Ok(Exit::Done)
+}
+
+async fn list(session: &Session, host: &Host, filter: &RunFilter) -> Result<Exit> {
+    let runs = host.runs(filter).await?;
+    let mut listed = Vec::new();
+    for run in &runs {
+        listed.push((run, host.replaced_plugins(run).await));
+    }
+    let as_json: Vec<_> = listed.iter().map(|(run, replaced)| to_json(run, replaced)).collect();
+    session.terminal.show(&as_json, || {
+        let header = ["RUN", "STARTED", "TENANT", "TOOL", "STATE", "WAIT", ""].map(String::from).into();
+        let rows: Vec<_> =
+            [header].into_iter().chain(listed.iter().map(|(run, replaced)| row(run, replaced))).collect();
+        if runs.is_empty() { "No runs. A run is stored once it waits for a person.".into() } else { table(&rows) }
+    });
+    if let Some(last) = runs.last().filter(|_| runs.len() == filter.limit as usize && !session.terminal.json) {
+        session.terminal.note(&format!("For older runs, add --before {}", last.id));
+    }
+    Ok(Exit::Done)
+}
+
+fn row(run: &StoredRun, replaced: &[String]) -> Vec<String> {
+    let state = match (&run.outcome, run.open_wait()) {
+        (_, Some(wait)) => format!("waiting ({})", wait.kind),
+        (Some(Outcome::Failed { error, .. }), _) => format!("failed ({})", error.kind),
+        _ => run.state.to_string(),
+    };
+    vec![
+        run.id.to_string(),
+        humantime::format_rfc3339_seconds(run.started_at).to_string(),
+        run.tenant.to_string(),
+        run.tool.clone(),
+        state,
+        run.open_wait().map(|wait| wait.id.clone()).unwrap_or_default(),
+        if replaced.is_empty() { String::new() } else { format!("plugin replaced since: {}", replaced.join(", ")) },
+    ]
+}
+
+fn details(run: &StoredRun, replaced: &[String]) -> String {
+    let labels = ["Run", "Started", "Tenant", "Tool", "State"].into_iter().map(String::from);
+    let mut text = table(&labels.zip(row(run, &[])).map(|(label, value)| vec![label, value]).collect::<Vec<_>>());
+    for plugin in replaced {
+        text.push_str(&format!(
+            "The plugin {plugin} has been replaced. This run resumes on the version that it began with.\n"
+        ));
+    }
+    match (run.state, &run.outcome) {
+        (RunState::Answered, _) => {
+            format!("{text}\nThe answer is stored. If no host takes it up: witfold runs continue {}", run.id)
+        }
+        (RunState::Running, _) | (_, None) => text,
+        (_, Some(outcome)) => format!("{text}\n{}", describe(outcome, &run.tenant)),
+    }
+}
+
+/// An outcome's fields, with the run's own around them.
+fn to_json(run: &StoredRun, replaced: &[String]) -> Value {
+    let outcome = run.outcome.as_ref().filter(|_| !matches!(run.state, RunState::Answered | RunState::Running));
+    let mut shown = outcome.map_or_else(|| json!({"status": run.state, "run": run.id}), |outcome| json!(outcome));
+    shown["tenant"] = json!(run.tenant);
+    shown["tool"] = json!(run.tool);
+    shown["started_at"] = json!(humantime::format_rfc3339_millis(run.started_at).to_string());
+    shown["replaced_plugins"] = json!(replaced);
+    shown
+}

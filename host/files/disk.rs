@@ -1,0 +1,170 @@
+//! A real folder. cap-std resolves every path beneath it.
+
+use super::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, NewTime, OpenFile, OpenMode, Stat};
+use crate::policy::Area;
+use crate::tool::blocking;
+use bytes::Bytes;
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, FileType, Metadata, MetadataExt, OpenOptions};
+use rustix::buffer::spare_capacity;
+use std::fs::{File, FileTimes};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+/// A listing longer than this leaves the worker thread to other calls.
+const QUICK_LISTING: usize = 1024;
+
+pub(super) struct Disk(Dir);
+
+impl Disk {
+    pub fn open_ambient(area: &Area, create: bool) -> io::Result<Self> {
+        let open = || {
+            let anchor = Dir::open_ambient_dir(&area.anchor, cap_std::ambient_authority())?;
+            if area.below.as_os_str().is_empty() { Ok(anchor) } else { anchor.open_dir(&area.below) }
+        };
+        match open() {
+            Err(error) if create && error.kind() == io::ErrorKind::NotFound => {
+                std::fs::create_dir_all(&area.anchor)?;
+                Dir::open_ambient_dir(&area.anchor, cap_std::ambient_authority())?.create_dir_all(&area.below)?;
+                open()
+            }
+            opened => opened,
+        }
+        .map(Self)
+    }
+
+    /// Bytes that an ordinary user can still write on this disk.
+    pub fn free_space(&self) -> FileResult<u64> {
+        let disk = rustix::fs::fstatvfs(&self.0)?;
+        // Some network and virtual file systems report no size at all.
+        Ok(if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) })
+    }
+}
+
+impl Files for Disk {
+    fn open(&self, path: &str, mode: OpenMode) -> FileResult<(Arc<dyn OpenFile>, Stat)> {
+        let mut options = OpenOptions::new();
+        options
+            .read(mode.read)
+            .write(mode.can_write())
+            .create(mode.create)
+            .create_new(mode.create && mode.exclusive)
+            .truncate(mode.truncate)
+            .follow(FollowSymlinks::follow(mode.follow))
+            .maybe_dir(true)
+            // Otherwise opening a FIFO would block this thread for good.
+            .nonblock(true);
+        let file = self.0.open_with(path, &options)?.into_std();
+        let stat = OpenFile::stat(&file)?;
+        match stat.kind {
+            Kind::File if mode.folder => Err(Fault::NotFolder.into()),
+            Kind::File | Kind::Folder => Ok((Arc::new(file), stat)),
+            Kind::Link | Kind::Special => Err(FileError::special_file()),
+        }
+    }
+
+    fn stat(&self, path: &str, follow: bool) -> FileResult<Stat> {
+        Ok(if follow { self.0.metadata(path) } else { self.0.symlink_metadata(path) }?.into())
+    }
+
+    /// Leaves out names that are not Unicode, as no guest could open them.
+    fn list(&self, path: &str) -> FileResult<Vec<Entry>> {
+        let read = |entry: cap_std::fs::DirEntry| {
+            let mut file_type = entry.file_type().ok()?;
+            if file_type == FileType::unknown() {
+                file_type = entry.metadata().ok()?.file_type();
+            }
+            Some(Entry { name: entry.file_name().into_string().ok()?, kind: kind_of(file_type) })
+        };
+        let mut listing = self.0.read_dir(path)?.filter_map(|entry| entry.map(read).transpose());
+        let mut entries = listing.by_ref().take(QUICK_LISTING).collect::<io::Result<Vec<_>>>()?;
+        if entries.len() == QUICK_LISTING {
+            blocking(|| listing.try_for_each(|entry| entry.map(|entry| entries.push(entry))))?;
+        }
+        Ok(entries)
+    }
+
+    fn read_link(&self, path: &str) -> FileResult<String> {
+        self.0.read_link(path)?.into_os_string().into_string().map_err(|_| Fault::Invalid.into())
+    }
+
+    fn change(&self, path: &str, change: Change) -> FileResult<()> {
+        Ok(match change {
+            Change::CreateFolder => self.0.create_dir(path),
+            Change::RemoveFolder => self.0.remove_dir(path),
+            Change::RemoveFile => self.0.remove_file(path),
+            // A relative link in a new place points at something new.
+            Change::RenameTo(_) if self.0.symlink_metadata(path).is_ok_and(|old| old.is_symlink()) => {
+                return Err(FileError::link());
+            }
+            Change::RenameTo(to) => self.0.rename(path, &self.0, to),
+        }?)
+    }
+}
+
+impl OpenFile for File {
+    fn stat(&self) -> FileResult<Stat> {
+        Ok(Metadata::from_file(self)?.into())
+    }
+
+    fn read(&self, offset: u64, len: usize) -> FileResult<Bytes> {
+        let mut buffer = Vec::with_capacity(len);
+        rustix::io::pread(self, spare_capacity(&mut buffer), offset)?;
+        buffer.truncate(len);
+        Ok(buffer.into())
+    }
+
+    fn edit(&self, edit: &Edit) -> FileResult<()> {
+        match edit {
+            Edit::Write { offset, bytes } => self.write_all_at(bytes, *offset)?,
+            Edit::Append(bytes) => append(self, bytes)?,
+            Edit::Resize(size) => self.set_len(*size)?,
+            Edit::Times { accessed, modified } => {
+                let time = |new: NewTime| if let NewTime::At(time) = new { time } else { SystemTime::now() };
+                let times = accessed.map_or(FileTimes::new(), |new| FileTimes::new().set_accessed(time(new)));
+                self.set_times(modified.map_or(times, |new| times.set_modified(time(new))))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn sync(&self) -> FileResult<()> {
+        Ok(blocking(|| self.sync_all())?)
+    }
+}
+
+/// Lands at the end even while others append, without making the descriptor append-only.
+fn append(file: &File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        let written = rustix::io::pwritev2(file, &[io::IoSlice::new(bytes)], 0, rustix::io::ReadWriteFlags::APPEND)?;
+        bytes = &bytes[written..];
+    }
+    Ok(())
+}
+
+fn kind_of(file_type: FileType) -> Kind {
+    match (file_type.is_file(), file_type.is_dir(), file_type.is_symlink()) {
+        (true, ..) => Kind::File,
+        (_, true, _) => Kind::Folder,
+        (.., true) => Kind::Link,
+        _ => Kind::Special,
+    }
+}
+
+impl From<Metadata> for Stat {
+    fn from(metadata: Metadata) -> Self {
+        let time =
+            |seconds: i64, nanos: i64| SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
+        Self {
+            kind: kind_of(metadata.file_type()),
+            size: metadata.len(),
+            links: metadata.nlink(),
+            identity: (metadata.dev(), metadata.ino()),
+            accessed: time(metadata.atime(), metadata.atime_nsec()),
+            modified: time(metadata.mtime(), metadata.mtime_nsec()),
+            changed: time(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! How a file operation fails. No host path is ever part of it.
+
+use crate::tool::{Error, ErrorKind};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+use std::io;
+
+pub(crate) type FileResult<T> = Result<T, FileError>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum FileError {
+    /// As any file system might fail.
+    Failed(Fault),
+    /// The host said no. The guest sees the fault, and the caller the reason.
+    Refused(Fault, Error),
+    /// The call is over, and the guest must not go on.
+    Halted(Error),
+}
+
+/// Error numbers by name, as the numbers differ between the hosts that may replay a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{self:?}")]
+pub(crate) enum Fault {
+    Access,
+    BadHandle,
+    Busy,
+    CrossDevice,
+    Exists,
+    Invalid,
+    Io,
+    IsFolder,
+    Loop,
+    NameTooLong,
+    NoSpace,
+    NotEmpty,
+    NotFolder,
+    NotFound,
+    NotPermitted,
+    TooLarge,
+}
+
+impl Fault {
+    pub fn refused(self, kind: ErrorKind, reason: impl Into<String>) -> FileError {
+        FileError::Refused(self, kind.because(reason))
+    }
+}
+
+impl FileError {
+    pub fn denied(reason: impl Into<String>) -> Self {
+        Fault::NotPermitted.refused(ErrorKind::Denied, reason)
+    }
+
+    pub fn escape() -> Self {
+        Self::denied("the path leads out of the folder that it starts in; use a path inside a granted folder")
+    }
+
+    pub fn special_file() -> Self {
+        Self::denied("it is a FIFO, a socket or a device; only regular files and folders can be opened")
+    }
+
+    pub fn link() -> Self {
+        Self::denied("plugins cannot create or move links; copy the file instead")
+    }
+
+    pub fn conflict() -> Self {
+        Fault::Busy.refused(
+            ErrorKind::Conflict,
+            "someone else changed this file while the run waited; call the tool again, so that it reads the new contents",
+        )
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Failed(Fault::NotFound))
+    }
+}
+
+impl From<Fault> for FileError {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(fault)
+    }
+}
+
+impl From<Error> for FileError {
+    fn from(error: Error) -> Self {
+        Self::Halted(error)
+    }
+}
+
+impl From<Errno> for FileError {
+    fn from(errno: Errno) -> Self {
+        io::Error::from(errno).into()
+    }
+}
+
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(match Errno::from_io_error(&error) {
+            Some(Errno::ACCESS | Errno::ROFS) => Fault::Access,
+            Some(Errno::BADF) => Fault::BadHandle,
+            Some(Errno::BUSY) => Fault::Busy,
+            Some(Errno::XDEV) => Fault::CrossDevice,
+            Some(Errno::EXIST) => Fault::Exists,
+            Some(Errno::INVAL) => Fault::Invalid,
+            Some(Errno::ISDIR) => Fault::IsFolder,
+            Some(Errno::LOOP) => Fault::Loop,
+            Some(Errno::NAMETOOLONG) => Fault::NameTooLong,
+            Some(Errno::NOSPC | Errno::DQUOT) => Fault::NoSpace,
+            Some(Errno::NOTEMPTY) => Fault::NotEmpty,
+            Some(Errno::NOTDIR) => Fault::NotFolder,
+            Some(Errno::NOENT) => Fault::NotFound,
+            Some(Errno::PERM) => Fault::NotPermitted,
+            Some(Errno::FBIG) => Fault::TooLarge,
+            Some(Errno::NXIO) => return Self::special_file(),
+            Some(Errno::MFILE | Errno::NFILE) => {
+                return Fault::Busy.refused(ErrorKind::Busy, "the host is out of file descriptors; raise `ulimit -n`");
+            }
+            // cap-std reports an escape with a kind but no number.
+            None if error.kind() == io::ErrorKind::PermissionDenied => return Self::escape(),
+            None if error.kind() == io::ErrorKind::InvalidInput => Fault::Invalid,
+            _ => Fault::Io,
+        })
+    }
+}

@@ -1,0 +1,195 @@
+//! The layer that bounds a tenant's disk use.
+//!
+//! Growth is charged before it happens, and nothing is refunded: freed space is found by measuring
+//! again. So no sequence of deletions, renames and open handles can earn credit twice.
+
+use super::disk::Disk;
+use super::{Change, Edit, Entry, Fault, FileResult, Files, OpenFile, OpenMode, Stat};
+use crate::policy::Policy;
+use crate::tool::{ErrorKind, TenantId, blocking, lock_patiently};
+use bytes::Bytes;
+use bytesize::ByteSize;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+/// What each file and folder costs besides its length, so that empty ones are bounded too.
+const ENTRY_COST: u64 = 4096;
+/// Left free for the host's own database and log.
+const RESERVE: ByteSize = ByteSize::mib(64);
+/// A host measures again after adding this share of the limit. That bounds how far hosts that
+/// cannot see each other's writes overshoot.
+const SHARES: u64 = 16;
+const MAX_AGE: Duration = Duration::from_mins(5);
+/// Before refusing, a host looks for space that others freed, but no more often than this.
+const RECHECK: Duration = Duration::from_secs(1);
+
+/// What one host knows of one tenant's disk use.
+#[derive(Default)]
+pub(super) struct Usage {
+    measured: u64,
+    measured_at: Option<Instant>,
+    added: u64,
+    may_have_shrunk: bool,
+    /// A deleted file takes space while it is open, and no walk finds it.
+    open: Vec<Weak<dyn OpenFile>>,
+}
+
+pub(super) struct Account {
+    pub disk: Disk,
+    pub usage: Arc<Mutex<Usage>>,
+    pub limit: ByteSize,
+    pub policy: Arc<Policy>,
+    pub tenant: TenantId,
+}
+
+impl Account {
+    fn charge(&self, bytes: u64) -> FileResult<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let limit = self.limit.as_u64();
+        let fits = |usage: &Usage| usage.measured.saturating_add(usage.added).saturating_add(bytes) <= limit;
+        let mut usage = lock_patiently(&self.usage);
+        let age = usage.measured_at.map_or(Duration::MAX, |at| at.elapsed());
+        let is_stale = if fits(&usage) {
+            age > MAX_AGE || usage.added.saturating_add(bytes) > limit / SHARES
+        } else {
+            age > RECHECK || usage.may_have_shrunk
+        };
+        if is_stale {
+            blocking(|| self.measure(&mut usage))?;
+        }
+        if !fits(&usage) {
+            return Err(Fault::NoSpace.refused(
+                ErrorKind::Limit,
+                format!(
+                    "the tenant would pass its disk limit of {}; delete files, or raise `disk` under [limits]",
+                    self.limit
+                ),
+            ));
+        }
+        if self.disk.free_space()? < bytes.saturating_add(RESERVE.as_u64()) {
+            return Err(Fault::NoSpace.refused(
+                ErrorKind::Limit,
+                format!("the host's disk would have under {RESERVE} free; the operator must make room"),
+            ));
+        }
+        usage.added += bytes;
+        Ok(())
+    }
+
+    fn measure(&self, usage: &mut Usage) -> FileResult<()> {
+        let open = usage.open.iter().filter_map(|file| file.upgrade()?.stat().ok());
+        let deleted: HashMap<_, _> =
+            open.filter(|stat| stat.links == 0).map(|stat| (stat.identity, stat.size)).collect();
+        let folders = self.policy.areas.charged_to(&self.tenant);
+        let on_disk = folders.iter().map(|folder| size_of_tree(folder)).sum::<io::Result<u64>>().map_err(|error| {
+            Fault::Io.refused(ErrorKind::Limit, format!("the tenant's disk use cannot be measured: {}", error.kind()))
+        })?;
+        usage.measured = on_disk + deleted.values().sum::<u64>();
+        (usage.measured_at, usage.added, usage.may_have_shrunk) = (Some(Instant::now()), 0, false);
+        Ok(())
+    }
+
+    fn note_shrinking(&self) {
+        lock_patiently(&self.usage).may_have_shrunk = true;
+    }
+}
+
+fn size_of_tree(root: &Path) -> io::Result<u64> {
+    let mut total = 0u64;
+    for entry in walkdir::WalkDir::new(root).min_depth(1) {
+        match entry.and_then(|entry| entry.metadata()).map_err(io::Error::from) {
+            Ok(found) => total = total.saturating_add(ENTRY_COST + if found.is_file() { found.len() } else { 0 }),
+            // Gone meanwhile, or out of a guest's reach too.
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(total)
+}
+
+pub(super) struct Quota(pub Arc<Account>);
+
+impl Files for Quota {
+    fn open(&self, path: &str, mode: OpenMode) -> FileResult<(Arc<dyn OpenFile>, Stat)> {
+        let account = &self.0;
+        if mode.create && account.disk.stat(path, mode.follow).is_err() {
+            account.charge(ENTRY_COST)?;
+        }
+        let (inner, stat) = account.disk.open(path, mode)?;
+        let mut usage = lock_patiently(&account.usage);
+        usage.may_have_shrunk |= mode.truncate;
+        usage.open.retain(|file| file.strong_count() > 0);
+        usage.open.push(Arc::downgrade(&inner));
+        Ok((Arc::new(ChargedFile { inner, account: account.clone() }), stat))
+    }
+
+    fn stat(&self, path: &str, follow: bool) -> FileResult<Stat> {
+        self.0.disk.stat(path, follow)
+    }
+
+    fn list(&self, path: &str) -> FileResult<Vec<Entry>> {
+        self.0.disk.list(path)
+    }
+
+    fn read_link(&self, path: &str) -> FileResult<String> {
+        self.0.disk.read_link(path)
+    }
+
+    fn change(&self, path: &str, change: Change) -> FileResult<()> {
+        if let Change::CreateFolder = change {
+            if self.0.disk.stat(path, false).is_err() {
+                self.0.charge(ENTRY_COST)?;
+            }
+            return self.0.disk.change(path, change);
+        }
+        self.0.disk.change(path, change).inspect(|()| self.0.note_shrinking())
+    }
+}
+
+struct ChargedFile {
+    inner: Arc<dyn OpenFile>,
+    account: Arc<Account>,
+}
+
+impl OpenFile for ChargedFile {
+    fn stat(&self) -> FileResult<Stat> {
+        self.inner.stat()
+    }
+
+    fn read(&self, offset: u64, len: usize) -> FileResult<Bytes> {
+        self.inner.read(offset, len)
+    }
+
+    fn edit(&self, edit: &Edit) -> FileResult<()> {
+        let growth_to = |end: u64| self.stat().map(|stat| end.saturating_sub(stat.size));
+        self.account.charge(match edit {
+            Edit::Write { offset, bytes } if !bytes.is_empty() => growth_to(offset.saturating_add(bytes.len() as u64))?,
+            Edit::Append(bytes) => bytes.len() as u64,
+            Edit::Resize(size) => growth_to(*size)?,
+            Edit::Write { .. } | Edit::Times { .. } => 0,
+        })?;
+        self.inner.edit(edit)?;
+        if let Edit::Resize(_) = edit {
+            self.account.note_shrinking();
+        }
+        Ok(())
+    }
+
+    fn sync(&self) -> FileResult<()> {
+        self.inner.sync()
+    }
+}
+
+impl Drop for ChargedFile {
+    fn drop(&mut self) {
+        if self.stat().is_ok_and(|stat| stat.links == 0) {
+            self.account.note_shrinking();
+        }
+    }
+}

@@ -1,0 +1,334 @@
+//! One call's files: its mounts behind the journal, the turn and the check for lost updates.
+
+mod waiting;
+
+use super::footprint::{Handle, Version};
+use super::mounts::Mounted;
+use super::turn::Turn;
+use super::{Change, Edit, Entry, Fault, FileError, FileResult, Footprint, HandleId, Kind, OpenMode, Scope, Stat};
+use crate::journal::Journal;
+use crate::policy::Access;
+use crate::tool::{ErrorKind, Refusals};
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+const MAX_PATH_BYTES: usize = 4096;
+/// One read is quick enough to do on a worker thread.
+const MAX_READ_BYTES: u64 = 1 << 20;
+
+/// Something that a guest holds open.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) enum Node {
+    /// The root of the mount with this index. Holding it costs and touches nothing.
+    Root(usize),
+    Open(HandleId),
+}
+
+pub(crate) struct Session {
+    scope: Scope,
+    places: Vec<String>,
+    mounted: Vec<OnceLock<Mounted>>,
+    journal: Arc<Journal>,
+    refusals: Arc<Refusals>,
+    footprint: Arc<Mutex<Footprint>>,
+    turn: Arc<Turn>,
+    depth: usize,
+    /// Whether the run can wait, and so must remember what it reads.
+    tracks_reads: bool,
+}
+
+/// A guest's path, resolved.
+struct Target<'s> {
+    index: usize,
+    mount: &'s Mounted,
+    /// From the mount's root, as the guest spelled it: a trailing `/` or a `..` means something.
+    path: String,
+    place: PathBuf,
+}
+
+impl Target<'_> {
+    fn version(&self) -> Version {
+        Version::of(self.mount.files.stat(&self.path, true))
+    }
+}
+
+impl Session {
+    pub fn new(
+        scope: Scope,
+        journal: Arc<Journal>,
+        refusals: Arc<Refusals>,
+        caller: Option<&Session>,
+        footprint: Arc<Mutex<Footprint>>,
+    ) -> Self {
+        let places = scope.places();
+        Self {
+            turn: Turn::new(scope.lock_file(), scope.read_only, caller.map(|caller| caller.turn.clone())).into(),
+            depth: caller.map_or(0, |caller| caller.depth + 1),
+            tracks_reads: journal.is_recording() || caller.is_some(),
+            mounted: places.iter().map(|_| OnceLock::new()).collect(),
+            places,
+            scope,
+            journal,
+            refusals,
+            footprint,
+        }
+    }
+
+    /// Where the guest sees each mount, by index.
+    pub fn places(&self) -> &[String] {
+        &self.places
+    }
+
+    pub fn is_waiting_for_turn(&self) -> bool {
+        self.turn.is_waiting.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    pub async fn open(&self, folder: Node, path: &str, mode: OpenMode) -> FileResult<(HandleId, Kind)> {
+        let access = if mode.can_write() { Access::Write } else { Access::Read };
+        self.at_path(("open", mode), folder, path, access, |target| {
+            self.check_open_files()?;
+            let open = || target.mount.files.open(&target.path, mode);
+            let opened =
+                if mode.create || mode.truncate { self.changing(&[&target], mode.truncate, open) } else { open() };
+            let (file, stat) = opened.inspect_err(|error| self.note_if_absent(&target, error))?;
+            let handle = Handle {
+                depth: self.depth,
+                mount: target.index,
+                place: Some(target.place),
+                kind: stat.kind,
+                mode,
+                held_over: false,
+                file: Ok(file),
+            };
+            Ok((self.footprint.lock().add_handle(handle), stat.kind))
+        })
+        .await
+    }
+
+    pub async fn stat(&self, folder: Node, path: &str, follow: bool) -> FileResult<Stat> {
+        self.at_path(("stat", follow), folder, path, Access::Read, |target| {
+            target.mount.files.stat(&target.path, follow).inspect_err(|error| self.note_if_absent(&target, error))
+        })
+        .await
+    }
+
+    pub async fn list(&self, folder: Node) -> FileResult<Vec<Entry>> {
+        self.at_path("list", folder, ".", Access::Read, |target| target.mount.files.list(&target.path)).await
+    }
+
+    pub async fn read_link(&self, folder: Node, path: &str) -> FileResult<String> {
+        self.at_path("read link", folder, path, Access::Read, |target| target.mount.files.read_link(&target.path)).await
+    }
+
+    /// Creates or removes. For a rename, see [`Self::rename`].
+    pub async fn change(&self, folder: Node, path: &str, change: Change<'_>) -> FileResult<()> {
+        self.at_path(change, folder, path, Access::Write, |target| {
+            let removes = !matches!(change, Change::CreateFolder);
+            self.changing(&[&target], removes, || target.mount.files.change(&target.path, change))?;
+            if removes {
+                self.footprint.lock().note_removal(&target.place);
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn rename(&self, folder: Node, path: &str, to_folder: Node, to_path: &str) -> FileResult<()> {
+        self.at_path(("rename", to_folder, to_path), folder, path, Access::Write, |from| {
+            let to = self.resolve(to_folder, to_path, Access::Write)?;
+            if to.index != from.index {
+                // As between disks, so that a library's "move" falls back to copying.
+                return Err(Fault::CrossDevice.into());
+            }
+            self.changing(&[&from, &to], true, || {
+                from.mount.files.change(&from.path, Change::RenameTo(&to.path))?;
+                self.footprint.lock().note_rename(&from.place, &to.place);
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    pub async fn link(&self, folder: Node, path: &str) -> FileResult<()> {
+        self.at_path("link", folder, path, Access::Write, |_| Err(FileError::link())).await
+    }
+
+    pub fn stat_open(&self, id: HandleId) -> FileResult<Stat> {
+        self.at_handle("stat", id, |handle| handle.file?.stat())
+    }
+
+    pub fn read(&self, id: HandleId, offset: u64, len: u64) -> FileResult<Bytes> {
+        self.at_handle(("read", offset, len), id, |handle| {
+            let file = handle.file?;
+            // Through an old handle a guest may read only the rest, and so miss a change.
+            if let Some(place) = handle.place.filter(|_| self.tracks_reads && !handle.held_over) {
+                self.footprint.lock().note_read(&place, Version::of(file.stat()));
+            }
+            file.read(offset, len.min(MAX_READ_BYTES) as usize)
+        })
+    }
+
+    pub fn edit(&self, id: HandleId, edit: &Edit) -> FileResult<()> {
+        self.at_handle(edit, id, |handle| {
+            let file = handle.file.clone()?;
+            if !handle.mode.can_write() && !matches!(edit, Edit::Times { .. }) {
+                return Err(if let Edit::Resize(_) = edit { Fault::Invalid } else { Fault::BadHandle }.into());
+            }
+            let target = if self.tracks_reads { self.target_of(&handle).ok() } else { None };
+            let overwrites = matches!(edit, Edit::Write { .. } | Edit::Resize(_));
+            self.changing(target.as_ref().as_slice(), overwrites, || file.edit(edit))
+        })
+    }
+
+    pub fn sync(&self, id: HandleId) -> FileResult<()> {
+        self.at_handle("sync", id, |handle| handle.file?.sync())
+    }
+
+    /// Needs no journal: ids are never reused, so on replay there is nothing to close.
+    pub fn close(&self, id: HandleId) {
+        let closed = self.footprint.lock().handles.remove(&id);
+        drop(closed);
+    }
+
+    async fn at_path<T: Serialize + DeserializeOwned>(
+        &self,
+        event: impl Serialize,
+        folder: Node,
+        path: &str,
+        access: Access,
+        operation: impl FnOnce(Target) -> FileResult<T>,
+    ) -> FileResult<T> {
+        let live = async {
+            let target = self.resolve(folder, path, access)?;
+            self.take_turn(target.mount).await?;
+            operation(target)
+        };
+        let result = self.journal.record_async((event, folder, path), live).await?;
+        result.inspect_err(|error| self.note_refusal(error, folder, path))
+    }
+
+    fn at_handle<T: Serialize + DeserializeOwned>(
+        &self,
+        event: impl Serialize,
+        id: HandleId,
+        operation: impl FnOnce(Handle) -> FileResult<T>,
+    ) -> FileResult<T> {
+        let result = self.journal.record((event, id), || operation(self.handle(id)?))?;
+        result.inspect_err(|error| self.note_refusal(error, Node::Open(id), ""))
+    }
+
+    /// Every change passes here. `overwrites` says whether it can destroy what someone else wrote.
+    fn changing<T>(
+        &self,
+        targets: &[&Target],
+        overwrites: bool,
+        change: impl FnOnce() -> FileResult<T>,
+    ) -> FileResult<T> {
+        let mut known = Vec::new();
+        for target in targets {
+            if self.footprint.lock().before_change(&target.place, overwrites, || target.version())? {
+                known.push(target);
+            }
+        }
+        self.journal.before_effect()?;
+        let result = change();
+        for target in known {
+            self.footprint.lock().after_change(&target.place, target.version());
+        }
+        result
+    }
+
+    async fn take_turn(&self, mount: &Mounted) -> FileResult<()> {
+        if mount.is_writable {
+            self.turn.take(&self.scope.volumes).await?;
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, folder: Node, path: &str, access: Access) -> FileResult<Target<'_>> {
+        let mut target = match folder {
+            Node::Root(index) => {
+                let mount = self.mount(index, access)?;
+                Target { index, mount, path: String::new(), place: mount.name.clone() }
+            }
+            Node::Open(id) => self.target_of(&self.handle(id)?)?,
+        };
+        if path.is_empty() {
+            return Err(Fault::NotFound.into());
+        }
+        if target.path.len() + path.len() >= MAX_PATH_BYTES {
+            return Err(Fault::NameTooLong.into());
+        }
+        if path.starts_with('/') {
+            return Err(FileError::escape());
+        }
+        let mut depth = 0usize;
+        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+            if part == ".." {
+                depth = depth.checked_sub(1).ok_or_else(FileError::escape)?;
+                target.place.pop();
+            } else {
+                depth += 1;
+                target.place.push(part);
+            }
+        }
+        target.path = if target.path.is_empty() { path.into() } else { format!("{}/{path}", target.path) };
+        Ok(target)
+    }
+
+    fn target_of(&self, handle: &Handle) -> FileResult<Target<'_>> {
+        let mount = self.mount(handle.mount, Access::Read)?;
+        let place = handle.place.clone().ok_or(Fault::NotFound)?;
+        let path = place.strip_prefix(&mount.name).map_err(|_| Fault::NotFound)?.to_string_lossy().into_owned();
+        Ok(Target { index: handle.mount, mount, path, place })
+    }
+
+    fn mount(&self, index: usize, access: Access) -> FileResult<&Mounted> {
+        let slot = self.mounted.get(index).ok_or(Fault::BadHandle)?;
+        if let Some(mounted) = slot.get() {
+            return Ok(mounted);
+        }
+        let mounted = self.scope.mount(&self.places[index], access)?;
+        Ok(slot.get_or_init(|| mounted))
+    }
+
+    fn handle(&self, id: HandleId) -> FileResult<Handle> {
+        Ok(self.footprint.lock().handles.get(&id).cloned().ok_or(Fault::BadHandle)?)
+    }
+
+    fn check_open_files(&self) -> FileResult<()> {
+        let limit = self.scope.limits.open_files;
+        let open = self.footprint.lock().handles.values().filter(|handle| handle.depth == self.depth).count();
+        if open < limit as usize {
+            return Ok(());
+        }
+        Err(Fault::Busy.refused(
+            ErrorKind::Limit,
+            format!(
+                "the call has {limit} open files, which is its limit; close some, or raise `open_files` under [limits]"
+            ),
+        ))
+    }
+
+    /// A tool that finds no file starts from nothing, and must not overwrite one made meanwhile.
+    fn note_if_absent(&self, target: &Target, error: &FileError) {
+        if self.tracks_reads && error.is_not_found() {
+            self.footprint.lock().note_read(&target.place, Version::ABSENT);
+        }
+    }
+
+    fn note_refusal(&self, error: &FileError, node: Node, path: &str) {
+        let FileError::Refused(_, reason) = error else { return };
+        let start = match node {
+            Node::Root(index) => Some(self.places[index].clone()),
+            Node::Open(id) => (self.handle(id).and_then(|handle| self.target_of(&handle)).ok())
+                .map(|target| format!("{}/{}", self.places[target.index], target.path)),
+        };
+        let attempt = start.map(|start| if matches!(path, "" | ".") { start } else { format!("{start}/{path}") });
+        self.refusals.note(attempt.as_deref(), reason.clone());
+    }
+}

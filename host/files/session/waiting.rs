@@ -1,0 +1,102 @@
+//! Carries a call's open files across a wait.
+
+use super::{Handle, MAX_READ_BYTES, Session, Version};
+use crate::files::{Change, Edit, Fault, FileError, FileResult, Footprint, HandleId, Kind, OpenFile, OpenMode};
+use crate::journal::too_long;
+use crate::policy::Access;
+use crate::tool::{ErrorKind, Result};
+use bytes::Bytes;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// `/data`, which every plugin can write.
+const DATA_MOUNT: usize = 0;
+
+impl Session {
+    /// Takes the whole run's footprint, as its innermost call begins to wait.
+    pub fn footprint_for_wait(&self) -> Result<Footprint> {
+        let mut footprint = std::mem::take(&mut *self.footprint.lock());
+        let mut deleted = BTreeMap::new();
+        for (id, handle) in footprint.handles.clone() {
+            let Ok((stat, file)) = handle.file.and_then(|file| Ok((file.stat()?, file))) else { continue };
+            match handle.place {
+                _ if stat.kind != Kind::File => {}
+                Some(place) => footprint.note_glimpse(&place, Version::of(Ok(stat))),
+                None => deleted.entry(stat.identity).or_insert((file, stat.size, Vec::new())).2.push(id),
+            }
+        }
+        let limit = self.scope.limits.journal;
+        if footprint.overflowed || deleted.values().map(|(_, size, _)| size).sum::<u64>() > limit.as_u64() {
+            return Err(too_long(limit));
+        }
+        for (file, _, handles) in deleted.into_values() {
+            let contents = read_whole(&*file).map_err(|_| ErrorKind::Crashed.because("an open file cannot be read"))?;
+            footprint.deleted.push((handles, contents));
+        }
+        footprint.note_wait();
+        Ok(footprint)
+    }
+
+    /// Reopens this call's files once its replay has ended. That never creates or truncates one.
+    pub async fn reopen(&self) {
+        let mut handles = self.footprint.lock().handles.clone();
+        handles.retain(|_, handle| handle.depth == self.depth);
+        for (id, handle) in &handles {
+            let file = self.reopen_one(handle).await;
+            self.set_file(&[*id], &file);
+        }
+        let is_ours = |(ids, _): &mut (Vec<HandleId>, Bytes)| ids.iter().any(|id| handles.contains_key(id));
+        let deleted: Vec<_> = self.footprint.lock().deleted.extract_if(.., is_ours).collect();
+        for (ids, contents) in deleted {
+            self.set_file(&ids, &self.nameless_file(contents));
+        }
+    }
+
+    async fn reopen_one(&self, handle: &Handle) -> FileResult<Arc<dyn OpenFile>> {
+        self.take_turn(self.mount(handle.mount, Access::Read)?).await?;
+        if handle.place.is_none() {
+            // Its contents may have been restored already, for a caller that holds it too.
+            return handle.file.clone().map_err(|_| Fault::NotFound.into());
+        }
+        let target = self.target_of(handle)?;
+        let mode = OpenMode {
+            read: handle.mode.read,
+            write: handle.mode.can_write(),
+            folder: handle.kind == Kind::Folder,
+            follow: true,
+            ..OpenMode::default()
+        };
+        match target.mount.files.open(if target.path.is_empty() { "." } else { &target.path }, mode) {
+            Ok((file, _)) => Ok(file),
+            Err(FileError::Failed(Fault::NotFound | Fault::IsFolder | Fault::NotFolder)) => Err(FileError::conflict()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn nameless_file(&self, contents: Bytes) -> FileResult<Arc<dyn OpenFile>> {
+        let files = &self.mount(DATA_MOUNT, Access::Write)?.files;
+        let name = format!(".reopened-{:x}", rand::random::<u128>());
+        let mode = OpenMode { read: true, write: true, create: true, exclusive: true, ..OpenMode::default() };
+        let (file, _) = files.open(&name, mode)?;
+        files.change(&name, Change::RemoveFile)?;
+        file.edit(&Edit::Append(contents))?;
+        Ok(file)
+    }
+
+    fn set_file(&self, ids: &[HandleId], file: &FileResult<Arc<dyn OpenFile>>) {
+        let mut footprint = self.footprint.lock();
+        for id in ids {
+            footprint.handles.entry(*id).and_modify(|handle| handle.file = file.clone());
+        }
+    }
+}
+
+fn read_whole(file: &dyn OpenFile) -> FileResult<Bytes> {
+    let mut contents = Vec::new();
+    loop {
+        match file.read(contents.len() as u64, MAX_READ_BYTES as usize)? {
+            chunk if chunk.is_empty() => return Ok(contents.into()),
+            chunk => contents.extend_from_slice(&chunk),
+        }
+    }
+}

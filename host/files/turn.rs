@@ -1,0 +1,66 @@
+//! WASI has no file locks, so the calls of one plugin for one tenant take turns, across processes.
+
+use super::Volumes;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use tokio::sync::{OnceCell, oneshot};
+
+/// One call's place in line. It holds the turn from [`Turn::take`] until it is dropped.
+pub(super) struct Turn {
+    /// `None` where the operator lets calls overlap.
+    lock_file: Option<PathBuf>,
+    /// Read-only calls overlap with each other, but see no half-made change.
+    reads_only: bool,
+    caller: Option<Arc<Turn>>,
+    held: OnceCell<File>,
+    pub is_waiting: AtomicBool,
+}
+
+impl Turn {
+    pub fn new(lock_file: Option<PathBuf>, reads_only: bool, caller: Option<Arc<Turn>>) -> Self {
+        Self { lock_file, reads_only, caller, held: OnceCell::new(), is_waiting: false.into() }
+    }
+
+    /// Takes the turns of this call and its callers, so that a change made through several nested
+    /// calls is not interleaved either.
+    pub async fn take(&self, volumes: &Volumes) -> io::Result<()> {
+        if self.held.initialized() {
+            return Ok(());
+        }
+        let chain: Vec<&Turn> = std::iter::successors(Some(self), |turn| turn.caller.as_deref()).collect();
+        let mut taken = Vec::new();
+        for turn in chain.into_iter().rev() {
+            if let Some(path) = turn.lock_file.as_ref().filter(|path| !taken.contains(path)) {
+                self.is_waiting.store(true, Ordering::Relaxed);
+                let locked = turn.held.get_or_try_init(|| lock(path, turn.reads_only, volumes)).await;
+                self.is_waiting.store(false, Ordering::Relaxed);
+                locked?;
+                taken.push(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn lock(path: &Path, shared: bool, volumes: &Volumes) -> io::Result<File> {
+    // One call at a time asks the kernel, which keeps the order and bounds the waiting threads.
+    let doorway = volumes.doorway(path).lock_owned().await;
+    let open = || File::options().read(true).append(true).create(true).open(path);
+    let file = open().or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()))?;
+    match if shared { file.try_lock_shared() } else { file.try_lock() } {
+        Ok(()) => return Ok(file),
+        Err(TryLockError::Error(error)) => return Err(error),
+        Err(TryLockError::WouldBlock) => {}
+    }
+    // Not tokio's blocking pool, whose shutdown would wait for another process.
+    let (sender, receiver) = oneshot::channel();
+    std::thread::Builder::new().name("witfold-turn".into()).spawn(move || {
+        let locked = if shared { file.lock_shared() } else { file.lock() };
+        drop(doorway);
+        let _ = sender.send(locked.map(|()| file));
+    })?;
+    receiver.await.map_err(io::Error::other)?
+}

@@ -1,0 +1,8 @@
+//! The `witfold` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    witfold::cli::main()
+}

@@ -1,0 +1,123 @@
+//! The two ways of asking a person during a call: a request from the server, before 2026-07-28, and
+//! since then a result that the client answers by repeating the call.
+
+use super::server::{Exchange, Server, cancelled, is_stateless};
+use super::{forms, progress, results};
+use crate::store::StoredRun;
+use crate::tool::{Answer, Error, ErrorKind, Outcome, Result, RunId, Wait};
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResponse, ElicitRequest, InputRequest, InputRequests, InputRequiredResult, InputResponses};
+
+/// A client that fills in forms by itself would otherwise be asked for ever.
+const MAX_REFUSED_ANSWERS: u32 = 3;
+/// The key of the one question in `inputRequests`.
+const QUESTION: &str = "answer";
+
+type Response = Result<CallToolResponse, ErrorData>;
+
+impl Server {
+    /// Turns an outcome into a response, asking for as long as the run waits and the client can.
+    pub(super) async fn respond(&self, tool: &str, mut outcome: Outcome, exchange: &Exchange) -> Response {
+        let (mut refused, mut refusals) = (None, 0);
+        loop {
+            let Outcome::Waiting { run, waiting } = &outcome else {
+                return Ok(results::of_outcome(&self.host, tool, outcome).into());
+            };
+            let leave_waiting =
+                |refused: Option<Error>| Ok(results::still_waiting(*run, waiting, refused.as_ref()).into());
+            if !can_ask(exchange) || refusals == MAX_REFUSED_ANSWERS {
+                return leave_waiting(refused);
+            }
+            if is_stateless(exchange) {
+                return Ok(self.input_required(waiting, None));
+            }
+            let asking = exchange.peer.create_elicitation(forms::form(waiting, &self.context.tenant, refused.as_ref()));
+            let answered = tokio::select! {
+                reply = asking => match reply.ok().and_then(|reply| forms::answer(waiting, reply)) {
+                    Some(answer) => self.answer(*run, waiting, answer, exchange).await,
+                    None => return leave_waiting(None),
+                },
+                elsewhere = self.host.outcome_after(*run, &waiting.id) => elsewhere,
+                () = exchange.ct.cancelled() => return Err(cancelled()),
+            };
+            let answered = match answered {
+                Err(error) if error.kind == ErrorKind::Conflict => exchange
+                    .ct
+                    .run_until_cancelled(self.host.outcome_after(*run, &waiting.id))
+                    .await
+                    .ok_or_else(cancelled)?,
+                answered => answered,
+            };
+            match answered {
+                Ok(next) => (outcome, refused, refusals) = (next, None, 0),
+                Err(error) if error.kind == ErrorKind::InvalidInput => {
+                    (refused, refusals) = (Some(error), refusals + 1)
+                }
+                Err(error) => return Ok(results::failure(&error).into()),
+            }
+        }
+    }
+
+    /// A repeated call. Its state is the wait's id, which cannot be guessed and is answered once.
+    pub(super) async fn continue_call(
+        &self,
+        tool: &str,
+        wait_id: &str,
+        responses: Option<InputResponses>,
+        exchange: &Exchange,
+    ) -> Response {
+        let run = match self.host.run_of_wait(wait_id).await {
+            Ok(run) if run.tenant == self.context.tenant && run.tool == tool => run,
+            Err(error) if error.kind != ErrorKind::NotFound => return Ok(results::failure(&error).into()),
+            _ => {
+                return Err(ErrorData::invalid_params(
+                    "`requestState` is not one that this server gave for this tool",
+                    None,
+                ));
+            }
+        };
+        let Some(wait) = run.last_wait().filter(|wait| wait.id == wait_id) else {
+            return Ok(results::failure(&closed(&run)).into());
+        };
+        let reply = responses.and_then(|mut responses| serde_json::from_value(responses.remove(QUESTION)?).ok());
+        let Some(reply) = reply else { return Ok(self.input_required(wait, None)) };
+        let Some(answer) = forms::answer(wait, reply) else {
+            return Ok(results::still_waiting(run.id, wait, None).into());
+        };
+        match self.answer(run.id, wait, answer, exchange).await {
+            Ok(outcome) => self.respond(tool, outcome, exchange).await,
+            Err(error) if error.kind == ErrorKind::InvalidInput => Ok(self.input_required(wait, Some(&error))),
+            Err(error) => Ok(results::failure(&error).into()),
+        }
+    }
+
+    pub(super) fn question(&self, key: &str, wait: &Wait, refused: Option<&Error>) -> InputRequests {
+        let form = forms::form(wait, &self.context.tenant, refused);
+        [(key.into(), InputRequest::Elicitation(ElicitRequest::new(form)))].into()
+    }
+
+    fn input_required(&self, wait: &Wait, refused: Option<&Error>) -> CallToolResponse {
+        InputRequiredResult::new(Some(self.question(QUESTION, wait, refused)), Some(wait.id.clone())).into()
+    }
+
+    /// A client that cancels now stops the run. One that only goes away lets it finish.
+    async fn answer(&self, run: RunId, wait: &Wait, answer: Answer, exchange: &Exchange) -> Result<Outcome> {
+        let answering = progress::relay(exchange, |report| self.host.answer_with_progress(&wait.id, answer, report));
+        match exchange.ct.run_until_cancelled(answering).await {
+            Some(answered) => answered,
+            None if self.closing.is_cancelled() => Err(ErrorKind::Cancelled.because("the client has gone")),
+            None => self.host.cancel(run).await,
+        }
+    }
+}
+
+pub(super) fn can_ask(exchange: &Exchange) -> bool {
+    exchange.client_capabilities().and_then(|client| client.elicitation).is_some_and(|forms| forms.supports_form())
+}
+
+fn closed(run: &StoredRun) -> Error {
+    ErrorKind::Conflict.because(format!(
+        "that question is closed, and this answer did not count; run_status with {} tells how the call went on",
+        serde_json::json!({"run": run.id})
+    ))
+}

@@ -1,0 +1,34 @@
+//! A call's context, from the operator's and the request's `_meta`.
+
+use super::server::Exchange;
+use crate::tool::{Context, ErrorKind, McpContext, Result};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Keys without a namespace that the protocol itself uses.
+const RESERVED: [&str; 4] = ["progressToken", "traceparent", "tracestate", "baggage"];
+
+/// A plain key is request context. One with a namespace belongs to some protocol or client.
+pub(super) fn of_request(fixed: &Context, exchange: &Exchange) -> Result<Context> {
+    let mut context = fixed.clone();
+    let client = exchange.client_info().map(|client| (client.name, client.version));
+    let (client_name, client_version) = client.unwrap_or_default();
+    let mut mcp = McpContext { client_name, client_version, ..McpContext::default() };
+    for (key, value) in exchange.meta.iter() {
+        match key.as_str() {
+            "witfold/agent" => context.agent = context.agent.or(Some(read(key, value)?)),
+            "witfold/workflow" => context.workflow = context.workflow.or(Some(read(key, value)?)),
+            _ if key.starts_with("io.modelcontextprotocol/") => {}
+            _ if key.contains('/') || RESERVED.contains(&key.as_str()) => {
+                drop(mcp.meta.insert(key.clone(), value.clone()))
+            }
+            _ => drop(context.claimed.insert(key.clone(), value.clone())),
+        }
+    }
+    context.mcp = Some(mcp);
+    Ok(context)
+}
+
+fn read<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T> {
+    T::deserialize(value).map_err(|error| ErrorKind::InvalidContext.because(format!("`{key}` in `_meta`: {error}")))
+}

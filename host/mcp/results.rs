@@ -1,0 +1,65 @@
+//! Outcomes as tool results.
+
+use crate::broker::Host;
+use crate::tool::{Content, Error, ErrorKind, Object, Outcome, Output, RESULT_KEY, RunId, Wait};
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResult, MetaObject};
+use serde_json::{Value, json};
+
+/// As [`of_outcome`], but the specification wants an unknown tool to be a protocol error.
+pub(super) fn of_call(host: &Host, tool: &str, outcome: Outcome) -> Result<CallToolResult, ErrorData> {
+    match outcome {
+        Outcome::Failed { error, .. }
+            if error.kind == ErrorKind::NotFound && host.with_spec(tool, |_| ()).is_none() =>
+        {
+            Err(ErrorData::invalid_params(error.message, None))
+        }
+        outcome => Ok(of_outcome(host, tool, outcome)),
+    }
+}
+
+pub(super) fn of_outcome(host: &Host, tool: &str, outcome: Outcome) -> CallToolResult {
+    match outcome {
+        Outcome::Done { output, state, .. } => {
+            let is_wrapped =
+                host.with_spec(tool, |spec| spec.output_schema.as_ref().is_some_and(|it| !it.describes_object()));
+            let mut result = success(output, is_wrapped == Some(true));
+            result.meta = state.map(|state| MetaObject(Object::from_iter([("witfold/state".into(), state.into())])));
+            result
+        }
+        Outcome::Failed { error, .. } => failure(&error),
+        Outcome::Waiting { run, waiting } => still_waiting(run, &waiting, None),
+    }
+}
+
+/// `content` is the model's view, and `structuredContent` the full output.
+fn success(Output { value, model_view, content }: Output, is_wrapped: bool) -> CallToolResult {
+    let text = match model_view.as_ref().unwrap_or(&value) {
+        Value::Null if !content.is_empty() => None,
+        Value::String(text) => Some(text.clone()),
+        other => Some(other.to_string()),
+    };
+    let mut result = CallToolResult::success(text.map(Content::text).into_iter().chain(content).collect());
+    result.structured_content = match value {
+        Value::Object(_) if !is_wrapped => Some(value),
+        Value::Null if !is_wrapped => None,
+        value => Some(Object::from_iter([(RESULT_KEY.into(), value)]).into()),
+    };
+    result
+}
+
+pub(super) fn failure(error: &Error) -> CallToolResult {
+    CallToolResult::error(vec![Content::text(format!("{}: {error}", error.kind))])
+}
+
+/// For the model, so it holds no wait id. It is an error result, as there is no output to match the schema.
+pub(super) fn still_waiting(run: RunId, wait: &Wait, refused_answer: Option<&Error>) -> CallToolResult {
+    let refused = refused_answer.map_or(String::new(), |error| format!("The answer was refused: {error}. "));
+    CallToolResult::error(vec![Content::text(format!(
+        "waiting: {refused}A person must answer before {} can go on ({}). Tell the user, who can do so with `witfold runs`. \
+         Do not repeat the call; fetch its outcome later by calling run_status with {}.",
+        wait.tool,
+        wait.kind,
+        json!({"run": run}),
+    ))])
+}

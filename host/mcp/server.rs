@@ -1,0 +1,169 @@
+//! The request handlers.
+
+use super::{context, progress, results};
+use crate::broker::{Host, Request, Started};
+use crate::tool::{Context, Outcome, ToolSpec};
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, GetTaskParams, GetTaskResult,
+    Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
+    SubscriptionFilter, UpdateTaskParams,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{OnceCell, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+/// For a client that takes tasks, a call that runs longer than this becomes one.
+const TASK_AFTER: Duration = Duration::from_secs(2);
+
+pub(super) type Exchange = RequestContext<RoleServer>;
+
+/// An rmcp server for one client. Whoever is there counts as the operator, and may answer any wait
+/// of the tenant.
+pub struct Server {
+    pub(super) host: Host,
+    /// Fixed by the operator.
+    pub(super) context: Context,
+    /// Set once the client has gone, which cancels its requests without its meaning to.
+    pub(super) closing: CancellationToken,
+    /// The list that the client was last given.
+    listed: Arc<watch::Sender<Option<Vec<ToolSpec>>>>,
+    announcer: OnceCell<AbortOnDropHandle<()>>,
+}
+
+impl Server {
+    /// Serves `host` for the tenant of `context`, whose request context wins over any request's.
+    pub fn new(host: Host, context: Context) -> Self {
+        Self { host, context, closing: CancellationToken::new(), listed: Arc::default(), announcer: OnceCell::new() }
+    }
+
+    async fn call(&self, params: CallToolRequestParams, exchange: &Exchange) -> Result<CallToolResponse, ErrorData> {
+        let tool = &*params.name;
+        if let Some(wait_id) = &params.request_state {
+            return self.continue_call(tool, wait_id, params.input_responses, exchange).await;
+        }
+        let context = match context::of_request(&self.context, exchange) {
+            Ok(context) => context,
+            Err(error) => return Ok(results::failure(&error).into()),
+        };
+        let request = Request::new(tool, params.arguments.map_or(Value::Null, Value::Object)).context(context);
+        let takes_tasks = takes_tasks(exchange);
+        let started = progress::relay(exchange, |report| async move {
+            let request = request.report_to(report);
+            if takes_tasks {
+                self.host.start(request, TASK_AFTER).await
+            } else {
+                Started::Ended(self.host.call(request).await)
+            }
+        });
+        let started = exchange.ct.run_until_cancelled(started).await.ok_or_else(cancelled)?;
+        match started {
+            Started::Running(run) => self.new_task(run).await,
+            Started::Ended(Outcome::Waiting { run, .. }) if takes_tasks => self.new_task(run).await,
+            Started::Ended(outcome @ Outcome::Waiting { .. }) => Box::pin(self.respond(tool, outcome, exchange)).await,
+            Started::Ended(outcome) => results::of_call(&self.host, tool, outcome).map(Into::into),
+        }
+    }
+
+    /// Calls `announce` whenever the tools come to differ from those that the client knows.
+    fn announce_changes<F: Future<Output = bool> + Send, A: Fn() -> F + Send>(
+        &self,
+        mut known: Option<Vec<ToolSpec>>,
+        announce: A,
+    ) -> impl Future<Output = ()> + Send + use<F, A> {
+        let (mut changes, mut listed) = (self.host.changes(), self.listed.subscribe());
+        async move {
+            loop {
+                tokio::select! {
+                    Ok(()) = listed.changed() => known.clone_from(&listed.borrow_and_update()),
+                    true = changes.next() => {}
+                    else => return,
+                }
+                let tools = changes.tools();
+                if known.as_ref().is_some_and(|known| *known != tools) {
+                    known = Some(tools);
+                    if !announce().await {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities =
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().enable_tasks().build();
+        ServerConfig::new(capabilities).with_server_info(Implementation::new("witfold", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: Exchange) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.host.list().await;
+        let list = ListToolsResult::with_all_items(tools.iter().map(ToolSpec::for_mcp).collect());
+        self.listed.send_replace(Some(tools));
+        Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        params: CallToolRequestParams,
+        exchange: Exchange,
+    ) -> Result<CallToolResponse, ErrorData> {
+        self.call(params, &exchange).await
+    }
+
+    async fn on_initialized(&self, NotificationContext { peer, .. }: NotificationContext<RoleServer>) {
+        let known = self.listed.borrow().clone().or_else(|| self.host.changes().tools_if_loaded());
+        let announcing = self.announce_changes(known, move || {
+            let peer = peer.clone();
+            async move { peer.notify_tool_list_changed().await.is_ok() }
+        });
+        let _ = self.announcer.set(AbortOnDropHandle::new(tokio::spawn(announcing)));
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let known = self.listed.borrow().clone().unwrap_or_else(|| self.host.changes().tools());
+        let announcing = self
+            .announce_changes(Some(known), || async { subscription.sink().notify_tool_list_changed().await.is_ok() });
+        tokio::select! {
+            () = announcing => {}
+            () = subscription.cancelled() => {}
+        }
+        Ok(())
+    }
+
+    async fn get_task(&self, params: GetTaskParams, exchange: Exchange) -> Result<GetTaskResult, ErrorData> {
+        self.task(&params.task_id, &exchange).await
+    }
+
+    async fn update_task(&self, params: UpdateTaskParams, _: Exchange) -> Result<(), ErrorData> {
+        self.answer_task(&params.task_id, params.input_responses).await
+    }
+
+    async fn cancel_task(&self, params: CancelTaskParams, _: Exchange) -> Result<(), ErrorData> {
+        self.end_task(&params.task_id).await
+    }
+}
+
+/// Whether the client is on a revision with no handshake and no requests from the server.
+pub(super) fn is_stateless(exchange: &Exchange) -> bool {
+    exchange.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
+}
+
+fn takes_tasks(exchange: &Exchange) -> bool {
+    is_stateless(exchange) && exchange.client_capabilities().is_some_and(|client| client.supports_tasks())
+}
+
+/// rmcp sends no reply to a cancelled request, so nobody reads this.
+pub(super) fn cancelled() -> ErrorData {
+    ErrorData::internal_error("the request was cancelled", None)
+}

@@ -1,0 +1,206 @@
+//! Which host folder a tenant gets for a root or a mount, and which it must never get.
+
+use super::project::PRIVATE;
+use super::{Access, Mount, Project};
+use crate::tool::{ErrorKind, Result, TenantId};
+use std::path::{Component, Path, PathBuf};
+
+const TENANT: &str = "{tenant}";
+
+/// A host folder that one tenant may use.
+#[derive(Clone, Debug)]
+pub(crate) struct Area {
+    /// The part of the path that no guest can have changed.
+    pub anchor: PathBuf,
+    /// The rest, which must not lead out of `anchor`.
+    pub below: PathBuf,
+    /// The folder's name in stored runs, which holds when the project folder moves.
+    pub name: PathBuf,
+}
+
+/// Every folder that the policy names.
+#[derive(Debug)]
+pub(crate) struct Areas {
+    project: PathBuf,
+    /// The host's own files, with links resolved.
+    protected: [(PathBuf, &'static str); 3],
+    /// The workspace root comes first.
+    templates: Vec<Template>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Template {
+    written: String,
+    /// Up to the part with `{tenant}`, or all of it; absolute, with links resolved.
+    base: PathBuf,
+    /// What stands before and after `{tenant}` in its part of the path.
+    affixes: Option<(String, String)>,
+    below: PathBuf,
+    writable: bool,
+    shared: bool,
+}
+
+impl Areas {
+    pub(super) fn new(project: &Project, root: &str, shared: bool) -> Result<Self> {
+        let protected = [PRIVATE, "plugins", Project::CONFIG].map(|name| (resolve(&project.dir().join(name)), name));
+        let mut areas = Self { project: project.dir().into(), protected, templates: Vec::new() };
+        areas.add_template(root, true, shared)?;
+        Ok(areas)
+    }
+
+    pub(super) fn add(&mut self, mount: &Mount) -> Result<()> {
+        self.add_template(&mount.path, mount.access == Access::Write, mount.shared)
+    }
+
+    /// Refuses a folder that holds the roots of other tenants.
+    pub(super) fn check_apart(&self) -> Result<()> {
+        let tenant = TenantId::default();
+        self.templates.iter().try_for_each(|template| {
+            let area = self.instantiate(template, &tenant);
+            // A folder inside one tenant's root is refused to the others as they call.
+            self.check_path(&area.anchor.join(&area.below), None).map_err(|error| error.about(&template.written))
+        })
+    }
+
+    pub fn workspace(&self, tenant: &TenantId) -> Result<Area> {
+        self.area(&self.templates[0], tenant)
+    }
+
+    pub fn mount(&self, mount: &Mount, tenant: &TenantId) -> Result<Area> {
+        let template = self.templates.iter().find(|template| template.written == mount.path);
+        self.area(template.ok_or_else(|| ErrorKind::Denied.because("it is no longer granted"))?, tenant)
+    }
+
+    /// A plugin's private folder for one tenant.
+    pub fn data(&self, plugin: &str, tenant: &TenantId) -> Area {
+        let name = data_root(tenant).join(plugin);
+        Area { anchor: self.project.join(&name), below: PathBuf::new(), name }
+    }
+
+    /// The file whose lock is a plugin's turn. Where tenants share a folder, they share the turn.
+    pub fn turn(&self, plugin: &str, tenant: Option<&TenantId>) -> PathBuf {
+        let holder = tenant.map_or(".shared".into(), TenantId::folder_name);
+        self.project.join(PRIVATE).join("turns").join(holder).join(plugin)
+    }
+
+    pub fn is_workspace_shared(&self) -> bool {
+        self.templates[0].shared
+    }
+
+    /// The folders that count towards a tenant's disk use, none inside another.
+    pub fn charged_to(&self, tenant: &TenantId) -> Vec<PathBuf> {
+        let writable = self.templates.iter().filter(|template| template.writable);
+        let areas = writable.filter_map(|template| self.area(template, tenant).ok());
+        let mut folders: Vec<_> = areas.map(|area| area.anchor.join(area.below)).collect();
+        folders.push(self.project.join(data_root(tenant)));
+        folders.sort();
+        folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        folders
+    }
+
+    fn add_template(&mut self, written: &str, writable: bool, shared: bool) -> Result<()> {
+        let refuse = |why: &str| Err(ErrorKind::InvalidInput.because(format!("the path {written:?} {why}")));
+        let (before, after) = written.split_once(TENANT).map_or((written, None), |(a, b)| (a, Some(b)));
+        if written.is_empty() || written.starts_with('~') {
+            return refuse("must be absolute, or relative to the project folder");
+        }
+        if before.contains(['{', '}']) || after.is_some_and(|after| after.contains(['{', '}'])) {
+            return refuse("can hold {tenant} once, and no other braces");
+        }
+        if shared && after.is_some() {
+            return refuse("gives each tenant its own folder, so it cannot be `shared`");
+        }
+        let (base, affixes, below) = match after {
+            None => (before, None, ""),
+            Some(after) => {
+                let (base, prefix) = before.split_at(before.rfind('/').map_or(0, |slash| slash + 1));
+                let (suffix, below) = after.split_once('/').unwrap_or((after, ""));
+                (base, Some((prefix.into(), suffix.into())), below.trim_start_matches('/'))
+            }
+        };
+        if Path::new(below).components().any(|part| part == Component::ParentDir) {
+            return refuse("cannot have `..` after {tenant}");
+        }
+        let base = resolve(&self.project.join(base));
+        let template = Template { written: written.into(), base, affixes, below: below.into(), writable, shared };
+        if !self.templates.contains(&template) {
+            self.templates.push(template);
+        }
+        Ok(())
+    }
+
+    fn area(&self, template: &Template, tenant: &TenantId) -> Result<Area> {
+        let mut area = self.instantiate(template, tenant);
+        // Checked both as written and as it is on disk today, as a tenant's folder may be a link.
+        self.check_path(&area.anchor.join(&area.below), Some(tenant))?;
+        let real = resolve(&area.anchor);
+        if real != area.anchor {
+            self.check_path(&real.join(&area.below), Some(tenant))?;
+            area.anchor = real;
+        }
+        Ok(area)
+    }
+
+    fn instantiate(&self, template: &Template, tenant: &TenantId) -> Area {
+        let anchor = match &template.affixes {
+            Some((prefix, suffix)) => template.base.join(format!("{prefix}{}{suffix}", tenant.folder_name())),
+            None => template.base.clone(),
+        };
+        let name = anchor.strip_prefix(&self.project).unwrap_or(&anchor).join(&template.below);
+        Area { anchor, below: template.below.clone(), name }
+    }
+
+    /// Without a tenant, refuses only what is wrong for every tenant.
+    fn check_path(&self, path: &Path, tenant: Option<&TenantId>) -> Result<()> {
+        let refuse = |why: String| Err(ErrorKind::Denied.because(why));
+        let overlaps = |other: &Path| other.starts_with(path) || path.starts_with(other);
+        if let Some((_, name)) = self.protected.iter().find(|(protected, _)| overlaps(protected)) {
+            return refuse(format!("no plugin can be given {name}, which this folder reaches; choose a narrower one"));
+        }
+        for template in &self.templates {
+            let written = &template.written;
+            let is_foreign = match (&template.affixes, tenant) {
+                (Some(_), _) if template.base.starts_with(path) => true,
+                (Some((prefix, suffix)), Some(tenant)) => {
+                    let part = path.strip_prefix(&template.base).ok().and_then(|rest| rest.iter().next()?.to_str());
+                    let owner = part.and_then(|part| part.strip_prefix(prefix.as_str())?.strip_suffix(suffix.as_str()));
+                    owner.is_some_and(|owner| owner != tenant.folder_name())
+                }
+                (None, Some(tenant)) if template.writable && !template.shared && !tenant.is_default() => {
+                    if overlaps(&template.base) {
+                        return refuse(format!(
+                            "{written:?} has no {{tenant}}, so it serves the default tenant alone; put {{tenant}} in the path, or set `shared = true`"
+                        ));
+                    }
+                    false
+                }
+                _ => false,
+            };
+            if is_foreign {
+                return refuse(format!(
+                    "this folder reaches the files of other tenants in {written:?}; choose one outside it, or use {{tenant}}"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn data_root(tenant: &TenantId) -> PathBuf {
+    [PRIVATE, "data", &tenant.folder_name()].iter().collect()
+}
+
+/// An absolute path with its links resolved, as far as it exists.
+fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| {
+        let mut resolved = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::ParentDir => drop(resolved.pop()),
+                part => resolved.push(part),
+            }
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+        resolved
+    })
+}

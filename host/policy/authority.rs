@@ -1,0 +1,67 @@
+//! What a plugin may do: all that it requests and is also granted.
+
+use super::grant::GuestFolder;
+use super::{Grant, Mount, Need, Requests, WORKSPACE};
+use crate::tool::{ErrorKind, Result};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Authority {
+    pub plugin: String,
+    /// `None` for a plugin with no manifest, where the grant alone decides.
+    pub requests: Option<Requests>,
+    pub grant: Grant,
+    /// For a resumed run, the grant that it began with. It needs both.
+    pub grant_at_start: Option<Grant>,
+}
+
+impl Authority {
+    pub fn allows(&self, need: Need) -> bool {
+        self.is_requested(need) && self.grant.covers(need) && self.was_granted(need)
+    }
+
+    /// Refuses what is not allowed, with the remedy.
+    pub fn check(&self, need: Need) -> Result<()> {
+        let plugin = &self.plugin;
+        let why = if !self.is_requested(need) {
+            "it does not request that, so its author must add the request".into()
+        } else if !self.grant.covers(need) {
+            format!("the operator can allow it with `witfold grant {plugin} {}`", need.flags())
+        } else if !self.was_granted(need) {
+            "that was not granted when this run began, so call the tool again".into()
+        } else {
+            return Ok(());
+        };
+        Err(ErrorKind::Denied.because(format!("the plugin {plugin} may not {need}; {why}")))
+    }
+
+    /// The grant that the run began with.
+    pub fn first_grant(&self) -> &Grant {
+        self.grant_at_start.as_ref().unwrap_or(&self.grant)
+    }
+
+    /// Where the guest has folders besides `/data`. One that is not granted is there too, and
+    /// refuses everything: otherwise the guest's libc would fail without asking the host.
+    pub fn places(&self) -> Vec<&str> {
+        let mut places = vec![WORKSPACE];
+        match &self.requests {
+            Some(requests) => places.extend(requests.mounts.iter().map(|mount| mount.place().0)),
+            None => places.extend(self.first_grant().mounts.iter().map(|mount| mount.place().0)),
+        }
+        places
+    }
+
+    /// The granted mount at this place, unless it has become another folder since the run began.
+    pub fn mount(&self, at: &str) -> Option<&Mount> {
+        let today = self.grant.mounts.iter().find(|mount| mount.at == at)?;
+        let is_same = |first: &Mount| first.at == at && first.path == today.path;
+        self.first_grant().mounts.iter().any(is_same).then_some(today)
+    }
+
+    fn is_requested(&self, need: Need) -> bool {
+        self.requests.as_ref().is_none_or(|requests| requests.covers(need))
+    }
+
+    fn was_granted(&self, need: Need) -> bool {
+        self.first_grant().covers(need)
+    }
+}

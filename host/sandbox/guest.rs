@@ -1,0 +1,115 @@
+//! The host's side of one instance: its limits, and what its traps mean.
+
+use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
+use super::wasi::Wasi;
+use crate::call::{Call, Frame};
+use crate::tool::text::clipped;
+use crate::tool::{Error, ErrorKind};
+use wasmtime::component::{ResourceTable, ResourceTableError};
+use wasmtime::{Engine, PoolConcurrencyLimitError, ResourceLimiter, Store, Trap, UpdateDeadline};
+use wasmtime_wasi::I32Exit;
+
+/// What a guest can make the host allocate in one crossing, at the least. A byte of a plain
+/// component's `list<u8>` takes about fifty.
+const MIN_BYTES_PER_CROSSING: u64 = 64 << 20;
+
+pub(crate) struct Guest {
+    pub(super) call: Call,
+    pub(super) table: ResourceTable,
+    pub(super) wasi: Wasi,
+    memory_used: u64,
+}
+
+impl Guest {
+    pub(super) fn new_store(engine: &Engine, call: Call) -> Store<Self> {
+        let limits = call.0.limits;
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(limits.handles as usize);
+        let mut store = Store::new(engine, Self { call, table, wasi: Wasi::default(), memory_used: 0 });
+        store.limiter(|guest| guest);
+        store.set_max_component_handles(limits.handles as usize);
+        store.set_hostcall_fuel(limits.output.as_u64().saturating_mul(2).max(MIN_BYTES_PER_CROSSING) as usize);
+        // Two ticks, so that a short call that happens to span one does not yield.
+        store.set_epoch_deadline(2);
+        // tokio's own yield lets it poll for I/O and timers before this task runs again.
+        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        store
+    }
+
+    pub(super) fn frame(&self) -> &Frame {
+        &self.call.0
+    }
+
+    /// Counts memory towards the call's limit, unless it does not fit.
+    pub(super) fn take_memory(&mut self, bytes: u64) -> bool {
+        let (wanted, limit) = (self.memory_used.saturating_add(bytes), self.frame().limits.memory);
+        if wanted > limit.as_u64() {
+            // The guest will only trap, so this is what names the cause.
+            let reason =
+                format!("the call reached its memory limit of {limit}; use less, or raise `memory` under [limits]");
+            self.frame().refusals.note(None, ErrorKind::OutOfMemory.because(reason));
+            return false;
+        }
+        self.memory_used = wanted;
+        true
+    }
+
+    pub(super) fn return_memory(&mut self, bytes: u64) {
+        self.memory_used -= bytes;
+    }
+
+    pub(super) fn explain(&self, trap: wasmtime::Error) -> Error {
+        let (frame, cause) = (self.frame(), trap.root_cause().to_string());
+        if let Some(error) = trap.downcast_ref::<Error>() {
+            return error.clone();
+        }
+        if trap.is::<PoolConcurrencyLimitError>() {
+            return ErrorKind::Busy.because("the host has no room for another instance; try again");
+        }
+        // wasmtime exports no type for the two errors that are known here by their text.
+        if matches!(trap.downcast_ref(), Some(ResourceTableError::Full)) || cause.contains("store handle limit") {
+            return ErrorKind::Limit.because(format!(
+                "the call reached its limit of {} handles; drop those that are no longer needed, or raise `handles` under [limits]",
+                frame.limits.handles
+            ));
+        }
+        if cause.contains("fuel allocated for hostcalls") {
+            return ErrorKind::Limit.because(format!(
+                "the tool handed over far more than the limit of {}; make it smaller, or raise `output` under [limits]",
+                frame.limits.output
+            ));
+        }
+        let what = match (trap.downcast_ref(), trap.downcast_ref()) {
+            (Some(I32Exit(status)), _) => format!("the tool exited with status {status} instead of returning"),
+            (_, Some(Trap::StackOverflow)) => "the tool overflowed its stack, as endless recursion does".into(),
+            _ => format!("the tool crashed ({})", clipped(&cause, 500)),
+        };
+        ErrorKind::Crashed.because(match frame.logs.error_tail() {
+            tail if tail.is_empty() => what,
+            tail => format!("{what}. It last wrote:\n{tail}"),
+        })
+    }
+}
+
+/// Sums all memories and tables, and refunds nothing: a refund could be made to count twice.
+impl ResourceLimiter for Guest {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(self.take_memory(desired.saturating_sub(current) as u64))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(self.take_memory(desired.saturating_sub(current).saturating_mul(size_of::<usize>()) as u64))
+    }
+
+    fn instances(&self) -> usize {
+        MAX_CORE_INSTANCES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
+    }
+
+    fn memories(&self) -> usize {
+        MAX_MEMORIES as usize
+    }
+}

@@ -1,0 +1,106 @@
+//! Compiles components, and runs each call in a fresh instance.
+
+mod bindings;
+mod cache;
+mod compiler;
+mod engine;
+mod guest;
+mod imports;
+pub(crate) mod outline;
+mod ticker;
+mod wasi;
+
+pub(crate) use bindings::{PluginIndices, types};
+pub(crate) use cache::Cache;
+pub(crate) use engine::MAX_NESTING;
+pub(crate) use guest::Guest;
+
+use crate::call::Call;
+use crate::policy::{HostSettings, Project};
+use crate::tool::{ErrorKind, Result, blocking_in_task};
+use compiler::{Compiler, Job};
+use outline::Outline;
+use std::io::{Seek, Write};
+use std::path::PathBuf;
+use ticker::Ticker;
+use wasmtime::component::{Component, Instance, InstancePre, Linker};
+use wasmtime::{Engine, Store};
+
+pub(crate) struct Sandbox {
+    pub cache: Cache,
+    engine: Engine,
+    linker: Linker<Guest>,
+    compiler: Compiler,
+    ticker: Ticker,
+}
+
+impl Sandbox {
+    pub fn new(project: &Project, settings: &HostSettings, compiler: Option<PathBuf>) -> Result<Self> {
+        let start = || {
+            let engine = engine::for_running(settings.calls.get())?;
+            let mut linker = Linker::new(&engine);
+            wasi::add_to_linker(&mut linker)?;
+            imports::add_to_linker(&mut linker)?;
+            let (cache, ticker) = (Cache::new(project.private("cache"), &engine), Ticker::start(engine.clone())?);
+            wasmtime::Result::<_>::Ok(Self { cache, engine, linker, compiler: Compiler::new(compiler), ticker })
+        };
+        start().map_err(|error| ErrorKind::Busy.because(format!("the sandbox cannot start: {error:#}")))
+    }
+
+    /// What the cached component exports. `wit` is source text to take descriptions from.
+    pub async fn outline(&self, digest: &str, wit: Option<String>, limits: &HostSettings) -> Result<Outline> {
+        let request = || {
+            let mut file = self.cache.scratch_file()?.into_file();
+            file.write_all(&outline::request(&std::fs::read(self.cache.wasm_path(digest))?, wit)?)?;
+            file.rewind().map(|()| file)
+        };
+        let reply = self
+            .compiler
+            .run(Job::Outline, blocking_in_task(request).await.map_err(cache::unusable)?, &self.cache, limits)
+            .await?;
+        let reply = std::fs::read(reply.path()).map_err(cache::unusable)?;
+        rmp_serde::from_slice(&reply).map_err(|_| self.compiler.is_no_compiler())
+    }
+
+    /// Maps the cached component's machine code, compiling it first if it is missing or damaged.
+    pub async fn prepare(&self, digest: &str, limits: &HostSettings) -> Result<InstancePre<Guest>> {
+        let component = match self.map(digest) {
+            Ok(component) => component,
+            Err(_) => {
+                let wasm = std::fs::File::open(self.cache.wasm_path(digest)).map_err(cache::unusable)?;
+                let code = self.compiler.run(Job::Compile, wasm, &self.cache, limits).await?;
+                blocking_in_task(|| cache::publish(code, &self.cache.code_path(digest))).await?;
+                self.map(digest)
+                    .map_err(|error| ErrorKind::InvalidInput.because(format!("it cannot be loaded: {error:#}")))?
+            }
+        };
+        self.linker.instantiate_pre(&component).map_err(|error| {
+            ErrorKind::InvalidInput.because(format!(
+                "it needs something that this host does not offer, which is WASI 0.2 and witfold:tool 0.1: {error:#}"
+            ))
+        })
+    }
+
+    #[expect(unsafe_code)]
+    fn map(&self, digest: &str) -> wasmtime::Result<Component> {
+        // SAFETY: only this user can enter the cache, and no guest can be granted it. Its files are
+        // the compiler's own output, are published whole by rename, and never change afterwards.
+        unsafe { Component::deserialize_file(&self.engine, self.cache.code_path(digest)) }
+    }
+
+    /// Makes an instance for this one call, and lets `work` use it.
+    pub async fn run<T>(
+        &self,
+        component: &InstancePre<Guest>,
+        call: Call,
+        work: impl AsyncFnOnce(&mut Store<Guest>, Instance) -> wasmtime::Result<T>,
+    ) -> Result<T> {
+        let _ticking = self.ticker.keep_ticking();
+        let mut store = Guest::new_store(&self.engine, call);
+        let result = match component.instantiate_async(&mut store).await {
+            Ok(instance) => work(&mut store, instance).await,
+            Err(error) => Err(error),
+        };
+        result.map_err(|trap| store.data().explain(trap))
+    }
+}

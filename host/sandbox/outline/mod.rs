@@ -1,0 +1,156 @@
+//! What a component exports, read from its types without running it. This runs in the compiler's
+//! process.
+
+mod docs;
+mod shape;
+
+pub(crate) use shape::{Member, Shape};
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use docs::Docs;
+use serde::{Deserialize, Serialize};
+use wasmparser::Parser;
+use wit_parser::decoding::{DecodedWasm, decode};
+use wit_parser::{FunctionKind, Resolve, WorldItem};
+
+/// The newest `witfold:tool` that this host implements.
+const CONTRACT: (u64, u64, u64) = (0, 1, 0);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Outline {
+    /// It exports `witfold:tool`, and describes itself.
+    Plugin,
+    Plain {
+        functions: Vec<Function>,
+        skipped: Vec<Skipped>,
+    },
+}
+
+/// An exported function whose parameters and result JSON can carry.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Function {
+    /// The interface as it is exported, such as `lab:probe/math@1.0.0`.
+    pub interface: Option<String>,
+    pub name: String,
+    /// The interface's own name and the function's, in a tool's spelling.
+    pub tool_name: String,
+    pub docs: Option<String>,
+    pub params: Vec<Member>,
+    pub result: Option<Shape>,
+}
+
+/// An export that is not served as a tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Skipped {
+    /// The export.
+    pub name: String,
+    /// Why it cannot be a tool.
+    pub reason: String,
+}
+
+pub(super) fn request(wasm: &[u8], wit: Option<String>) -> std::io::Result<Vec<u8>> {
+    rmp_serde::to_vec(&(Bytes::copy_from_slice(wasm), wit)).map_err(std::io::Error::other)
+}
+
+pub(super) fn reply(request: &[u8]) -> anyhow::Result<Vec<u8>> {
+    let (wasm, wit): (Bytes, Option<String>) = rmp_serde::from_slice(request)?;
+    Ok(rmp_serde::to_vec_named(&read(wasm.into(), wit.as_deref())?)?)
+}
+
+fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outline> {
+    if Parser::is_core_wasm(&wasm) {
+        bail!(
+            "it is a core WebAssembly module, not a component; build it for wasm32-wasip2, or wrap it with `wasm-tools component new`"
+        );
+    }
+    if !Parser::is_component(&wasm) {
+        bail!("it is not a WebAssembly component");
+    }
+    let damaged = "it is no valid component, and may be damaged or only half copied";
+    let embedded = Docs::take_from(&mut wasm).context(damaged)?;
+    let docs = wit.map_or(Ok(embedded), Docs::from_source)?;
+    let DecodedWasm::Component(resolve, world) = decode(&wasm).context(damaged)? else {
+        bail!("it is a WIT package, which has types but no code");
+    };
+    let world = &resolve.worlds[world];
+    for item in world.imports.values() {
+        contract_interface(&resolve, item)?;
+    }
+    let (mut functions, mut skipped) = (Vec::new(), Vec::new());
+    for (key, item) in &world.exports {
+        if contract_interface(&resolve, item)? == Some("provider") {
+            return Ok(Outline::Plugin);
+        }
+        let export = resolve.name_world_key(key);
+        let (interface, exported) = match item {
+            WorldItem::Function(function) => (None, vec![function]),
+            WorldItem::Interface { id, .. } => {
+                let found = &resolve.interfaces[*id];
+                (Some((export.as_str(), found.name.as_deref().unwrap_or(&export))), found.functions.values().collect())
+            }
+            WorldItem::Type { .. } => continue,
+        };
+        for function in exported {
+            match read_function(&resolve, &docs, interface, function) {
+                Ok(function) => functions.push(function),
+                Err(reason) => {
+                    let name =
+                        interface.map_or(function.name.clone(), |(export, _)| format!("{export}#{}", function.name));
+                    skipped.push(Skipped { name, reason: reason.into() });
+                }
+            }
+        }
+    }
+    Ok(Outline::Plain { functions, skipped })
+}
+
+/// The item's name if it is an interface of `witfold:tool`, in a version that this host serves.
+fn contract_interface<'r>(resolve: &'r Resolve, item: &WorldItem) -> anyhow::Result<Option<&'r str>> {
+    let WorldItem::Interface { id, .. } = item else { return Ok(None) };
+    let interface = &resolve.interfaces[*id];
+    let package = interface.package.map(|package| &resolve.packages[package].name);
+    let Some(package) = package.filter(|package| package.namespace == "witfold" && package.name == "tool") else {
+        return Ok(None);
+    };
+    let (major, minor, patch) = CONTRACT;
+    match &package.version {
+        Some(v) if (v.major, v.minor) == (major, minor) && v.patch <= patch && v.pre.is_empty() => {
+            Ok(interface.name.as_deref())
+        }
+        _ => bail!(
+            "it was built for {package}, and this host serves witfold:tool@{major}.{minor}.{patch}; upgrade witfold, or rebuild the plugin"
+        ),
+    }
+}
+
+/// `interface` is its exported name and its own.
+fn read_function(
+    resolve: &Resolve,
+    docs: &Docs,
+    interface: Option<(&str, &str)>,
+    function: &wit_parser::Function,
+) -> Result<Function, &'static str> {
+    let (export, owner) = interface.unzip();
+    match function.kind {
+        FunctionKind::Freestanding => {}
+        FunctionKind::AsyncFreestanding => return Err("it is async, which needs WASI 0.3"),
+        _ => return Err("it belongs to a resource, and no resource outlives a call"),
+    }
+    if matches!((export, function.name.as_str()), (Some("exports"), "init") | (None, "wizer-initialize")) {
+        return Err("it is the toolchain's own start-up function");
+    }
+    if export.is_some_and(|export| export.starts_with("wasi:")) {
+        return Err("it is a WASI entry point, not a function of the component's own");
+    }
+    let mut reader = shape::Reader::new(resolve, docs);
+    let params = function.params.iter().map(|param| reader.member(&param.name, None, Some(&param.ty)));
+    Ok(Function {
+        params: params.collect::<Result<_, _>>()?,
+        result: function.result.as_ref().map(|result| reader.shape(result)).transpose()?,
+        interface: export.map(String::from),
+        tool_name: owner.into_iter().chain([function.name.as_str()]).collect::<Vec<_>>().join("_").replace('-', "_"),
+        docs: docs.of_function(owner, &function.name),
+        name: function.name.clone(),
+    })
+}

@@ -1,0 +1,6 @@
+//! Where tools come from.
+
+pub(crate) mod plugins;
+mod settled;
+
+pub(crate) use settled::{Settling, Stamp};

@@ -1,0 +1,225 @@
+//! Follows `plugins/`. A version that works is served until another has loaded.
+
+use super::Plugin;
+use crate::policy::{HostSettings, Policy, Project};
+use crate::sandbox::Sandbox;
+use crate::sources::{Settling, Stamp};
+use crate::store::PluginVersion;
+use crate::tool::{Error, ErrorKind, Result, blocking, blocking_in_task, check_name};
+use bytesize::ByteSize;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+use std::{fs, io};
+use tokio::sync::Mutex;
+use tokio::task::{AbortHandle, JoinSet};
+
+/// Several times an interpreter with its libraries.
+const MAX_FILE_SIZE: ByteSize = ByteSize::mib(256);
+/// The cache's note of each file's digest, which saves a warm start from reading any plugin.
+const DIGESTS: &str = "digests";
+
+/// What is known of one file.
+#[derive(Clone, Default)]
+pub(crate) struct Slot {
+    pub serving: Option<Arc<Plugin>>,
+    /// Why the file as it is now does not load.
+    pub error: Option<Error>,
+    /// Whether the file as it is now has yet to be tried.
+    pub is_loading: bool,
+}
+
+pub(crate) struct Folder {
+    path: PathBuf,
+    sandbox: Arc<Sandbox>,
+    files: BTreeMap<String, Followed>,
+    loads: JoinSet<Result<Plugin>>,
+    /// Files are read one at a time, so that a full folder is never in memory at once.
+    reading: Arc<Mutex<()>>,
+    digests: BTreeMap<String, (Stamp, String)>,
+}
+
+struct Followed {
+    slot: Slot,
+    wasm: Settling,
+    wit: Settling,
+    tried: Option<Attempt>,
+    load: Option<AbortHandle>,
+}
+
+/// All that the result of loading depends on.
+#[derive(Clone, PartialEq)]
+struct Attempt {
+    wasm: Stamp,
+    wit: Stamp,
+    pin: Option<String>,
+    /// A change of these makes a failed load worth another try.
+    limits: (HostSettings, ByteSize),
+}
+
+impl Folder {
+    pub fn new(project: &Project, sandbox: Arc<Sandbox>) -> Self {
+        let digests = sandbox.cache.note(DIGESTS).unwrap_or_default();
+        Self {
+            path: project.plugins(),
+            sandbox,
+            files: BTreeMap::new(),
+            loads: JoinSet::new(),
+            reading: Arc::default(),
+            digests,
+        }
+    }
+
+    pub fn slots(&self) -> BTreeMap<String, Slot> {
+        self.files.iter().map(|(name, file)| (name.clone(), file.slot.clone())).collect()
+    }
+
+    /// When a file that is still changing may have settled.
+    pub fn next_look(&self) -> Option<Instant> {
+        self.files.values().flat_map(|file| [file.wasm.next_look(), file.wit.next_look()]).flatten().min()
+    }
+
+    /// Looks at every file, and starts loading what has changed. Returns whether any slot did.
+    pub fn scan(&mut self, policy: &Arc<Policy>) -> bool {
+        // A folder that cannot be read just now has not lost its plugins.
+        let Ok(listed) = list(&self.path) else { return false };
+        let present = listed.iter().filter_map(|file| file.strip_suffix(".wasm"));
+        let names: HashSet<String> = present.chain(self.files.keys().map(String::as_str)).map(String::from).collect();
+        let mut changed = false;
+        for name in names {
+            let stamp =
+                |file: String| if listed.contains(&file) { Stamp::of(&self.path.join(file)) } else { Stamp::default() };
+            let attempt = Attempt {
+                wasm: stamp(format!("{name}.wasm")),
+                wit: stamp(format!("{name}.wit")),
+                pin: policy.plugin(&name).sha256.clone(),
+                limits: (policy.host, policy.limits(Some(&name)).memory),
+            };
+            changed |= self.look_at(name, attempt, policy);
+        }
+        changed
+    }
+
+    fn look_at(&mut self, name: String, attempt: Attempt, policy: &Arc<Policy>) -> bool {
+        let is_new = !self.files.contains_key(&name);
+        if is_new && !attempt.wasm.exists() {
+            return false;
+        }
+        let file = self.files.entry(name.clone()).or_insert_with(|| Followed {
+            slot: Slot { is_loading: true, ..Slot::default() },
+            wasm: Settling::new(attempt.wasm),
+            wit: Settling::new(attempt.wit),
+            tried: None,
+            load: None,
+        });
+        if !(file.wasm.has_settled(attempt.wasm) & file.wit.has_settled(attempt.wit))
+            || file.tried.as_ref() == Some(&attempt)
+        {
+            return is_new;
+        }
+        file.load.take().inspect(AbortHandle::abort);
+        if !attempt.wasm.exists() {
+            self.files.remove(&name);
+            return true;
+        }
+        let known = self.digests.get(&name).filter(|(stamp, _)| *stamp == attempt.wasm && !attempt.wit.exists());
+        let cached =
+            known.filter(|(_, digest)| self.sandbox.cache.wasm_path(digest).exists()).and_then(|(_, digest)| {
+                policy.plugin(&name).check_pin(digest).ok()?;
+                Plugin::cached(&self.sandbox, &PluginVersion { name: name.clone(), digest: digest.clone() }, None)
+            });
+        match cached {
+            Some(plugin) => file.slot = Slot { serving: Some(plugin.into()), ..Slot::default() },
+            None => {
+                (file.slot.is_loading, file.slot.error) = (true, None);
+                let path = self.path.join(format!("{name}.wasm"));
+                file.load = Some(self.loads.spawn(load(
+                    self.sandbox.clone(),
+                    self.reading.clone(),
+                    name,
+                    path,
+                    attempt.wasm,
+                    policy.clone(),
+                )));
+            }
+        }
+        file.tried = Some(attempt);
+        true
+    }
+
+    /// Resolves when a load has ended and its slot has changed. Cancelling it loses nothing.
+    pub async fn loaded(&mut self) {
+        loop {
+            let (id, result) = match self.loads.join_next_with_id().await {
+                Some(Ok(ended)) => ended,
+                Some(Err(error)) => {
+                    (error.id(), Err(ErrorKind::Crashed.because(format!("loading it failed: {error}"))))
+                }
+                None => std::future::pending().await,
+            };
+            let mut files = self.files.iter_mut();
+            let Some((name, file)) = files.find(|(_, file)| file.load.as_ref().is_some_and(|load| load.id() == id))
+            else {
+                continue;
+            };
+            (file.load, file.slot.is_loading) = (None, false);
+            match result {
+                Err(error) => file.slot.error = Some(error),
+                Ok(plugin) => {
+                    let stamp = file.tried.as_ref().map(|attempt| attempt.wasm).unwrap_or_default();
+                    self.digests.insert(name.clone(), (stamp, plugin.version.digest.clone()));
+                    file.slot.serving = Some(plugin.into());
+                    self.digests.retain(|name, _| self.files.contains_key(name));
+                    // Only a shortcut: without it the next start hashes the files again.
+                    let _ = blocking(|| self.sandbox.cache.set_note(DIGESTS, &self.digests));
+                }
+            }
+            return;
+        }
+    }
+}
+
+/// Hidden files are editors' and copying tools' own.
+fn list(folder: &Path) -> io::Result<HashSet<String>> {
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(HashSet::new()),
+        entries => {
+            let names = entries?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+            names.filter(|name| !name.as_ref().is_ok_and(|name| name.starts_with('.'))).collect()
+        }
+    }
+}
+
+async fn load(
+    sandbox: Arc<Sandbox>,
+    reading: Arc<Mutex<()>>,
+    name: String,
+    path: PathBuf,
+    stamp: Stamp,
+    policy: Arc<Policy>,
+) -> Result<Plugin> {
+    check_name(&name).map_err(|error| error.about("rename the file"))?;
+    let digest = {
+        let _alone = reading.lock().await;
+        blocking_in_task(|| sandbox.cache.keep(&read(&path)?)).await?
+    };
+    if Stamp::of(&path) != stamp {
+        return Err(ErrorKind::Busy.because("it changed while it was read"));
+    }
+    policy.plugin(&name).check_pin(&digest)?;
+    let wit = Some(path.with_extension("wit")).filter(|wit| wit.exists()).map(|wit| read(&wit)).transpose()?;
+    let wit = wit.map(|wit| String::from_utf8_lossy(&wit).into_owned());
+    Plugin::load(&sandbox, PluginVersion { name, digest }, wit, &policy).await
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let unreadable = |why: &dyn std::fmt::Display| ErrorKind::InvalidInput.because(format!("it cannot be read: {why}"));
+    match path.metadata().map_err(|error| unreadable(&error))? {
+        found if !found.is_file() => Err(unreadable(&"it is not a regular file")),
+        found if found.len() > MAX_FILE_SIZE.as_u64() => {
+            Err(unreadable(&format_args!("it is larger than {MAX_FILE_SIZE}")))
+        }
+        _ => fs::read(path).map_err(|error| unreadable(&error)),
+    }
+}

@@ -1,0 +1,93 @@
+//! The `.wasm` files in `plugins/`.
+
+mod code;
+mod contract;
+mod folder;
+mod plain;
+mod wit_json;
+mod wit_schema;
+
+pub(crate) use folder::{Folder, Slot};
+
+use crate::call::Tool;
+use crate::policy::{Policy, Requests};
+use crate::sandbox::Sandbox;
+use crate::sandbox::outline::{Function, Outline, Skipped};
+use crate::store::PluginVersion;
+use crate::tool::{ErrorKind, Result, ToolSpec, blocking};
+use code::Code;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// More than any model can choose from.
+const MAX_TOOLS: usize = 1000;
+
+/// One version of one plugin, ready to call.
+pub(crate) struct Plugin {
+    pub version: PluginVersion,
+    /// `None` for a plain component.
+    pub requests: Option<Requests>,
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// All that is known of a plugin without mapping its code. It is cached by digest.
+#[derive(Serialize, Deserialize)]
+enum Description {
+    Contract { requests: Requests, tools: Vec<ToolSpec> },
+    Plain { functions: Vec<Function>, skipped: Vec<Skipped> },
+}
+
+impl Plugin {
+    /// The plugin, if it has been loaded before. `wit` is the source beside a plain component.
+    pub fn cached(sandbox: &Arc<Sandbox>, version: &PluginVersion, wit: Option<&str>) -> Option<Self> {
+        let description = sandbox.cache.note(&note_name(version, wit))?;
+        Some(Self::new(version.clone(), description, Code::new(sandbox, version)))
+    }
+
+    /// Loads bytes that the cache holds, compiling and describing them if that is yet to be done.
+    pub async fn load(
+        sandbox: &Arc<Sandbox>,
+        version: PluginVersion,
+        wit: Option<String>,
+        policy: &Arc<Policy>,
+    ) -> Result<Self> {
+        if let Some(plugin) = Self::cached(sandbox, &version, wit.as_deref()) {
+            return Ok(plugin);
+        }
+        let (note, code) = (note_name(&version, wit.as_deref()), Code::new(sandbox, &version));
+        let description = match sandbox.outline(&version.digest, wit, &policy.host).await? {
+            Outline::Plugin => contract::describe(&code, &version.name, policy).await?,
+            Outline::Plain { functions, skipped } => {
+                code.prepared(&policy.host).await?;
+                plain::describe(functions, skipped)?
+            }
+        };
+        blocking(|| sandbox.cache.set_note(&note, &description))?;
+        Ok(Self::new(version, description, code))
+    }
+
+    fn new(version: PluginVersion, description: Description, code: Arc<Code>) -> Self {
+        match description {
+            Description::Contract { requests, tools } => {
+                let tools = tools.into_iter().map(|spec| contract::tool(spec, code.clone())).collect();
+                Self { version, requests: Some(requests), tools, skipped: Vec::new() }
+            }
+            Description::Plain { functions, skipped } => {
+                let tools = functions.into_iter().map(|function| plain::tool(function, code.clone())).collect();
+                Self { version, requests: None, tools, skipped }
+            }
+        }
+    }
+}
+
+fn note_name(version: &PluginVersion, wit: Option<&str>) -> String {
+    format!("{}.{:x}", version.digest, wit.map_or(0, |wit| xxhash_rust::xxh3::xxh3_64(wit.as_bytes())))
+}
+
+fn check_tool_count(count: usize) -> Result<()> {
+    if count <= MAX_TOOLS {
+        return Ok(());
+    }
+    Err(ErrorKind::Limit.because(format!("it has {count} tools, and a plugin can have {MAX_TOOLS}; split it")))
+}

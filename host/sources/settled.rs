@@ -1,0 +1,53 @@
+//! Tells when a file has stopped changing, so that nobody reads one that is half written.
+
+use serde::{Deserialize, Serialize};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+/// How long a file must stay as it is.
+const QUIET: Duration = Duration::from_millis(150);
+
+/// Differs whenever a file does. It holds the time of the last change, which no program can set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp(Option<(u64, u64, SystemTime)>);
+
+impl Stamp {
+    pub fn of(path: &Path) -> Self {
+        Self(path.metadata().ok().map(|found| {
+            let changed = Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
+            (found.ino(), found.len(), SystemTime::UNIX_EPOCH + changed)
+        }))
+    }
+
+    pub fn exists(self) -> bool {
+        self.0.is_some()
+    }
+}
+
+/// Follows one file.
+pub(crate) struct Settling {
+    stamp: Stamp,
+    settles_at: Instant,
+}
+
+impl Settling {
+    /// A file first seen now has been quiet since its last change.
+    pub fn new(stamp: Stamp) -> Self {
+        let age = stamp.0.map_or(QUIET, |(.., changed)| changed.elapsed().unwrap_or_default());
+        Self { stamp, settles_at: Instant::now() + QUIET.saturating_sub(age) }
+    }
+
+    /// Whether the file, which now has this stamp, has been quiet for long enough.
+    pub fn has_settled(&mut self, stamp: Stamp) -> bool {
+        if stamp != self.stamp {
+            *self = Self { stamp, settles_at: Instant::now() + QUIET };
+        }
+        Instant::now() >= self.settles_at
+    }
+
+    /// When to look again, if the file has not settled.
+    pub fn next_look(&self) -> Option<Instant> {
+        Some(self.settles_at).filter(|at| *at > Instant::now())
+    }
+}

@@ -1,0 +1,90 @@
+//! The little that the store needs of a database.
+
+use super::unavailable;
+use crate::tool::Result;
+
+pub(super) trait Database: Send + Sync {
+    /// Runs `work` in one transaction, which is durable once this returns `Ok`.
+    fn write(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()>;
+
+    /// Runs one query outside any transaction.
+    fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>>;
+
+    fn host_id(&self) -> &str;
+
+    /// Whether that host still has this database open.
+    fn is_alive(&self, host_id: &str) -> bool;
+}
+
+/// Statements name their values `$1`, `$2` and so on.
+pub(super) trait Sql {
+    /// Returns how many rows changed.
+    fn execute(&mut self, statement: &str, values: &[Cell]) -> Result<u64>;
+
+    fn query(&mut self, statement: &str, values: &[Cell]) -> Result<Vec<Row>>;
+}
+
+impl dyn Database + '_ {
+    pub fn transaction<T>(&self, work: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
+        let (mut work, mut result) = (Some(work), None);
+        self.write(&mut |sql| {
+            result = work.take().map(|work| work(sql)).transpose()?;
+            Ok(())
+        })?;
+        result.ok_or_else(|| unavailable("the transaction did not run"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Cell {
+    Null,
+    Integer(i64),
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl From<i64> for Cell {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+impl From<&str> for Cell {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<Option<&str>> for Cell {
+    fn from(text: Option<&str>) -> Self {
+        text.map_or(Self::Null, Self::from)
+    }
+}
+
+/// Gives up its cells from left to right.
+pub(super) struct Row(pub std::vec::IntoIter<Cell>);
+
+impl Row {
+    pub fn integer(&mut self) -> Result<i64> {
+        let Some(Cell::Integer(number)) = self.0.next() else { return Err(damaged()) };
+        Ok(number)
+    }
+
+    pub fn text(&mut self) -> Result<String> {
+        self.optional_text().ok_or_else(damaged)
+    }
+
+    pub fn optional_text(&mut self) -> Option<String> {
+        let Some(Cell::Text(text)) = self.0.next() else { return None };
+        Some(text)
+    }
+
+    pub fn bytes(&mut self) -> Result<Vec<u8>> {
+        let Some(Cell::Bytes(bytes)) = self.0.next() else { return Err(damaged()) };
+        Ok(bytes)
+    }
+}
+
+pub(super) fn damaged() -> crate::tool::Error {
+    unavailable("a record in it is damaged; restore the database from a backup")
+}

@@ -1,0 +1,54 @@
+//! The store's format. A released migration never changes: add another.
+
+use super::database::{Database, Row};
+use super::unavailable;
+use crate::tool::Result;
+
+const MIGRATIONS: &[&[&str]] = &[&[
+    "CREATE TABLE key_check (sealed BYTEA NOT NULL)",
+    "CREATE TABLE runs (
+        id TEXT PRIMARY KEY,
+        tenant TEXT NOT NULL,
+        state TEXT NOT NULL,
+        revision BIGINT NOT NULL,
+        owner TEXT,
+        retry_key TEXT,
+        due_at BIGINT NOT NULL,
+        sealed BYTEA NOT NULL
+    )",
+    "CREATE INDEX runs_by_tenant ON runs (tenant, id)",
+    "CREATE INDEX runs_by_state ON runs (state, id)",
+    "CREATE INDEX runs_by_due_time ON runs (due_at)",
+    "CREATE UNIQUE INDEX runs_by_retry_key ON runs (retry_key) WHERE retry_key IS NOT NULL",
+    "CREATE TABLE checkpoints (run TEXT PRIMARY KEY, sealed BYTEA NOT NULL)",
+    "CREATE TABLE waits (id TEXT PRIMARY KEY, run TEXT NOT NULL)",
+    "CREATE INDEX waits_by_run ON waits (run)",
+    "CREATE TABLE tenants (id TEXT PRIMARY KEY, open_runs BIGINT NOT NULL)",
+    "CREATE TABLE plugins (digest TEXT PRIMARY KEY, wasm BYTEA NOT NULL)",
+    "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (run, digest))",
+    "CREATE INDEX plugin_uses_by_digest ON plugin_uses (digest)",
+]];
+
+const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
+
+pub(super) fn migrate(database: &dyn Database) -> Result<()> {
+    let version_in = |mut rows: Vec<Row>| rows.pop().map_or(Ok(0), |mut row| row.integer()).map(|n| n as usize);
+    if database.read(VERSION, &[]).and_then(version_in) == Ok(MIGRATIONS.len()) {
+        return Ok(());
+    }
+    database.transaction(|sql| {
+        sql.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", &[])?;
+        let version = version_in(sql.query(VERSION, &[])?)?;
+        let Some(missing) = MIGRATIONS.get(version..) else {
+            return Err(unavailable(format!(
+                "it has format {version}, and this witfold reads up to {}; upgrade witfold",
+                MIGRATIONS.len()
+            )));
+        };
+        for (statements, version) in missing.iter().zip(version as i64 + 1..) {
+            statements.iter().try_for_each(|statement| sql.execute(statement, &[]).map(drop))?;
+            sql.execute("INSERT INTO migrations VALUES ($1)", &[version.into()])?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,127 @@
+//! The embedded database, which several processes can share.
+
+use super::database::{Cell, Database, Row, Sql};
+use super::unavailable;
+use crate::tool::{Result, blocking, lock_patiently};
+use parking_lot::Mutex;
+use rusqlite::types::{Value, ValueRef};
+use rusqlite::{CachedStatement, Connection, TransactionBehavior};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tempfile::NamedTempFile;
+
+const LOCK_WAIT: Duration = Duration::from_secs(30);
+
+pub(super) struct Sqlite {
+    connection: Mutex<Connection>,
+    hosts: PathBuf,
+    host_id: String,
+    /// Locked for as long as this host lives. The kernel unlocks it however the process ends.
+    _presence: NamedTempFile,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path, hosts: PathBuf) -> Result<Self> {
+        // Starting hosts take turns: switching to WAL does not wait for locks, and a host's
+        // file must not be swept between its creation and its lock.
+        let starting = fs::create_dir_all(&hosts).and_then(|()| File::open(&hosts)).map_err(unavailable)?;
+        starting.lock().map_err(unavailable)?;
+        let (host_id, presence) = announce(&hosts).map_err(unavailable)?;
+        let connection = connect(path).map_err(unavailable)?;
+        Ok(Self { connection: Mutex::new(connection), hosts, host_id, _presence: presence })
+    }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(LOCK_WAIT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
+    Ok(connection)
+}
+
+/// Clears the files of dead hosts, and makes this one's.
+fn announce(hosts: &Path) -> io::Result<(String, NamedTempFile)> {
+    for file in fs::read_dir(hosts)?.flatten().filter(|file| !is_locked(&file.path())) {
+        let _ = fs::remove_file(file.path());
+    }
+    let host_id = hex::encode(rand::random::<[u8; 16]>());
+    let presence = tempfile::Builder::new().prefix(&host_id).rand_bytes(0).tempfile_in(hosts)?;
+    presence.as_file().lock()?;
+    Ok((host_id, presence))
+}
+
+/// In doubt a host counts as alive, so that its runs are left alone.
+fn is_locked(path: &Path) -> bool {
+    match File::open(path) {
+        Ok(file) => matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock | TryLockError::Error(_))),
+        Err(error) => error.kind() != io::ErrorKind::NotFound,
+    }
+}
+
+impl Database for Sqlite {
+    fn write(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
+        blocking(|| {
+            let mut connection = self.connection.lock();
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(unavailable)?;
+            work(&mut &*transaction)?;
+            transaction.commit().map_err(unavailable)
+        })
+    }
+
+    fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {
+        // A reader waits for no other process, only for a transaction of this one.
+        let connection = lock_patiently(&self.connection);
+        Sql::query(&mut &*connection, statement, values)
+    }
+
+    fn host_id(&self) -> &str {
+        &self.host_id
+    }
+
+    fn is_alive(&self, host_id: &str) -> bool {
+        host_id == self.host_id || is_locked(&self.hosts.join(host_id))
+    }
+}
+
+impl Sql for &Connection {
+    fn execute(&mut self, statement: &str, values: &[Cell]) -> Result<u64> {
+        let changed = bind(self, statement, values).and_then(|mut statement| statement.raw_execute());
+        changed.map(|rows| rows as u64).map_err(unavailable)
+    }
+
+    fn query(&mut self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {
+        let mut statement = bind(self, statement, values).map_err(unavailable)?;
+        let columns = statement.column_count();
+        let rows = statement.raw_query().mapped(|row| {
+            let cells = (0..columns).map(|column| {
+                Ok(match row.get(column)? {
+                    Value::Integer(number) => Cell::Integer(number),
+                    Value::Text(text) => Cell::Text(text),
+                    Value::Blob(bytes) => Cell::Bytes(bytes),
+                    Value::Null | Value::Real(_) => Cell::Null,
+                })
+            });
+            Ok(Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()))
+        });
+        rows.collect::<rusqlite::Result<_>>().map_err(unavailable)
+    }
+}
+
+/// SQLite numbers `$N` by first appearance, so values are bound by name.
+fn bind<'c>(connection: &'c Connection, statement: &str, values: &[Cell]) -> rusqlite::Result<CachedStatement<'c>> {
+    let mut statement = connection.prepare_cached(statement)?;
+    for (index, value) in values.iter().enumerate() {
+        let value = match value {
+            Cell::Null => ValueRef::Null,
+            Cell::Integer(number) => ValueRef::Integer(*number),
+            Cell::Text(text) => ValueRef::Text(text.as_bytes()),
+            Cell::Bytes(bytes) => ValueRef::Blob(bytes),
+        };
+        statement.raw_bind_parameter(format!("${}", index + 1).as_str(), value)?;
+    }
+    Ok(statement)
+}

@@ -1,0 +1,80 @@
+//! Who is calling, and from where.
+
+use super::{Object, TenantId};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Everything that a call carries besides its input.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Context {
+    /// Whose files and runs the call works with.
+    pub tenant: TenantId,
+    /// Request context that the operator or the embedding program vouches for. Rules read this.
+    pub request: Object,
+    /// Request context that came with the request itself. `request` wins over it, and rules see
+    /// only the keys that `[context] from_request` allows.
+    pub claimed: Object,
+    /// Present when an agent calls.
+    pub agent: Option<AgentContext>,
+    /// Present when a workflow calls.
+    pub workflow: Option<WorkflowContext>,
+    /// Present when the call came over MCP.
+    pub mcp: Option<McpContext>,
+}
+
+impl Context {
+    /// An empty context for this tenant.
+    pub fn new(tenant: TenantId) -> Self {
+        Self { tenant, ..Self::default() }
+    }
+
+    /// Adds a request-context value.
+    pub fn with(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.request.insert(key.into(), value.into());
+        self
+    }
+
+    /// The request context: vouched values, and the claimed ones that pass `trusts`.
+    pub(crate) fn merged(&self, trusts: impl Fn(&str) -> bool) -> Object {
+        let claimed = self.claimed.iter().filter(|(key, _)| trusts(key));
+        claimed.chain(&self.request).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+}
+
+/// The conversation that a call belongs to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct AgentContext {
+    /// The model's id for this tool call.
+    pub tool_call_id: Option<String>,
+    /// The conversation.
+    pub thread_id: Option<String>,
+    /// The user or thing that the conversation is about.
+    pub resource_id: Option<String>,
+    /// The messages so far. A plugin reads them only by grant.
+    pub messages: Option<Vec<Value>>,
+}
+
+/// The workflow that a call is a step of.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct WorkflowContext {
+    /// The workflow's own id for its run.
+    pub run_id: Option<String>,
+    /// The workflow.
+    pub workflow_id: Option<String>,
+    /// State that a tool can read and merge into. The outcome returns the new state.
+    pub state: Object,
+}
+
+/// The MCP request that a call came in.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct McpContext {
+    /// The name that the client gives itself.
+    pub client_name: String,
+    /// The version that the client states.
+    pub client_version: String,
+    /// The request's `_meta` keys that are not request context. A plugin reads them only by grant.
+    pub meta: Object,
+}

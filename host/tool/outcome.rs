@@ -1,0 +1,99 @@
+//! How a call ends.
+
+use super::{Error, ErrorKind, Object, Wait};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fmt;
+use std::str::FromStr;
+use std::time::SystemTime;
+use uuid::Uuid;
+
+/// Names one run. Ids sort by the time that their runs began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RunId(Uuid);
+
+impl RunId {
+    pub(crate) fn starting_at(time: SystemTime) -> Self {
+        let millis = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis();
+        Self(uuid::Builder::from_unix_timestamp_millis(millis as u64, &rand::random()).into_uuid())
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for RunId {
+    type Err = Error;
+
+    fn from_str(id: &str) -> Result<Self, Error> {
+        id.parse().map(Self).map_err(|_| {
+            ErrorKind::NotFound.because("that is not a run id; a run id is a UUID, as in an outcome's `run`")
+        })
+    }
+}
+
+/// Where a run stands once the host has done all that it can.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Outcome {
+    /// The tool finished.
+    Done {
+        /// The run.
+        run: RunId,
+        /// What the tool returned.
+        #[serde(flatten)]
+        output: Output,
+        /// The new state, if the call had a workflow context.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        state: Option<Object>,
+    },
+    /// The call was refused, or the tool failed.
+    Failed {
+        /// The run.
+        run: RunId,
+        /// Why.
+        error: Error,
+    },
+    /// The run is stored, and goes on when a person answers.
+    Waiting {
+        /// The run.
+        run: RunId,
+        /// What it waits for.
+        waiting: Box<Wait>,
+    },
+}
+
+impl Outcome {
+    /// The run that this is the outcome of.
+    pub fn run(&self) -> RunId {
+        match self {
+            Self::Done { run, .. } | Self::Failed { run, .. } | Self::Waiting { run, .. } => *run,
+        }
+    }
+}
+
+/// What a tool returns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    /// The full result, for programs.
+    #[serde(rename = "output")]
+    pub value: Value,
+    /// A smaller result that a model sees in place of `value`.
+    #[serde(rename = "model_output", default, skip_serializing_if = "Option::is_none")]
+    pub model_view: Option<Value>,
+    /// Further blocks for the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub content: Vec<Content>,
+}
+
+impl From<Value> for Output {
+    fn from(value: Value) -> Self {
+        Self { value, ..Self::default() }
+    }
+}
+
+/// A block of content, in MCP's form.
+pub type Content = rmcp::model::ContentBlock;

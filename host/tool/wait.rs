@@ -1,0 +1,112 @@
+//! What a run waits for, and the answers that end a wait.
+
+use super::text::{one_line, printable};
+use super::{ErrorKind, Result, Schema, TenantId};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fmt;
+use std::time::SystemTime;
+
+/// One question to a person. An answer goes to its `id`, and counts once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Wait {
+    /// Whoever knows this can answer, so keep it from models.
+    pub id: String,
+    /// Why the run waits.
+    pub kind: WaitKind,
+    /// The host's words for an approval, and otherwise the tool's.
+    pub message: String,
+    /// What the tool passed to `suspend`.
+    pub payload: Value,
+    /// What the answer must look like.
+    pub resume_schema: Schema,
+    /// The tool that waits, which may be one that the run's own tool called.
+    pub tool: String,
+    /// That tool's input, after repair and defaults.
+    pub input: Value,
+    /// When the run fails if nobody has answered.
+    #[serde(with = "humantime_serde")]
+    pub expires_at: SystemTime,
+}
+
+/// Why a run waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WaitKind {
+    /// The host holds the call, and none of the tool's code has run.
+    Approval,
+    /// The tool suspended.
+    Input,
+    /// The tool asks its user.
+    Question,
+}
+
+impl fmt::Display for WaitKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A person's answer to a wait.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    /// Lets a held call run.
+    Approve,
+    /// Refuses any kind of wait, with a reason or without.
+    Decline(Option<String>),
+    /// The value that a suspended or asking tool goes on with.
+    Resume(Value),
+}
+
+impl Wait {
+    /// The host's account of the wait for a person, with the tool's own words marked as such.
+    pub fn account(&self, tenant: &TenantId) -> String {
+        let (tool, input) = (&self.tool, self.input.to_string());
+        let (tenant, input) = (one_line(tenant.as_str()), one_line(&input));
+        let need = match self.kind {
+            WaitKind::Approval => "needs approval before it runs",
+            WaitKind::Input => "is suspended and needs an answer",
+            WaitKind::Question => "has a question",
+        };
+        let mut account = format!("{tool} {need}.\nTenant: {tenant}\nInput: {input}");
+        if self.kind != WaitKind::Approval {
+            account.push_str("\nThe tool says (witfold has not checked this):");
+            let payload = (!self.payload.is_null()).then(|| self.payload.to_string());
+            for line in self.message.lines().chain(payload.as_deref()) {
+                account.push_str(&format!("\n> {}", printable(line)));
+            }
+        }
+        account
+    }
+
+    /// The answer as the tool will get it, if it is one that this wait takes.
+    pub(crate) fn accept(&self, answer: Answer) -> Result<Answer> {
+        let refuse = |advice: &str| {
+            Err(ErrorKind::InvalidInput.because(format!("this wait is of kind {}: {advice}", self.kind)))
+        };
+        match (self.kind, answer) {
+            (WaitKind::Approval, Answer::Resume(_)) => refuse("approve or decline it"),
+            (WaitKind::Input | WaitKind::Question, Answer::Approve) => refuse("resume it with a value, or decline it"),
+            (_, Answer::Resume(mut value)) => {
+                self.resume_schema.repair(&mut value);
+                self.resume_schema.validate(&value, ErrorKind::InvalidInput, "the answer")?;
+                Ok(Answer::Resume(value))
+            }
+            (_, answer) => Ok(answer),
+        }
+    }
+}
+
+impl Answer {
+    /// What the person did, without the value or the reason.
+    pub(crate) fn verb(&self) -> &'static str {
+        match self {
+            Self::Approve => "approved",
+            Self::Decline(_) => "declined",
+            Self::Resume(_) => "resumed",
+        }
+    }
+}

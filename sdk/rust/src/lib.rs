@@ -1,0 +1,39 @@
+//! Write witfold tools in Rust. Build the crate as a `cdylib` for `wasm32-wasip2`.
+//!
+//! ```
+//! use witfold_sdk::{Result, tool};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Person {
+//!     /// What to call them.
+//!     name: String,
+//! }
+//!
+//! /// Greet someone.
+//! #[tool(read_only)]
+//! fn greet(input: Person) -> Result<String> {
+//!     Ok(format!("Hello, {}", input.name))
+//! }
+//! ```
+
+#![warn(missing_docs)]
+
+mod bindings;
+mod context;
+mod declaration;
+mod output;
+mod provider;
+
+pub use anyhow::{Error, Result, anyhow, bail, ensure};
+pub use bindings::types::Level;
+pub use context::{Agent, Client, Context, Failure, Mcp, Reply, Workflow};
+pub use declaration::Declaration;
+pub use output::{Output, Returned};
+pub use serde_json::{Value, json};
+pub use witfold_sdk_macros::tool;
+
+#[doc(hidden)]
+pub use {
+    inventory,
+    provider::{NoInput, Registration, run},
+};

@@ -1,0 +1,47 @@
+//! The plugin's exports, over the tools that `#[tool]` registered.
+
+#![allow(missing_docs, reason = "what is public here is only for the macro")]
+
+use crate::bindings::{Guest, types};
+use crate::{Context, Declaration, Returned};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use std::fmt::Display;
+
+/// Schemas are built only by `declare`, so a call does not pay for them.
+pub struct Registration {
+    pub name: &'static str,
+    pub declare: fn() -> Declaration,
+    pub run: fn(&str) -> Result<types::Output, String>,
+}
+
+inventory::collect!(Registration);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NoInput {}
+
+pub fn run<I: DeserializeOwned, O: Returned, E: Display>(
+    input: &str,
+    handler: impl FnOnce(I, Context) -> Result<O, E>,
+) -> Result<types::Output, String> {
+    let input = serde_json::from_str(input).map_err(|error| format!("the input does not fit the tool: {error}"))?;
+    let output = handler(input, Context::default()).map_err(|error| format!("{error:#}"))?;
+    output.into_wire().map_err(|error| format!("the output cannot be written as JSON: {error}"))
+}
+
+#[cfg_attr(not(target_arch = "wasm32"), expect(dead_code, reason = "only a component exports it"))]
+pub struct Provider;
+
+impl Guest for Provider {
+    fn describe() -> types::Manifest {
+        let mut registered: Vec<_> = inventory::iter::<Registration>().collect();
+        registered.sort_by_key(|tool| tool.name);
+        Declaration::manifest(registered.into_iter().map(|tool| (tool.name, (tool.declare)())))
+    }
+
+    fn call(name: String, input: String) -> Result<types::Output, String> {
+        let tool = inventory::iter::<Registration>().find(|tool| tool.name == name);
+        (tool.ok_or_else(|| format!("this plugin has no tool named {name}"))?.run)(&input)
+    }
+}

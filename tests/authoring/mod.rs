@@ -1,0 +1,1 @@
+//! The SDKs, and the commands that scaffold and build plugins.

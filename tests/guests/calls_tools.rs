@@ -1,0 +1,28 @@
+//! Calls whichever tool it is told to.
+
+use witfold_sdk::{Context, Failure, Result, Value, json, tool};
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Nested {
+    tool: String,
+    #[serde(default)]
+    input: Value,
+}
+
+/// Returns the other tool's output, and fails if that does.
+#[tool(calls = ["calls_tools_*", "waits_*", "counter_*", "runaway_spin", "runaway_sleep", "reads_context_*", "native"])]
+fn call(nested: Nested, cx: Context) -> Result<Value> {
+    cx.call(&nested.tool, &nested.input)
+}
+
+/// Returns the kind of the other tool's failure.
+#[tool]
+fn catch(nested: Nested, cx: Context) -> Result<Value> {
+    call(nested, cx).or_else(|error| Ok(json!({"caught": error.downcast::<Failure>()?.kind})))
+}
+
+/// Claims to be read-only, and has another tool do the writing.
+#[tool(read_only)]
+fn launder(nested: Nested, cx: Context) -> Result<Value> {
+    call(nested, cx)
+}

@@ -1,0 +1,4 @@
+//! Every test drives the real thing: built components, the library, the binary and real clients.
+
+mod authoring;
+mod harness;
