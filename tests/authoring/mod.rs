@@ -1,1 +1,9 @@
 //! The SDKs, and the commands that scaffold and build plugins.
+
+mod behaviours;
+mod built;
+mod code_execution;
+mod commands;
+mod mastra;
+mod pages;
+mod runtimes;

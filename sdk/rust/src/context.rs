@@ -1,17 +1,20 @@
 //! What a running tool can ask of the host.
 
-use crate::bindings::{host, types};
+use crate::bindings::types;
 use crate::declaration::schema_to_read;
-use crate::{Level, Result, Value};
+use crate::link::Link;
+use crate::{Level, Result, Storage, Value};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
 use std::cell::OnceCell;
+use std::path::Path;
+use std::rc::Rc;
 
 /// Who is calling, and the way to people and to other tools. Take it as a tool's last parameter.
-#[derive(Default)]
 pub struct Context {
+    host: Rc<dyn Link>,
     caller: OnceCell<Caller>,
 }
 
@@ -106,6 +109,20 @@ impl std::fmt::Display for Failure {
 impl std::error::Error for Failure {}
 
 impl Context {
+    pub(crate) fn new(host: Rc<dyn Link>) -> Self {
+        Self { host, caller: OnceCell::new() }
+    }
+
+    /// The tenant's files: `/workspace`, or a temporary folder in a unit test.
+    pub fn workspace(&self) -> &Path {
+        self.host.workspace()
+    }
+
+    /// Values that last between calls. They need no grant.
+    pub fn storage(&self) -> Storage {
+        Storage::within(self.host.data())
+    }
+
     /// Whose files the call works with.
     pub fn tenant(&self) -> &str {
         &self.caller().tenant
@@ -138,12 +155,12 @@ impl Context {
 
     /// Present when a workflow calls. It is read anew each time, as its state can change.
     pub fn workflow(&self) -> Option<Workflow> {
-        read_caller().workflow
+        self.read_caller().workflow
     }
 
     /// Sets the fields of `patch` in the workflow's state.
     pub fn merge_state(&self, patch: &impl Serialize) -> Result<()> {
-        Ok(host::merge_state(&serde_json::to_string(patch)?).map_err(Failure::from_wire)?)
+        Ok(self.host.merge_state(&serde_json::to_string(patch)?).map_err(Failure::from_wire)?)
     }
 
     /// Waits for an approver's answer, which may take days and outlive the host. What the tool did
@@ -151,12 +168,13 @@ impl Context {
     pub fn suspend<T: DeserializeOwned + JsonSchema>(&self, message: &str, payload: &impl Serialize) -> Result<T> {
         let schema =
             Some(schema_to_read::<T>()).filter(|schema| *schema != crate::json!({})).map(|schema| schema.to_string());
-        Ok(serde_json::from_str(&host::suspend(message, &serde_json::to_string(payload)?, schema.as_deref()))?)
+        let answer = self.host.suspend(message, &serde_json::to_string(payload)?, schema.as_deref());
+        Ok(serde_json::from_str(&answer.map_err(Failure::from_wire)?)?)
     }
 
     /// Asks the tool's user a question, and waits as [`Context::suspend`] does.
     pub fn ask<T: DeserializeOwned + JsonSchema>(&self, message: &str) -> Result<Reply<T>> {
-        Ok(match host::ask(message, &schema_to_read::<T>().to_string()) {
+        Ok(match self.host.ask(message, &schema_to_read::<T>().to_string()) {
             types::Reply::Accepted(answer) => Reply::Accepted(serde_json::from_str(&answer)?),
             types::Reply::Declined(reason) => Reply::Declined(reason),
         })
@@ -164,24 +182,25 @@ impl Context {
 
     /// Calls a tool named in `#[tool(calls = [...])]`. Its error is a [`Failure`].
     pub fn call<T: DeserializeOwned>(&self, tool: &str, input: &impl Serialize) -> Result<T> {
-        Ok(serde_json::from_str(&host::call_tool(tool, &serde_json::to_string(input)?).map_err(Failure::from_wire)?)?)
+        let output = self.host.call_tool(tool, &serde_json::to_string(input)?);
+        Ok(serde_json::from_str(&output.map_err(Failure::from_wire)?)?)
     }
 
     /// Tells the caller how far the work has come. `done` must rise.
     pub fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>) {
-        host::progress(done, total, message);
+        self.host.progress(done, total, message);
     }
 
     /// Writes to the operator's log, as `println!` and `eprintln!` do.
     pub fn log(&self, level: Level, message: &str) {
-        host::log(level, message);
+        self.host.log(level, message);
     }
 
     fn caller(&self) -> &Caller {
-        self.caller.get_or_init(read_caller)
+        self.caller.get_or_init(|| self.read_caller())
     }
-}
 
-fn read_caller() -> Caller {
-    serde_json::from_str(&host::context()).expect("the host's context follows witfold:tool")
+    fn read_caller(&self) -> Caller {
+        serde_json::from_str(&self.host.context()).expect("the host's context follows witfold:tool")
+    }
 }

@@ -1,6 +1,7 @@
 //! What a tool declares and requests.
 
 use crate::bindings::types;
+use crate::link::WORKSPACE;
 use crate::{Context, Returned, Value, json};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -21,8 +22,6 @@ pub struct Declaration {
     calls: Vec<&'static str>,
     messages: bool,
 }
-
-const WORKSPACE: &str = "/workspace";
 
 impl Declaration {
     #[doc(hidden)]

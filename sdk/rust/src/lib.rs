@@ -21,8 +21,12 @@
 mod bindings;
 mod context;
 mod declaration;
+mod link;
 mod output;
 mod provider;
+mod storage;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 
 pub use anyhow::{Error, Result, anyhow, bail, ensure};
 pub use bindings::types::Level;
@@ -30,6 +34,7 @@ pub use context::{Agent, Client, Context, Failure, Mcp, Reply, Workflow};
 pub use declaration::Declaration;
 pub use output::{Output, Returned};
 pub use serde_json::{Value, json};
+pub use storage::Storage;
 pub use witfold_sdk_macros::tool;
 
 #[doc(hidden)]

@@ -44,6 +44,11 @@ impl<T> Output<T> {
         self.with(Content::Other(block.to_string()))
     }
 
+    /// The full result, for a unit test to look at.
+    pub fn value(&self) -> &T {
+        &self.value
+    }
+
     fn with(mut self, block: Content) -> Self {
         self.content.push(block);
         self

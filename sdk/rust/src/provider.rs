@@ -3,11 +3,13 @@
 #![allow(missing_docs, reason = "what is public here is only for the macro")]
 
 use crate::bindings::{Guest, types};
+use crate::link::RealHost;
 use crate::{Context, Declaration, Returned};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::fmt::Display;
+use std::rc::Rc;
 
 /// Schemas are built only by `declare`, so a call does not pay for them.
 pub struct Registration {
@@ -26,7 +28,7 @@ pub fn run<I: DeserializeOwned, O: Returned, E: Display>(
     handler: impl FnOnce(I, Context) -> Result<O, E>,
 ) -> Result<types::Output, String> {
     let input = serde_json::from_str(input).map_err(|error| format!("the input does not fit the tool: {error}"))?;
-    let output = handler(input, Context::default()).map_err(|error| format!("{error:#}"))?;
+    let output = handler(input, Context::new(Rc::new(RealHost))).map_err(|error| format!("{error:#}"))?;
     output.into_wire().map_err(|error| format!("the output cannot be written as JSON: {error}"))
 }
 

@@ -1,0 +1,113 @@
+//! The SDKs, templates and examples that the binary carries.
+//!
+//! No folder here holds a `Cargo.toml`, or `cargo package` would leave it out.
+
+use super::Language;
+use anyhow::Context;
+use clap::ValueEnum;
+use include_dir::{Dir, DirEntry, include_dir};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/wit");
+static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/templates");
+static RUST: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/rust/src");
+static RUST_MACROS: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/rust/macros");
+static PYTHON: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/python/witfold");
+static TYPESCRIPT: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/typescript/src");
+static TYPESCRIPT_TOOLCHAIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/typescript/toolchain");
+static C: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/c");
+
+macro_rules! repository_file {
+    ($path:literal) => {
+        include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path))
+    };
+}
+
+/// A plugin that runs a model's code.
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Example {
+    Python,
+    Javascript,
+}
+
+impl Example {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::Javascript => "javascript",
+        }
+    }
+}
+
+/// Contents by relative path.
+#[derive(Default)]
+pub(super) struct Files(Vec<(PathBuf, &'static [u8])>);
+
+impl Files {
+    /// What goes into a plugin's build folder.
+    pub fn sdk(language: Language) -> Self {
+        let files = Self::default().folder("wit", &WIT);
+        match language {
+            Language::Rust => files
+                .file("sdk/witfold-sdk/Cargo.toml", repository_file!("sdk/rust/witfold-sdk.toml"))
+                .folder("sdk/witfold-sdk/src", &RUST)
+                .folder("sdk/witfold-sdk/wit", &WIT)
+                .file("sdk/witfold-sdk-macros/Cargo.toml", repository_file!("sdk/rust/witfold-sdk-macros.toml"))
+                .folder("sdk/witfold-sdk-macros/src", &RUST_MACROS),
+            Language::Python => files.folder("sdk/witfold", &PYTHON),
+            Language::TypeScript => files
+                .file("sdk/package.json", repository_file!("sdk/typescript/package.json"))
+                .folder("sdk/src", &TYPESCRIPT)
+                .folder("sdk/toolchain", &TYPESCRIPT_TOOLCHAIN),
+            Language::C => files.folder("sdk", &C),
+        }
+        .file(".gitignore", b"*\n")
+    }
+
+    /// A template's file loses the ending `.in`, which hides it from this repository's tools.
+    pub fn template(language: Language) -> Self {
+        let name = language.to_possible_value().expect("no language is hidden");
+        let all = Self::default().folder("", &TEMPLATES).0.into_iter();
+        let own = all.filter_map(|(path, bytes)| {
+            let path = path.strip_prefix(name.get_name()).ok()?.to_str()?;
+            Some((path.strip_suffix(".in").unwrap_or(path).into(), bytes))
+        });
+        Self(own.collect())
+    }
+
+    pub fn example(example: Example) -> Self {
+        match example {
+            Example::Python => Self::default().file("plugin.py", repository_file!("guest-examples/python/plugin.py")),
+            Example::Javascript => Self::default()
+                .file("plugin.ts", repository_file!("guest-examples/javascript/plugin.ts"))
+                .file("package.json", repository_file!("guest-examples/javascript/package.json")),
+        }
+    }
+
+    /// An unchanged file is left alone, so that a compiler does not take it for new.
+    pub fn write_to(&self, folder: &Path) -> anyhow::Result<()> {
+        for (path, bytes) in &self.0 {
+            let path = folder.join(path);
+            if !fs::read(&path).is_ok_and(|present| present == *bytes) {
+                let written =
+                    fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, bytes));
+                written.with_context(|| format!("cannot write {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn file(mut self, path: impl Into<PathBuf>, bytes: &'static [u8]) -> Self {
+        self.0.push((path.into(), bytes));
+        self
+    }
+
+    fn folder(self, at: &str, folder: &Dir<'static>) -> Self {
+        folder.entries().iter().fold(self, |files, entry| match entry {
+            DirEntry::Dir(inner) if inner.path().ends_with("__pycache__") => files,
+            DirEntry::Dir(inner) => files.folder(at, inner),
+            DirEntry::File(file) => files.file(Path::new(at).join(file.path()), file.contents()),
+        })
+    }
+}

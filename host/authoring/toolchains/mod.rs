@@ -1,0 +1,63 @@
+//! From each language's source to a component. Every program runs in the plugin's folder.
+
+mod c;
+mod python;
+mod rust;
+mod typescript;
+
+use super::program::Program;
+use super::source::BUILD_FOLDER;
+use super::{Language, Report, Source};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub(super) async fn build(source: &Source, report: Report<'_>) -> anyhow::Result<Vec<u8>> {
+    let build = Build { folder: &source.folder, report };
+    match source.language {
+        Language::Rust => rust::build(&build).await,
+        Language::Python => python::build(&build).await,
+        Language::TypeScript => typescript::build(&build).await,
+        Language::C => c::build(&build).await,
+    }
+}
+
+struct Build<'a> {
+    folder: &'a Path,
+    report: Report<'a>,
+}
+
+impl Build<'_> {
+    /// A path in the build folder.
+    fn path(&self, path: &str) -> PathBuf {
+        self.folder.join(BUILD_FOLDER).join(path)
+    }
+
+    fn program(&self, name: impl AsRef<OsStr>, how_to_get: &'static str) -> Program {
+        Program::new(name, self.folder, how_to_get)
+    }
+
+    fn pass_on(&self, warnings: &str) {
+        if !warnings.is_empty() {
+            (self.report)(warnings);
+        }
+    }
+
+    /// Installs `what` into `folder`, unless that was last done, to the end, for the same `wanted`.
+    async fn install_once(
+        &self,
+        what: &str,
+        folder: &Path,
+        wanted: impl Fn() -> String,
+        install: impl AsyncFnOnce() -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let receipt = folder.join(".witfold-installed");
+        if fs::read_to_string(&receipt).is_ok_and(|installed| installed == wanted()) {
+            return Ok(());
+        }
+        (self.report)(&format!("Installing {what}"));
+        install().await?;
+        fs::create_dir_all(folder)?;
+        Ok(fs::write(receipt, wanted())?)
+    }
+}

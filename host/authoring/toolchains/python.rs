@@ -1,0 +1,80 @@
+//! Python, with componentize-py.
+
+use super::Build;
+use anyhow::{Context, anyhow};
+use serde::Deserialize;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
+/// Only pure Python runs in the interpreter that componentize-py carries.
+const FOR_THE_GUEST: [&str; 3] = ["--only-binary=:all:", "--platform=any", "--python-version=3.14"];
+const GET_PYTHON: &str = "install Python 3 and pip, as with `apt install python3-pip` or `brew install python`";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PyProject {
+    project: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    dependencies: Vec<String>,
+}
+
+pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
+    let (toolchain, packages) = (build.path("toolchain"), build.path("packages/lib/site-packages"));
+    let dependencies = dependencies(build.folder).context("cannot read pyproject.toml")?;
+    let pip = build.program("python3", GET_PYTHON).args(["-c", "import pip"]).run().await;
+    pip.with_context(|| format!("the build needs Python with pip; {GET_PYTHON}"))?;
+    install(build, &toolchain, &[COMPONENTIZE_PY.into()], &[]).await?;
+    install(build, &packages, &dependencies, &FOR_THE_GUEST)
+        .await
+        .context("cannot install the dependencies, each of which must have a wheel in pure Python")?;
+
+    let component = build.path("work/plugin.wasm");
+    let componentize = build
+        .program("python3", GET_PYTHON)
+        .env("PYTHONPATH", &toolchain)
+        // Otherwise it would take packages from this machine's Python.
+        .env("VIRTUAL_ENV", build.path("packages"))
+        .args([toolchain.join("bin/componentize-py"), "--wit-path".into(), build.path("wit")])
+        .args(["--world", "plugin", "componentize", "witfold.guest.provider", "--python-path", "."])
+        .args(["--python-path".into(), build.path("sdk"), "--output".into(), component.clone()]);
+    componentize.run().await.map_err(authors_part)?;
+    Ok(fs::read(component)?)
+}
+
+fn dependencies(folder: &Path) -> anyhow::Result<Vec<String>> {
+    match fs::read_to_string(folder.join("pyproject.toml")) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        text => Ok(toml::from_str::<PyProject>(&text?)?.project.dependencies),
+    }
+}
+
+async fn install(build: &Build<'_>, folder: &Path, packages: &[String], flags: &[&str]) -> anyhow::Result<()> {
+    // pip neither upgrades nor removes what a target holds.
+    let clear =
+        || fs::create_dir_all(folder).and_then(|()| fs::remove_dir_all(folder)).and_then(|()| fs::create_dir(folder));
+    if packages.is_empty() {
+        return Ok(clear()?);
+    }
+    let what = packages.join(", ");
+    let pip = async || {
+        clear()?;
+        let pip = build.program("python3", GET_PYTHON).args(["-m", "pip", "install", "--quiet", "--no-compile"]);
+        pip.args(flags).args(["--target".as_ref(), folder]).args(["--"]).args(packages).run().await.map(drop)
+    };
+    build.install_once(&what, folder, || what.clone(), pip).await
+}
+
+/// The SDK marks the traceback of a plugin that fails to load. Around it are componentize-py's own.
+fn authors_part(error: anyhow::Error) -> anyhow::Error {
+    let text = error.to_string();
+    match text.split_once("<witfold>\n").and_then(|(_, rest)| rest.split_once("\n</witfold>")) {
+        Some((traceback, _)) => anyhow!("plugin.py does not load:\n{traceback}"),
+        None => error,
+    }
+}

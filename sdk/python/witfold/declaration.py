@@ -1,0 +1,142 @@
+"""What a tool declares and requests."""
+
+import inspect
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import MISSING
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
+
+from . import docstrings
+from .context import Context
+from .host import Host
+from .output import Output
+from .shapes import Member, Schema, object_shape, shape_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+Access = Literal["read", "write"]
+
+
+class Options(TypedDict, total=False):
+    """The options of `@tool`, which docs/languages/python.md explains."""
+
+    name: str
+    title: str
+    read_only: bool
+    destructive: bool
+    idempotent: bool
+    open_world: bool
+    tool_type: str
+    meta: Mapping[str, object]
+    provider_options: Mapping[str, Mapping[str, object]]
+    approval: bool
+    suspends: bool
+    suspend: type
+    resume: type
+    context: type
+    context_keys: list[str]
+    messages: bool
+    workspace: Access
+    mounts: Mapping[str, Access]
+    calls: list[str]
+
+
+_ANNOTATIONS = {
+    "title": "title",
+    "read_only": "readOnlyHint",
+    "destructive": "destructiveHint",
+    "idempotent": "idempotentHint",
+    "open_world": "openWorldHint",
+}
+_PASSED_ON = {
+    "tool_type": "toolType",
+    "meta": "_meta",
+    "provider_options": "providerOptions",
+    "approval": "requireApproval",
+    "suspends": "suspends",
+}
+_TYPED = {"context": "contextSchema", "suspend": "suspendSchema", "resume": "resumeSchema"}
+
+
+class Tool:
+    """A function, with all that its signature and docstring say."""
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        self.function, self.options = function, options
+        self.name = options.get("name", function.__name__)
+        self.description, descriptions = docstrings.split(function.__doc__)
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"@tool has no option {unknown.pop()}; it has {', '.join(Options.__annotations__)}")
+        if not self.description:
+            raise TypeError(f"the tool {self.name} needs a docstring, which tells the model when to use it")
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"the tool {self.name} must be an ordinary function; remove `async`")
+        hints = typing.get_type_hints(function, include_extras=True)
+        parameters = inspect.signature(function).parameters.values()
+        self.context_names = [it.name for it in parameters if hints.get(it.name) is Context]
+        members = [self._member(it, hints) for it in parameters if it.name not in self.context_names]
+        self.input = object_shape(members, descriptions)
+        self.output_schema = _output_schema(hints.get("return", Any))
+
+    def _member(self, parameter: inspect.Parameter, hints: Mapping[str, Any]) -> Member:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"the tool {self.name} gets its input by name, which `{parameter}` does not take")
+        if parameter.name not in hints:
+            raise TypeError(f"the parameter {parameter.name} of the tool {self.name} needs a type hint")
+        is_required = parameter.default is parameter.empty
+        return Member(parameter.name, hints[parameter.name], is_required, MISSING if is_required else parameter.default)
+
+    def wire_options(self) -> dict[str, object]:
+        def renamed(names: Mapping[str, str]) -> dict[str, object]:
+            return {names[name]: value for name, value in self.options.items() if name in names}
+
+        schemas = {name: shape_of(hint).schema for name, hint in renamed(_TYPED).items()}
+        return {"annotations": renamed(_ANNOTATIONS), **renamed(_PASSED_ON), **schemas}
+
+    def run(self, given: Mapping[str, object], host: Host) -> Any:
+        arguments = self.input.read(given)
+        for name in self.context_names:
+            arguments[name] = Context(host)
+        return self.function(**arguments)
+
+
+def _output_schema(hint: Any) -> Schema | None:
+    if (typing.get_origin(hint) or hint) is Output:
+        hint = (*typing.get_args(hint), Any)[0]
+    schema = shape_of(hint).schema
+    # These would tell a client nothing.
+    return None if schema in ({}, {"type": "null"}) else schema
+
+
+registered: list[Tool] = []
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Serves a function as a tool, and leaves it an ordinary function for tests to call."""
+
+    def register(function: F) -> F:
+        registered.append(Tool(function, options))
+        return function
+
+    return register if function is None else register(function)
+
+
+def merged_requests(tools: Iterable[Tool]) -> dict[str, object]:
+    """A plugin requests all that any of its tools does."""
+    declared = [tool.options for tool in tools]
+    folders: dict[str, str] = {}
+    for options in declared:
+        workspace = {"/workspace": options["workspace"]} if "workspace" in options else {}
+        for at, access in {**options.get("mounts", {}), **workspace}.items():
+            if folders.get(at) != "write":
+                folders[at] = access
+    return {
+        "workspace": folders.pop("/workspace", None),
+        "mounts": [{"at": at, "access": access} for at, access in sorted(folders.items())],
+        "context": sorted({key for options in declared for key in options.get("context_keys", ())}),
+        "calls": sorted({name for options in declared for name in options.get("calls", ())}),
+        "messages": any(options.get("messages") for options in declared),
+    }

@@ -1,0 +1,85 @@
+"""The plugin's exports, over the tools that `@tool` registered. Importing this loads `plugin.py`."""
+
+import ast  # noqa: F401  (a traceback needs it, and compiling it then would be slow)
+import gc
+import importlib
+import json
+import sys
+import traceback
+
+from componentize_py_types import Err
+from wit_world import exports
+from wit_world.imports import types
+
+from ..declaration import Tool, merged_requests, registered
+from ..encoding import to_json
+from ..errors import ToolError
+from ..output import Audio, Content, Image, Output
+from . import shelf
+from .host import RealHost
+
+# Where componentize-py mounts the first folder of its path.
+_PLUGIN_FOLDER = "/0/"
+_SDK_FOLDER = __file__.removesuffix("guest/provider.py")
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, ToolError):
+        return str(error)
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [it for it in report.stack if not it.filename.startswith((_SDK_FOLDER, "<frozen "))]
+    report.stack[:] = [it for it in report.stack if it.filename != importlib.__file__]
+    return "".join(report.format()).replace(f'File "{_PLUGIN_FOLDER}', 'File "').rstrip()
+
+
+def _wire_tool(tool: Tool) -> types.Tool:
+    output_schema = None if tool.output_schema is None else to_json(tool.output_schema)
+    input_schema, options = to_json(tool.input.schema), to_json(tool.wire_options())
+    return types.Tool(tool.name, tool.description, input_schema, output_schema, options)
+
+
+def _wire_content(block: Content) -> types.Content:
+    if isinstance(block, str):
+        return types.Content_Text(block)
+    if isinstance(block, Image | Audio):
+        media = types.Media(block.mime_type, bytes(block.data))
+        return types.Content_Image(media) if isinstance(block, Image) else types.Content_Audio(media)
+    return types.Content_Other(to_json(block))
+
+
+def _wire_output(returned: object) -> types.Output:
+    if not isinstance(returned, Output):
+        return types.Output(to_json(returned), None, [])
+    model_view = None if returned.model_view is None else to_json(returned.model_view)
+    return types.Output(to_json(returned.value), model_view, [_wire_content(block) for block in returned.content])
+
+
+def _load() -> types.Manifest:
+    sys.dont_write_bytecode = True
+    try:
+        importlib.import_module("plugin")
+        return types.Manifest([_wire_tool(tool) for tool in registered], to_json(merged_requests(registered)))
+    except Exception as error:
+        # The build picks the text between these lines out of componentize-py's own report.
+        print(f"<witfold>\n{_explain(error)}\n</witfold>", file=sys.stderr)
+        raise
+
+
+_manifest = _load()
+_tools = {tool.name: tool for tool in registered}
+_host = RealHost()
+shelf.stock()
+# A collection would write to every object that the build made, and so copy its pages in every call.
+gc.collect()
+gc.freeze()
+
+
+class Provider(exports.Provider):
+    def describe(self) -> types.Manifest:
+        return _manifest
+
+    def call(self, name: str, given: str) -> types.Output:
+        try:
+            return _wire_output(_tools[name].run(json.loads(given), _host))
+        except BaseException as error:
+            raise Err(_explain(error)) from None

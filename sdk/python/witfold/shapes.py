@@ -1,0 +1,194 @@
+"""From a type hint to its JSON Schema, and to the function that makes such a value of parsed JSON."""
+
+import dataclasses
+import json
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import MISSING, dataclass
+from datetime import date, datetime, time
+from decimal import Decimal
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+from uuid import UUID
+
+from . import docstrings
+from .encoding import to_json
+
+Schema = dict[str, Any]
+
+
+class Field:
+    """JSON Schema keywords for a hint: `Annotated[int, Field(minimum=1)]`, or `Field(min_length=1)`."""
+
+    def __init__(self, description: str | None = None, **keywords: object) -> None:
+        self.keywords = {_camel_case(name): value for name, value in keywords.items()}
+        if description:
+            self.keywords["description"] = description
+
+
+def _camel_case(name: str) -> str:
+    first, *others = name.split("_")
+    return first + "".join(map(str.capitalize, others))
+
+
+@dataclass
+class Shape:
+    schema: Schema
+    read: Callable[[Any], Any] = lambda value: value
+
+
+class Member(NamedTuple):
+    """A parameter of a function, or a field of a class."""
+
+    name: str
+    hint: Any
+    is_required: bool
+    default: object = MISSING
+
+
+_SCALARS: dict[Any, Shape] = {
+    Any: Shape({}),
+    object: Shape({}),
+    None: Shape({"type": "null"}),
+    types.NoneType: Shape({"type": "null"}),
+    bool: Shape({"type": "boolean"}),
+    str: Shape({"type": "string"}),
+    int: Shape({"type": "integer"}, int),
+    float: Shape({"type": "number"}, float),
+    Decimal: Shape({"type": "string", "pattern": r"^-?\d+(\.\d+)?([eE][+-]?\d+)?$"}, Decimal),
+    datetime: Shape({"type": "string", "format": "date-time"}, datetime.fromisoformat),
+    date: Shape({"type": "string", "format": "date"}, date.fromisoformat),
+    time: Shape({"type": "string", "format": "time"}, time.fromisoformat),
+    UUID: Shape({"type": "string", "format": "uuid"}, UUID),
+    Path: Shape({"type": "string"}, Path),
+}
+_JSON_TYPES: dict[type, str] = {
+    types.NoneType: "null",
+    bool: "boolean",
+    str: "string",
+    int: "integer",
+    float: "number",
+    list: "array",
+    dict: "object",
+}
+_COLLECTIONS: dict[Any, type] = {list: list, Sequence: list, set: set, frozenset: frozenset, tuple: tuple}
+
+
+def shape_of(hint: Any, within: tuple[type, ...] = ()) -> Shape:
+    """`within` holds the classes that `hint` is a field of. Schemas are inlined, as some providers need."""
+    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
+
+    def inner(index: int) -> Shape:
+        return shape_of(arguments[index] if arguments else Any, within)
+
+    if origin is Annotated:
+        return _annotated(inner(0), arguments[1:])
+    if origin in (typing.Required, typing.NotRequired):
+        return inner(0)
+    if origin in _SCALARS:
+        return _SCALARS[origin]
+    if origin is Literal:
+        return _choice(arguments)
+    if origin in (typing.Union, types.UnionType):
+        return _union([inner(index) for index in range(len(arguments))])
+    if origin is tuple and arguments and arguments[-1] is not ...:
+        return _fixed_tuple([inner(index) for index in range(len(arguments))])
+    if origin in _COLLECTIONS:
+        item, collect = inner(0), _COLLECTIONS[origin]
+        return Shape({"type": "array", "items": item.schema}, lambda items: collect(map(item.read, items)))
+    if origin in (dict, Mapping):
+        return _mapping(inner(0), inner(1))
+    if isinstance(hint, type) and issubclass(hint, Enum):
+        return Shape(_choice([member.value for member in hint]).schema, hint)
+    if isinstance(hint, type) and (dataclasses.is_dataclass(hint) or typing.is_typeddict(hint)):
+        return _record(hint, within)
+    # `type X = ...` and `NewType`.
+    for meaning in ("__value__", "__supertype__"):
+        if hasattr(hint, meaning):
+            return shape_of(getattr(hint, meaning), within)
+    raise TypeError(f"{hint!r} has no JSON Schema; use a dataclass, a TypedDict or one of JSON's own types")
+
+
+def object_shape(members: Iterable[Member], descriptions: Mapping[str, str], within: tuple[type, ...] = ()) -> Shape:
+    """Reads to a dict of those members that are there."""
+    properties, readers, required = {}, {}, []
+    for name, hint, is_required, default in members:
+        shape = shape_of(hint, within)
+        properties[name], readers[name] = dict(shape.schema), shape.read
+        if name in descriptions:
+            properties[name].setdefault("description", descriptions[name])
+        if default is not MISSING and default is not None:
+            properties[name]["default"] = json.loads(to_json(default))
+        if is_required:
+            required.append(name)
+    schema = {"type": "object", "properties": properties} | ({"required": required} if required else {})
+    return Shape(schema, lambda given: {name: read(given[name]) for name, read in readers.items() if name in given})
+
+
+def _record(cls: Any, within: tuple[type, ...]) -> Shape:
+    if cls in within:
+        raise TypeError(f"{cls.__name__} contains itself, and schemas are inlined; give that field the type Any")
+    hints = typing.get_type_hints(cls, include_extras=True)
+    if typing.is_typeddict(cls):
+        members = [Member(name, hint, name in cls.__required_keys__) for name, hint in hints.items()]
+    else:
+        members = [
+            Member(it.name, hints[it.name], it.default is MISSING and it.default_factory is MISSING, it.default)
+            for it in dataclasses.fields(cls)
+            if it.init
+        ]
+    shape = object_shape(members, docstrings.split(cls.__doc__)[1], (*within, cls))
+    return Shape(shape.schema, lambda given: cls(**shape.read(given)))
+
+
+def _annotated(shape: Shape, notes: Iterable[object]) -> Shape:
+    schema = dict(shape.schema)
+    for note in notes:
+        if isinstance(note, Field):
+            schema |= note.keywords
+        elif isinstance(note, str):
+            schema["description"] = note
+    return Shape(schema, shape.read)
+
+
+def _choice(values: Iterable[object]) -> Shape:
+    by_json = {json.loads(to_json(value)): value for value in values}
+    kinds = {_JSON_TYPES[type(value)] for value in by_json}
+    return Shape(({"type": kinds.pop()} if len(kinds) == 1 else {}) | {"enum": list(by_json)}, by_json.__getitem__)
+
+
+def _mapping(key: Shape, value: Shape) -> Shape:
+    if key.schema.get("type", "string") != "string":
+        raise TypeError("the keys of a JSON object are strings; use dict[str, ...]")
+    schema = {"type": "object", "additionalProperties": value.schema}
+    return Shape(schema, lambda given: {key.read(name): value.read(item) for name, item in given.items()})
+
+
+def _fixed_tuple(parts: list[Shape]) -> Shape:
+    schema = {"type": "array", "prefixItems": [part.schema for part in parts], "minItems": len(parts), "items": False}
+    return Shape(schema, lambda items: tuple(part.read(item) for part, item in zip(parts, items, strict=True)))
+
+
+def _union(options: list[Shape]) -> Shape:
+    def read(value: Any) -> Any:
+        return next((option.read(value) for option in options if _fits(option.schema, value)), value)
+
+    schemas = [option.schema for option in options]
+    if all(schema.keys() == {"type"} for schema in schemas):
+        return Shape({"type": list(dict.fromkeys(schema["type"] for schema in schemas))}, read)
+    return Shape({"anyOf": schemas}, read)
+
+
+def _fits(schema: Schema, value: Any) -> bool:
+    """Tells a union's options apart. The host has checked that the value fits one of them."""
+    kind, wanted = _JSON_TYPES[type(value)], schema.get("type")
+    kinds = wanted if isinstance(wanted, list) else [wanted or kind]
+    if kind not in kinds and not (kind == "integer" and "number" in kinds):
+        return False
+    if kind == "object":
+        properties = schema.get("properties", {})
+        has_required = all(name in value for name in schema.get("required", ()))
+        return has_required and all(_fits(properties[name], value[name]) for name in properties.keys() & value.keys())
+    return "enum" not in schema or value in schema["enum"]

@@ -1,0 +1,32 @@
+import * as wire from "witfold:tool/host@0.1.0";
+import { Failure } from "../errors.ts";
+import type { Host } from "../host.ts";
+
+export function toJson(value: unknown): string {
+  return JSON.stringify(value) ?? "null";
+}
+
+function withFailures<T>(ask: () => T): T {
+  try {
+    return ask();
+  } catch (error) {
+    const failure = (error as { payload?: { kind: string; message: string } }).payload;
+    throw failure ? new Failure(failure.kind, failure.message) : error;
+  }
+}
+
+/** The real host. */
+export const host: Host = {
+  workspace: "/workspace",
+  data: "/data",
+  caller: () => JSON.parse(wire.context()),
+  suspend: (message, payload, schema) => JSON.parse(wire.suspend(message, toJson(payload), schema && toJson(schema))),
+  ask(message, schema) {
+    const { tag, val } = wire.ask(message, toJson(schema));
+    return tag === "accepted" ? { accepted: true, value: JSON.parse(val) } : { accepted: false, reason: val };
+  },
+  callTool: (name, input) => JSON.parse(withFailures(() => wire.callTool(name, toJson(input)))),
+  mergeState: (patch) => withFailures(() => wire.mergeState(toJson(patch))),
+  log: wire.log,
+  progress: wire.progress,
+};

@@ -1,0 +1,63 @@
+/** The plugin's exports, over the tools that `createTool` registered. */
+
+import { mergedRequests, type ToolRecord, toolRecord } from "../declaration.ts";
+import { ToolError } from "../errors.ts";
+import { type Content, Output } from "../output.ts";
+import { Mismatch } from "../schema.ts";
+import { registered, type Tool } from "../tool.ts";
+import { host, toJson } from "./host.ts";
+import { authorsFrames } from "./stack.ts";
+
+/** The build appends this to the bundle, as JSON. */
+declare const WITFOLD_ORIGINS: string;
+
+interface WireOutput {
+  value: string;
+  modelView: string | undefined;
+  content: { tag: string; val: unknown }[];
+}
+
+function wireContent(block: Content): WireOutput["content"][number] {
+  if (block.type === "text" && "text" in block) return { tag: "text", val: block.text };
+  const isBytes = "data" in block && block.data instanceof Uint8Array;
+  return isBytes ? { tag: block.type, val: block } : { tag: "other", val: toJson(block) };
+}
+
+function wireOutput({ value, modelView, content }: Output<unknown>): WireOutput {
+  return {
+    value: toJson(value),
+    modelView: modelView === undefined ? undefined : toJson(modelView),
+    content: content.map(wireContent),
+  };
+}
+
+function explain(error: unknown): string {
+  if (error instanceof ToolError) return error.message;
+  if (!(error instanceof Error)) return typeof error === "string" ? error : toJson(error);
+  return [String(error), ...authorsFrames(error.stack ?? "", JSON.parse(WITFOLD_ORIGINS))].join("\n");
+}
+
+/** The host refuses such output itself, as `invalid_output`. Only a refinement is beyond JSON Schema. */
+function isForHostToRefuse(error: unknown): error is Mismatch {
+  return error instanceof Mismatch && error.role === "output" && error.issues.every(({ code }) => code !== "custom");
+}
+
+// This runs once the plugin has loaded, so the build reports a bad declaration and a call does not pay for it.
+const manifest = { tools: registered.map(toolRecord), requests: toJson(mergedRequests(registered)) };
+const tools = new Map<string, Tool>(registered.map((tool) => [tool.id, tool]));
+
+export const provider = {
+  describe: (): { tools: ToolRecord[]; requests: string } => manifest,
+
+  async call(name: string, input: string): Promise<WireOutput> {
+    try {
+      const tool = tools.get(name);
+      if (!tool) throw new ToolError(`this plugin has no tool named ${name}`);
+      return wireOutput(await tool.run(JSON.parse(input), host));
+    } catch (error) {
+      if (isForHostToRefuse(error)) return wireOutput(new Output(error.value));
+      // The bindings turn a thrown string into the result's error.
+      throw explain(error);
+    }
+  },
+};

@@ -1,0 +1,91 @@
+//! Follows each page of docs/languages as a reader would.
+
+use super::built::{call, output, resume, with_toolchains};
+use crate::harness::{Project, Ran, assert_says, repository};
+use serde_json::json;
+use std::fs;
+use std::process::{Command, Stdio};
+
+/// Runs the page's `sh` blocks in order. A block after a line of the form "`PATH`:" is written to that file.
+fn follow(page: &str) -> (Project, Ran) {
+    let text = fs::read_to_string(repository().join(format!("docs/languages/{page}.md"))).unwrap();
+    // A call that waits exits with 3.
+    let mut script = String::from("trap '[ $? = 3 ] || exit 1' ERR\n");
+    let parts: Vec<_> = text.split("\n```").collect();
+    for pair in parts.chunks_exact(2) {
+        let (language, block) = pair[1].split_once('\n').unwrap();
+        let label = pair[0].trim_end().lines().last().unwrap_or_default();
+        match label.strip_prefix('`').and_then(|it| it.strip_suffix("`:")).filter(|it| !it.contains('`')) {
+            Some(path) => script += &format!("cat >{path} <<'END'\n{block}\nEND\n"),
+            None if language == "sh" => script += &format!("{block}\n"),
+            None => {}
+        }
+    }
+    let project = Project::empty();
+    let mut bash = Command::new("bash");
+    bash.args(["-c", &script]).current_dir(project.dir()).env("WITFOLD", repository());
+    let ran = Ran::of(with_toolchains(bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())), "");
+    ran.expect(0, &[]);
+    (project, ran)
+}
+
+fn follow_to_a_working_plugin(page: &str, unit_tests_print: &str) -> Project {
+    let (project, ran) = follow(page);
+    assert_says(&ran.stdout, &[unit_tests_print]);
+    assert_eq!(project.read("workspaces/acme/note-1.md"), "hi");
+    assert_eq!(output(call(&project, "notes_add", json!({"text": "more"}), &["--tenant=acme"])), json!({"id": 2}));
+    project
+}
+
+/// Builds a plugin whose file has `source` at its top.
+fn build_with(project: &Project, file: &str, source: &str) -> Ran {
+    project.write(file, source);
+    Ran::of(with_toolchains(&mut project.command(&["build", "notes"])), "")
+}
+
+#[test]
+fn rust() {
+    follow_to_a_working_plugin("rust", "1 passed");
+}
+
+#[test]
+fn python() {
+    let project = follow_to_a_working_plugin("python", "1 passed");
+    let ran = build_with(&project, "notes/plugin.py", "\nimport absent\n");
+    ran.expect(1, &["File \"plugin.py\", line 2", "No module named 'absent'"]);
+    assert!(!ran.stderr.contains("componentize"), "{ran:?}");
+}
+
+#[test]
+fn typescript() {
+    let project = follow_to_a_working_plugin("typescript", "# pass 1");
+    let build = |source| build_with(&project, "notes/plugin.ts", source);
+    build("import 'node:net';").expect(1, &["node:net is not in the sandbox", "plugin.ts:1"]);
+    build("\nthrow new Error('at load');").expect(1, &["at load", "plugin.ts:2"]);
+}
+
+#[test]
+fn c() {
+    follow_to_a_working_plugin("c", "Built plugins/notes.wasm");
+}
+
+#[test]
+fn from_wit() {
+    let (project, ran) = follow("from-wit");
+    let waiting = serde_json::from_str(ran.stdout.lines().last().unwrap()).unwrap();
+    assert_eq!(output(resume(&project, &waiting, json!(true))), json!({"allowed": true}));
+}
+
+#[test]
+fn wasi_commands() {
+    let (project, ran) = follow("wasi-commands");
+    assert_says(&ran.stdout, &[r#""stdout": "2 to\n""#, "Count the words"]);
+    project.write("workspaces/default/poem.txt", "a rose is a rose is a rose, a");
+    let run = |args| output(call(&project, "wordcount_run", json!({"args": args}), &[]));
+    let counted = json!({"stdout": "4 a\n3 rose\n", "stderr": "", "exit_code": 0});
+    assert_eq!(run(json!(["-top", "2", "/workspace/poem.txt"])), counted);
+    let missing = run(json!(["/workspace/absent.txt"]));
+    assert_eq!(missing["exit_code"], 1);
+    assert_says(missing["stderr"].as_str().unwrap(), &["absent.txt"]);
+    assert_eq!(output(call(&project, "shout_run", json!({"stdin": "quiet"}), &[]))["stdout"], "QUIET");
+}
