@@ -140,7 +140,7 @@ impl Core {
         if let Some(plugin) = slot.serving.as_ref().filter(|plugin| plugin.version == *version) {
             return Ok(plugin.clone());
         }
-        if !self.sandbox.cache.wasm_path(digest).exists() {
+        if blocking(|| self.sandbox.cache.wasm(version)).is_err() {
             blocking(|| self.sandbox.cache.keep(&self.store()?.plugin_bytes(digest)?))?;
         }
         // These bytes loaded once, so a failure now is this host's and must not cost the answer.

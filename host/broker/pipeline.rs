@@ -62,6 +62,7 @@ impl Core {
                 .into());
         }
         let tool = self.revive(&resumed.checkpoint).await?;
+        at.caller.map_or(Ok(()), |caller| check_may_call(caller, &tool.spec.name, Some(&tool)))?;
         record.set_tool(&tool);
         let request_context = tool.request_context(&at.run.context)?;
         let input = resumed.checkpoint.input.take();
@@ -72,15 +73,7 @@ impl Core {
         let found = self.catalog_when(|catalog| !catalog.may_gain(name)).await.find(name);
         let Some(caller) = caller else { return found };
         // Checked first, so that a plugin learns nothing of tools that it may not call.
-        let plugin = found.as_ref().ok().and_then(|tool| Some(tool.plugin.as_ref()?.name.as_str()));
-        let mut allowed =
-            caller.tool.authority.as_ref().map_or(Ok(()), |may| may.check(Need::Call { tool: name, plugin }));
-        if allowed.is_ok() && caller.depth() >= MAX_NESTING {
-            allowed =
-                Err(ErrorKind::Limit
-                    .because(format!("tools can be nested {MAX_NESTING} deep; call {name} from higher up")));
-        }
-        allowed.inspect_err(|refusal| caller.refusals.note(None, refusal.clone()))?;
+        check_may_call(caller, name, found.as_deref().ok())?;
         found
     }
 
@@ -117,6 +110,17 @@ impl Core {
         frame.tool.check_output(&output)?;
         Ok(output)
     }
+}
+
+fn check_may_call(caller: &Frame, name: &str, callee: Option<&Served>) -> Result<()> {
+    let plugin = callee.and_then(|tool| Some(tool.plugin.as_ref()?.name.as_str()));
+    let mut allowed = caller.tool.authority.as_ref().map_or(Ok(()), |may| may.check(Need::Call { tool: name, plugin }));
+    if allowed.is_ok() && caller.depth() >= MAX_NESTING {
+        allowed = Err(
+            ErrorKind::Limit.because(format!("tools can be nested {MAX_NESTING} deep; call {name} from higher up"))
+        );
+    }
+    allowed.inspect_err(|refusal| caller.refusals.note(None, refusal.clone()))
 }
 
 async fn run_tool(frame: &Arc<Frame>, input: Value) -> Result<Output> {

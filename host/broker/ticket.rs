@@ -131,10 +131,9 @@ impl Ticket {
         let suspended =
             Suspended { context: run.context.clone(), state: run.state(), clock: run.clock(), footprint, checkpoint };
         let outcome = Outcome::Waiting { run: run.id, waiting: wait.into() };
+        let read_plugin = |version: &_| self.core.sandbox.cache.wasm(version);
         loop {
-            let wasm_files =
-                plugins.iter().map(|it| (it.digest.clone(), self.core.sandbox.cache.wasm_path(&it.digest)));
-            let attachment = self.store.attachment(run.id, &suspended, wasm_files.collect())?;
+            let attachment = self.store.attachment(run.id, &suspended, &read_plugin)?;
             let saved = self.advance(RunState::Waiting, Some(attachment), |run| {
                 (run.outcome, run.answer, run.plugins) = (Some(outcome.clone()), None, plugins.clone());
                 run.retry_key.clone_from(&retry_key);

@@ -24,7 +24,12 @@ impl PolicyFile {
     pub async fn open(project: &Project) -> Result<(Self, Policy)> {
         let settling = Settling::new(Stamp::of(&project.config()));
         let mut file = Self { project: project.clone(), settling, read: None };
+        // A folder that is never still would keep a missing policy from ever settling.
+        let patience = Instant::now() + INTERVAL;
         loop {
+            if Instant::now() > patience && !Stamp::of(&project.config()).exists() {
+                return Ok((file, Policy::parse(&project.read_config()?, project)?));
+            }
             if let Some(policy) = file.read_if_changed() {
                 return Ok((file, policy?));
             }
@@ -42,8 +47,9 @@ impl PolicyFile {
         if Stamp::of(&path) != stamp {
             return None;
         }
-        self.read = Some(stamp);
-        Some(text.and_then(|text| Policy::parse(&text, &self.project)))
+        // The stamp of a missing file changes with its folder, and that is no edit.
+        let was_missing = self.read.replace(stamp).is_some_and(|read| !read.exists());
+        (stamp.exists() || !was_missing).then(|| text.and_then(|text| Policy::parse(&text, &self.project)))
     }
 }
 

@@ -49,8 +49,7 @@ impl Logs {
         }
     }
 
-    pub fn write_error(&self, call: &Frame, bytes: &[u8]) {
-        self.write(call, Level::WARN, bytes);
+    pub fn keep_error_tail(&self, bytes: &[u8]) {
         let tail = &mut self.0.lock().error_tail;
         tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
         tail.drain(..tail.len().saturating_sub(TAIL_BYTES));

@@ -25,6 +25,11 @@ impl Served {
         let (plugin, authority) = plugin.unzip();
         let plugin_name = plugin.as_ref().map(|plugin| plugin.name.as_str());
         let mut spec = tool.spec().clone();
+        if let Some(authority) =
+            authority.as_ref().filter(|authority| authority.requests.is_none() && spec.name == "run")
+        {
+            spec.description = policy.plugin(&authority.plugin).description.clone().unwrap_or(spec.description);
+        }
         spec.name.insert_str(0, &plugin_name.map(|name| policy.prefix(name)).unwrap_or_default());
         let approval = match policy.tools.get(&spec.name) {
             _ if spec.options.require_approval => Approval::Always,

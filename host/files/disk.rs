@@ -10,6 +10,7 @@ use rustix::buffer::spare_capacity;
 use std::fs::{File, FileTimes};
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -95,11 +96,17 @@ impl Files for Disk {
             Change::CreateFolder => self.0.create_dir(path),
             Change::RemoveFolder => self.0.remove_dir(path),
             Change::RemoveFile => self.0.remove_file(path),
-            // A relative link in a new place points at something new.
-            Change::RenameTo(_) if self.0.symlink_metadata(path).is_ok_and(|old| old.is_symlink()) => {
-                return Err(FileError::link());
-            }
-            Change::RenameTo(to) => self.0.rename(path, &self.0, to),
+            Change::RenameTo(to) => match self.0.symlink_metadata(path.trim_end_matches('/')) {
+                // A relative link in a new place points at something new.
+                Ok(old) if old.is_symlink() => return Err(FileError::link()),
+                // cap-std drops a trailing slash, which says that the path is a folder.
+                Ok(old) if !old.is_dir() && (path.ends_with('/') || to.ends_with('/')) => {
+                    let parent = Path::new(to).parent().filter(|parent| !parent.as_os_str().is_empty());
+                    parent.map(|parent| self.0.metadata(parent)).transpose()?;
+                    return Err(Fault::NotFolder.into());
+                }
+                _ => self.0.rename(path, &self.0, to),
+            },
         }?)
     }
 }

@@ -122,6 +122,8 @@ pub(crate) struct PluginSettings {
     calls: Vec<String>,
     limits: LimitSettings,
     pub prefix: Option<String>,
+    /// For a command, which has none of its own.
+    pub description: Option<String>,
     pub sha256: Option<String>,
     pub concurrent: bool,
 }

@@ -1,6 +1,8 @@
 //! Private copies of plugins, their machine code and their descriptions. Every file's name starts
 //! with its plugin's digest, and none changes once it is there.
 
+use crate::policy::Project;
+use crate::store::PluginVersion;
 use crate::tool::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,24 +22,43 @@ const KEEP_UNUSED: Duration = Duration::from_hours(24);
 
 pub(crate) struct Cache {
     folder: PathBuf,
+    plugins: PathBuf,
     /// Differs between engines that cannot run each other's code.
     engine_tag: String,
 }
 
 impl Cache {
-    pub(super) fn new(folder: PathBuf, engine: &Engine) -> Self {
+    pub(super) fn new(project: &Project, engine: &Engine) -> Self {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         (engine.precompile_compatibility_hash(), env!("CARGO_PKG_VERSION")).hash(&mut hasher);
-        Self { folder, engine_tag: format!("{:016x}", hasher.finish()) }
+        Self {
+            folder: project.private("cache"),
+            plugins: project.plugins(),
+            engine_tag: format!("{:016x}", hasher.finish()),
+        }
     }
 
     /// Keeps a copy of a plugin, and returns its SHA-256.
     pub fn keep(&self, wasm: &[u8]) -> Result<String> {
-        let digest = hex::encode(Sha256::digest(wasm));
+        let digest = digest_of(wasm);
         if !fs::read(self.wasm_path(&digest)).is_ok_and(|kept| kept == wasm) {
             self.write(&self.wasm_path(&digest), wasm)?;
         }
         Ok(digest)
+    }
+
+    /// The bytes of this version, from the copy or, if that is damaged, from `plugins/`.
+    pub fn wasm(&self, PluginVersion { name, digest }: &PluginVersion) -> Result<Vec<u8>> {
+        let sources = [self.wasm_path(digest), self.plugins.join(format!("{name}.wasm"))];
+        let mut copies = sources.iter().filter(|path| path.is_file()).filter_map(|path| fs::read(path).ok());
+        copies
+            .find(|wasm| digest_of(wasm) == *digest)
+            .ok_or_else(|| unusable(format!("it has lost its copy of the plugin {name}")))
+    }
+
+    /// Where compilations keep functions for each other.
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn wasm_path(&self, digest: &str) -> PathBuf {
@@ -68,7 +89,7 @@ impl Cache {
                 if age > Some(KEEP_UNUSED / 4) {
                     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
                 }
-            } else if age > Some(KEEP_UNUSED) {
+            } else if age > Some(KEEP_UNUSED) && !name.ends_with(".pack") {
                 let _ = fs::remove_file(path);
             }
         }
@@ -88,6 +109,10 @@ impl Cache {
         file.write_all(bytes).map_err(unusable)?;
         publish(file, path)
     }
+}
+
+fn digest_of(wasm: &[u8]) -> String {
+    hex::encode(Sha256::digest(wasm))
 }
 
 /// Synced first, so that a power cut leaves no torn code under a trusted name.

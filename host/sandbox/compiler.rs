@@ -1,32 +1,46 @@
 //! Parses and compiles untrusted components in a child process, under limits on time and memory.
 //!
 //! The child is the running program itself: any program that links witfold turns into the compiler,
-//! before `main`, when it is started with `WITFOLD_COMPILER_JOB`. It reads standard input, writes
-//! standard output, and opens nothing.
+//! before `main`, when it is started with `WITFOLD_COMPILER_JOB`. It reads its work from standard
+//! input, and writes the result to standard output.
 
 use super::cache::{self, Cache};
-use super::{engine, outline};
+use super::functions::{Functions, WORTHWHILE_BYTES};
+use super::{engine, outline, preview1};
 use crate::policy::HostSettings;
+use crate::store::PluginVersion;
 use crate::tool::text::clipped;
-use crate::tool::{Error, ErrorKind, Result};
+use crate::tool::{Error, ErrorKind, Result, blocking_in_task};
+use anyhow::anyhow;
+use bytes::Bytes;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::thread::available_parallelism;
 use tempfile::NamedTempFile;
 use tokio::sync::Semaphore;
 
-/// Holds the job's name, its bytes of memory and its seconds.
+/// Holds the job's bytes of memory and its seconds.
 const JOB_VARIABLE: &str = "WITFOLD_COMPILER_JOB";
 /// The child's exit code for input that it refuses, with the reason on standard error.
 const REFUSED: i32 = 65;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Serialize, Deserialize)]
 pub(super) enum Job {
-    Outline,
+    /// With WIT source to take descriptions from.
+    Outline(Option<String>),
     Compile,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Work {
+    job: Job,
+    wasm: Bytes,
+    cache: OsString,
 }
 
 pub(super) struct Compiler {
@@ -42,14 +56,27 @@ impl Compiler {
         Self { program, places: Semaphore::new(available_parallelism().map_or(1, usize::from).clamp(3, 6)) }
     }
 
-    pub async fn run(&self, job: Job, input: File, cache: &Cache, limits: &HostSettings) -> Result<NamedTempFile> {
+    pub async fn run(
+        &self,
+        job: Job,
+        version: &PluginVersion,
+        cache: &Cache,
+        limits: &HostSettings,
+    ) -> Result<NamedTempFile> {
         let _place = self.places.acquire().await;
         let (time, memory) = (limits.compile_time, limits.compile_memory);
+        let input = blocking_in_task(|| {
+            let work = Work { job, wasm: cache.wasm(version)?.into(), cache: cache.folder().into() };
+            let mut file = cache.scratch_file().map_err(cache::unusable)?.into_file();
+            rmp_serde::encode::write(&mut file, &work).map_err(cache::unusable)?;
+            file.rewind().map(|()| file).map_err(cache::unusable)
+        });
+        let input = input.await?;
         let output = cache.scratch_file().map_err(cache::unusable)?;
         let cannot_start =
             |error| ErrorKind::Busy.because(format!("the compiler {} cannot run: {error}", self.program.display()));
         let child = tokio::process::Command::new(&self.program)
-            .env(JOB_VARIABLE, format!("{job:?} {} {}", memory.as_u64(), time.as_secs() + 1))
+            .env(JOB_VARIABLE, format!("{} {}", memory.as_u64(), time.as_secs() + 1))
             .env("RUST_BACKTRACE", "0")
             .stdin(input)
             .stdout(output.reopen().map_err(cache::unusable)?)
@@ -99,8 +126,8 @@ fn become_the_compiler_if_asked() {
     }
 }
 
-fn work(job: &str) -> anyhow::Result<()> {
-    let [name, memory, seconds] = job.split(' ').collect::<Vec<_>>()[..] else {
+fn work(limits: &str) -> anyhow::Result<()> {
+    let Some((memory, seconds)) = limits.split_once(' ') else {
         anyhow::bail!("{JOB_VARIABLE} is witfold's own; unset it");
     };
     lower(Resource::Data, memory.parse()?)?;
@@ -111,15 +138,30 @@ fn work(job: &str) -> anyhow::Result<()> {
     let _ = rustix::process::nice(10);
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    let output = match name {
-        "Outline" => outline::reply(&input)?,
-        _ => wasmtime::Engine::new(&engine::for_compiling())
-            .and_then(|engine| engine.precompile_component(&input))
-            .map_err(|error| anyhow::anyhow!("it does not compile: {error:#}"))?,
+    let Work { job, wasm, cache } = rmp_serde::from_slice(&input)?;
+    drop(input);
+    let component = preview1::as_component(wasm.into())?;
+    let output = match job {
+        Job::Outline(wit) => rmp_serde::to_vec_named(&outline::read(component, wit.as_deref())?)?,
+        Job::Compile => {
+            compile(&component, cache.as_ref()).map_err(|error| anyhow!("it does not compile: {error:#}"))?
+        }
     };
     let mut stdout = io::stdout();
     stdout.write_all(&output)?;
     Ok(stdout.flush()?)
+}
+
+fn compile(component: &[u8], cache: &Path) -> wasmtime::Result<Vec<u8>> {
+    let mut config = engine::for_compiling();
+    let functions = (component.len() >= WORTHWHILE_BYTES).then(|| Arc::new(Functions::open(cache)));
+    if let Some(functions) = &functions {
+        config.enable_incremental_compilation(functions.clone())?;
+    }
+    let code = wasmtime::Engine::new(&config)?.precompile_component(component)?;
+    // Only a shortcut for the next compilation.
+    let _ = functions.map(|functions| functions.save());
+    Ok(code)
 }
 
 fn lower(resource: Resource, limit: u64) -> io::Result<()> {

@@ -4,9 +4,11 @@ mod bindings;
 mod cache;
 mod compiler;
 mod engine;
+mod functions;
 mod guest;
 mod imports;
 pub(crate) mod outline;
+mod preview1;
 mod ticker;
 mod wasi;
 
@@ -17,10 +19,10 @@ pub(crate) use guest::Guest;
 
 use crate::call::Call;
 use crate::policy::{HostSettings, Project};
+use crate::store::PluginVersion;
 use crate::tool::{ErrorKind, Result, blocking_in_task};
 use compiler::{Compiler, Job};
 use outline::Outline;
-use std::io::{Seek, Write};
 use std::path::PathBuf;
 use ticker::Ticker;
 use wasmtime::component::{Component, Instance, InstancePre, Linker};
@@ -41,34 +43,32 @@ impl Sandbox {
             let mut linker = Linker::new(&engine);
             wasi::add_to_linker(&mut linker)?;
             imports::add_to_linker(&mut linker)?;
-            let (cache, ticker) = (Cache::new(project.private("cache"), &engine), Ticker::start(engine.clone())?);
+            preview1::add_to_linker(&mut linker)?;
+            let (cache, ticker) = (Cache::new(project, &engine), Ticker::start(engine.clone())?);
             wasmtime::Result::<_>::Ok(Self { cache, engine, linker, compiler: Compiler::new(compiler), ticker })
         };
         start().map_err(|error| ErrorKind::Busy.because(format!("the sandbox cannot start: {error:#}")))
     }
 
-    /// What the cached component exports. `wit` is source text to take descriptions from.
-    pub async fn outline(&self, digest: &str, wit: Option<String>, limits: &HostSettings) -> Result<Outline> {
-        let request = || {
-            let mut file = self.cache.scratch_file()?.into_file();
-            file.write_all(&outline::request(&std::fs::read(self.cache.wasm_path(digest))?, wit)?)?;
-            file.rewind().map(|()| file)
-        };
-        let reply = self
-            .compiler
-            .run(Job::Outline, blocking_in_task(request).await.map_err(cache::unusable)?, &self.cache, limits)
-            .await?;
+    /// What the component exports. `wit` is source text to take descriptions from.
+    pub async fn outline(
+        &self,
+        version: &PluginVersion,
+        wit: Option<String>,
+        limits: &HostSettings,
+    ) -> Result<Outline> {
+        let reply = self.compiler.run(Job::Outline(wit), version, &self.cache, limits).await?;
         let reply = std::fs::read(reply.path()).map_err(cache::unusable)?;
         rmp_serde::from_slice(&reply).map_err(|_| self.compiler.is_no_compiler())
     }
 
-    /// Maps the cached component's machine code, compiling it first if it is missing or damaged.
-    pub async fn prepare(&self, digest: &str, limits: &HostSettings) -> Result<InstancePre<Guest>> {
+    /// Maps the component's machine code, compiling it first if that is missing or damaged.
+    pub async fn prepare(&self, version: &PluginVersion, limits: &HostSettings) -> Result<InstancePre<Guest>> {
+        let digest = &version.digest;
         let component = match self.map(digest) {
             Ok(component) => component,
             Err(_) => {
-                let wasm = std::fs::File::open(self.cache.wasm_path(digest)).map_err(cache::unusable)?;
-                let code = self.compiler.run(Job::Compile, wasm, &self.cache, limits).await?;
+                let code = self.compiler.run(Job::Compile, version, &self.cache, limits).await?;
                 blocking_in_task(|| cache::publish(code, &self.cache.code_path(digest))).await?;
                 self.map(digest)
                     .map_err(|error| ErrorKind::InvalidInput.because(format!("it cannot be loaded: {error:#}")))?

@@ -1,6 +1,7 @@
 //! Tells when a file has stopped changing, so that nobody reads one that is half written.
 
 use serde::{Deserialize, Serialize};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -10,18 +11,24 @@ const QUIET: Duration = Duration::from_millis(150);
 
 /// Differs whenever a file does. It holds the time of the last change, which no program can set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp(Option<(u64, u64, SystemTime)>);
+pub(crate) struct Stamp {
+    inode_and_size: Option<(u64, u64)>,
+    changed: Duration,
+}
 
 impl Stamp {
+    /// A missing file takes its folder's time, so that two absences with a file between them differ.
     pub fn of(path: &Path) -> Self {
-        Self(path.metadata().ok().map(|found| {
-            let changed = Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
-            (found.ino(), found.len(), SystemTime::UNIX_EPOCH + changed)
-        }))
+        let file = path.metadata().ok();
+        let changed = |found: Metadata| Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
+        Self {
+            inode_and_size: file.as_ref().map(|file| (file.ino(), file.len())),
+            changed: file.or_else(|| path.parent()?.metadata().ok()).map(changed).unwrap_or_default(),
+        }
     }
 
     pub fn exists(self) -> bool {
-        self.0.is_some()
+        self.inode_and_size.is_some()
     }
 }
 
@@ -34,7 +41,7 @@ pub(crate) struct Settling {
 impl Settling {
     /// A file first seen now has been quiet since its last change.
     pub fn new(stamp: Stamp) -> Self {
-        let age = stamp.0.map_or(QUIET, |(.., changed)| changed.elapsed().unwrap_or_default());
+        let age = (SystemTime::UNIX_EPOCH + stamp.changed).elapsed().unwrap_or_default();
         Self { stamp, settles_at: Instant::now() + QUIET.saturating_sub(age) }
     }
 

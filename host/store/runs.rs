@@ -1,13 +1,12 @@
 //! Stored runs. Every change names the revision that it builds on, so of two racing hosts one wins.
 
+use super::Store;
 use super::database::{Cell, Row, Sql, damaged};
-use super::{Store, unavailable};
 use crate::tool::{Answer, Outcome, Result, RunId, TenantId, Wait};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 const SELECT: &str = "SELECT id, revision, owner, retry_key, sealed FROM runs";
@@ -120,11 +119,13 @@ impl Default for RunFilter {
 }
 
 /// What is stored in one transaction with a new wait.
-pub(crate) struct Attachment {
+pub(crate) struct Attachment<'a> {
     sealed_checkpoint: Vec<u8>,
-    /// Where the bytes of each of the run's plugins can be read, by digest.
-    wasm_files: Vec<(String, PathBuf)>,
+    read_plugin: ReadPlugin<'a>,
 }
+
+/// Gives the bytes of a plugin that the store does not have yet.
+type ReadPlugin<'a> = &'a dyn Fn(&PluginVersion) -> Result<Vec<u8>>;
 
 pub(crate) enum Saved {
     Yes,
@@ -137,13 +138,13 @@ pub(crate) enum Saved {
 }
 
 impl Store {
-    pub fn attachment(
+    pub fn attachment<'a>(
         &self,
         run: RunId,
         checkpoint: &impl Serialize,
-        wasm_files: Vec<(String, PathBuf)>,
-    ) -> Result<Attachment> {
-        Ok(Attachment { sealed_checkpoint: self.sealer.seal(&format!("checkpoint {run}"), checkpoint)?, wasm_files })
+        read_plugin: ReadPlugin<'a>,
+    ) -> Result<Attachment<'a>> {
+        Ok(Attachment { sealed_checkpoint: self.sealer.seal(&format!("checkpoint {run}"), checkpoint)?, read_plugin })
     }
 
     pub fn retry_key(&self, mut call: Value) -> String {
@@ -201,7 +202,7 @@ impl Store {
             }
         }
         if let Some((attachment, wait)) = attachment.zip(run.open_wait()) {
-            attach(sql, &id, wait, attachment)?;
+            attach(sql, &id, wait, &run.plugins, attachment)?;
         }
         if run.state.has_ended() {
             sql.execute("UPDATE tenants SET open_runs = open_runs - 1 WHERE id = $1", &[tenant])?;
@@ -291,17 +292,16 @@ impl Store {
     }
 }
 
-fn attach(sql: &mut dyn Sql, run: &Cell, wait: &Wait, attachment: Attachment) -> Result<()> {
+fn attach(sql: &mut dyn Sql, run: &Cell, wait: &Wait, plugins: &[PluginVersion], attachment: Attachment) -> Result<()> {
     sql.execute("INSERT INTO waits VALUES ($1, $2)", &[wait.id.as_str().into(), run.clone()])?;
     sql.execute(
         "INSERT INTO checkpoints VALUES ($1, $2) ON CONFLICT (run) DO UPDATE SET sealed = excluded.sealed",
         &[run.clone(), Cell::Bytes(attachment.sealed_checkpoint)],
     )?;
-    for (digest, file) in attachment.wasm_files {
-        let digest = Cell::Text(digest);
+    for plugin in plugins {
+        let digest = Cell::from(plugin.digest.as_str());
         if sql.query("SELECT 1 FROM plugins WHERE digest = $1", std::slice::from_ref(&digest))?.is_empty() {
-            let wasm =
-                std::fs::read(file).map_err(|error| unavailable(format!("the plugin's cached copy: {error}")))?;
+            let wasm = (attachment.read_plugin)(plugin)?;
             sql.execute(
                 "INSERT INTO plugins VALUES ($1, $2) ON CONFLICT DO NOTHING",
                 &[digest.clone(), Cell::Bytes(wasm)],

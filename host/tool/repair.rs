@@ -9,8 +9,9 @@ use serde_json::{Number, Value};
 const MAX_VISITS: u32 = 256;
 /// Bounds the defaults of a recursive schema, which could fill themselves in for ever.
 const MAX_DEPTH: u32 = 64;
-/// A value and a schema within the size limits need far fewer steps, unless built to stall the host.
-const MAX_STEPS: u64 = 50_000_000;
+/// Only a schema that was built to stall the host needs more steps than these allow.
+const BASE_STEPS: u64 = 200_000;
+const STEPS_PER_BYTE: u64 = 16;
 const MAX_DEFAULT_BYTES: u64 = 16 << 20;
 
 /// A set of JSON types, one bit for each name in `TYPE_NAMES`.
@@ -26,7 +27,8 @@ const OBJECT: Types = 1 << 6;
 const ANY: Types = Types::MAX;
 
 pub(super) fn repair(value: &mut Value, schema: &Value) {
-    let mut repairer = Repairer { root: schema, steps: 0, default_bytes: 0 };
+    let max_steps = BASE_STEPS + STEPS_PER_BYTE * super::json::size(value, "").unwrap_or(0);
+    let mut repairer = Repairer { root: schema, steps: 0, max_steps, default_bytes: 0 };
     if value.is_null() && repairer.types(schema) & (NULL | OBJECT) == OBJECT {
         *value = Object::new().into();
     }
@@ -36,12 +38,13 @@ pub(super) fn repair(value: &mut Value, schema: &Value) {
 struct Repairer<'s> {
     root: &'s Value,
     steps: u64,
+    max_steps: u64,
     default_bytes: u64,
 }
 
 impl<'s> Repairer<'s> {
     fn mend(&mut self, value: &mut Value, schema: &'s Value, depth: u32) {
-        if depth > MAX_DEPTH || self.steps > MAX_STEPS {
+        if depth > MAX_DEPTH || self.steps > self.max_steps {
             return;
         }
         if let Some(converted) = convert(value, self.types(schema)) {
@@ -117,13 +120,13 @@ impl<'s> Repairer<'s> {
 
     /// Whether `value` has the branch's type, required keys and tags.
     fn fits(&mut self, branch: &'s Value, value: &Value) -> bool {
-        if self.steps > MAX_STEPS || self.types(branch) & type_of(value) == 0 {
+        if self.steps > self.max_steps || self.types(branch) & type_of(value) == 0 {
             return false;
         }
         let Value::Object(fields) = value else { return true };
         let branch = self.target(branch).unwrap_or(branch);
         let mut properties = branch["properties"].as_object().into_iter().flatten();
-        required(branch).all(|key| fields.contains_key(key))
+        required(branch).all(|key| fields.contains_key(key) || self.default_of(&branch["properties"][key]).is_some())
             && properties.all(|(name, property)| {
                 self.steps += 1;
                 property.get("const").zip(fields.get(name)).is_none_or(|(tag, given)| tag == given)

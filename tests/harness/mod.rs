@@ -1,6 +1,8 @@
 //! A project folder to test in, and short ways to call and to check.
 
 mod mcp;
+pub mod programs;
+pub mod wat;
 
 pub use mcp::Client;
 
@@ -82,7 +84,9 @@ impl Project {
         let (bytes, copy) = (fs::read(wasm).unwrap(), shared.join("plugins/guest.wasm"));
         {
             let _alone = COMPILING.lock();
-            let engine = fs::read(repository().join("Cargo.lock")).unwrap();
+            let engine = ["Cargo.lock", "host/sandbox/engine.rs"]
+                .map(|file| fs::read(repository().join(file)).unwrap())
+                .concat();
             if fs::read(&copy).ok().as_ref() != Some(&bytes)
                 || fs::read(shared.join("engine")).ok().as_ref() != Some(&engine)
             {
@@ -269,4 +273,20 @@ impl Expect for Outcome {
         let Self::Waiting { waiting, .. } = self else { panic!("not waiting: {self:?}") };
         *waiting
     }
+}
+
+pub async fn answer_refused(host: &Host, wait: &Wait, answer: Answer, kind: ErrorKind, texts: &[&str]) {
+    let error = host.answer(&wait.id, answer).await.unwrap_err();
+    assert_eq!(error.kind, kind, "{error}");
+    assert_says(&error.message, texts);
+}
+
+/// Starts a call, and returns once the tool has reported progress.
+pub async fn begin(host: &Host, context: Context, tool: &str, input: Value) -> tokio::task::JoinHandle<Outcome> {
+    let (host, began) = (host.clone(), std::sync::Arc::new(tokio::sync::Notify::new()));
+    let reporter = began.clone();
+    let request = Request::new(tool, input).context(context).on_progress(move |_| reporter.notify_one());
+    let call = tokio::spawn(async move { host.call(request).await });
+    tokio::time::timeout(PATIENCE, began.notified()).await.unwrap();
+    call
 }

@@ -52,7 +52,8 @@ struct Target<'s> {
 
 impl Target<'_> {
     fn version(&self) -> Version {
-        Version::of(self.mount.files.stat(&self.path, true))
+        let plain = self.place.strip_prefix(&self.mount.name).ok().and_then(|path| path.to_str());
+        Version::of(self.mount.files.stat(plain.unwrap_or(&self.path), true))
     }
 }
 
@@ -164,6 +165,9 @@ impl Session {
     pub fn read(&self, id: HandleId, offset: u64, len: u64) -> FileResult<Bytes> {
         self.at_handle(("read", offset, len), id, |handle| {
             let file = handle.file?;
+            if !handle.mode.read {
+                return Err(Fault::BadHandle.into());
+            }
             // Through an old handle a guest may read only the rest, and so miss a change.
             if let Some(place) = handle.place.filter(|_| self.tracks_reads && !handle.held_over) {
                 self.footprint.lock().note_read(&place, Version::of(file.stat()));
@@ -316,7 +320,7 @@ impl Session {
 
     /// A tool that finds no file starts from nothing, and must not overwrite one made meanwhile.
     fn note_if_absent(&self, target: &Target, error: &FileError) {
-        if self.tracks_reads && error.is_not_found() {
+        if self.tracks_reads && error.is_not_found() && target.version() == Version::ABSENT {
             self.footprint.lock().note_read(&target.place, Version::ABSENT);
         }
     }

@@ -22,15 +22,21 @@ impl Session {
             match handle.place {
                 _ if stat.kind != Kind::File => {}
                 Some(place) => footprint.note_glimpse(&place, Version::of(Ok(stat))),
-                None => deleted.entry(stat.identity).or_insert((file, stat.size, Vec::new())).2.push(id),
+                None => {
+                    let (readable, _, handles) = deleted.entry(stat.identity).or_insert((None, stat.size, Vec::new()));
+                    *readable = readable.take().or(handle.mode.read.then_some(file));
+                    handles.push(id);
+                }
             }
         }
         let limit = self.scope.limits.journal;
         if footprint.overflowed || deleted.values().map(|(_, size, _)| size).sum::<u64>() > limit.as_u64() {
             return Err(too_long(limit));
         }
-        for (file, _, handles) in deleted.into_values() {
-            let contents = read_whole(&*file).map_err(|_| ErrorKind::Crashed.because("an open file cannot be read"))?;
+        for (readable, size, handles) in deleted.into_values() {
+            // Where no handle can read the file, only its length can ever show.
+            let contents = readable.map_or_else(|| Ok(vec![0; size as usize].into()), |file| read_whole(&*file));
+            let contents = contents.map_err(|_| ErrorKind::Crashed.because("an open file cannot be read"))?;
             footprint.deleted.push((handles, contents));
         }
         footprint.note_wait();

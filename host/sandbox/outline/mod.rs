@@ -7,7 +7,6 @@ mod shape;
 pub(crate) use shape::{Member, Shape};
 
 use anyhow::{Context, bail};
-use bytes::Bytes;
 use docs::Docs;
 use serde::{Deserialize, Serialize};
 use wasmparser::Parser;
@@ -21,10 +20,16 @@ const CONTRACT: (u64, u64, u64) = (0, 1, 0);
 pub(crate) enum Outline {
     /// It exports `witfold:tool`, and describes itself.
     Plugin,
-    Plain {
-        functions: Vec<Function>,
-        skipped: Vec<Skipped>,
-    },
+    Plain(Exports),
+}
+
+/// What a component with no manifest offers.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Exports {
+    pub functions: Vec<Function>,
+    /// The exported name of `wasi:cli/run`, if it is a command.
+    pub command: Option<String>,
+    pub skipped: Vec<Skipped>,
 }
 
 /// An exported function whose parameters and result JSON can carry.
@@ -49,21 +54,7 @@ pub struct Skipped {
     pub reason: String,
 }
 
-pub(super) fn request(wasm: &[u8], wit: Option<String>) -> std::io::Result<Vec<u8>> {
-    rmp_serde::to_vec(&(Bytes::copy_from_slice(wasm), wit)).map_err(std::io::Error::other)
-}
-
-pub(super) fn reply(request: &[u8]) -> anyhow::Result<Vec<u8>> {
-    let (wasm, wit): (Bytes, Option<String>) = rmp_serde::from_slice(request)?;
-    Ok(rmp_serde::to_vec_named(&read(wasm.into(), wit.as_deref())?)?)
-}
-
-fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outline> {
-    if Parser::is_core_wasm(&wasm) {
-        bail!(
-            "it is a core WebAssembly module, not a component; build it for wasm32-wasip2, or wrap it with `wasm-tools component new`"
-        );
-    }
+pub(super) fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outline> {
     if !Parser::is_component(&wasm) {
         bail!("it is not a WebAssembly component");
     }
@@ -77,12 +68,16 @@ fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outline> {
     for item in world.imports.values() {
         contract_interface(&resolve, item)?;
     }
-    let (mut functions, mut skipped) = (Vec::new(), Vec::new());
+    let mut exports = Exports::default();
     for (key, item) in &world.exports {
         if contract_interface(&resolve, item)? == Some("provider") {
             return Ok(Outline::Plugin);
         }
         let export = resolve.name_world_key(key);
+        if export.starts_with("wasi:cli/run@0.2.") {
+            exports.command = Some(export);
+            continue;
+        }
         let (interface, exported) = match item {
             WorldItem::Function(function) => (None, vec![function]),
             WorldItem::Interface { id, .. } => {
@@ -93,16 +88,16 @@ fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outline> {
         };
         for function in exported {
             match read_function(&resolve, &docs, interface, function) {
-                Ok(function) => functions.push(function),
+                Ok(function) => exports.functions.push(function),
                 Err(reason) => {
                     let name =
                         interface.map_or(function.name.clone(), |(export, _)| format!("{export}#{}", function.name));
-                    skipped.push(Skipped { name, reason: reason.into() });
+                    exports.skipped.push(Skipped { name, reason: reason.into() });
                 }
             }
         }
     }
-    Ok(Outline::Plain { functions, skipped })
+    Ok(Outline::Plain(exports))
 }
 
 /// The item's name if it is an interface of `witfold:tool`, in a version that this host serves.

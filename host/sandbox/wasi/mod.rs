@@ -9,26 +9,45 @@ mod streams;
 mod time;
 
 use super::Guest;
+use crate::policy::WORKSPACE;
 use rand::rngs::ChaCha20Rng;
+use stdio::Printed;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::p2::bindings::{cli, clocks, filesystem as fs, io, random as rng};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 /// Each part is made at its first use, as most calls need none.
 #[derive(Default)]
 pub(super) struct Wasi {
-    /// No arguments, environment, input or sockets.
+    /// No sockets, and arguments and input only for a command.
     stock: Option<Box<WasiCtx>>,
     random: Option<Box<ChaCha20Rng>>,
     http: network::Http,
+    /// Set for a command.
+    printed: Option<Printed>,
 }
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx = self.wasi.stock.get_or_insert_with(|| {
-            WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build().into()
-        });
+        let ctx = self.wasi.stock.get_or_insert_with(|| without_sockets().build().into());
         WasiCtxView { ctx, table: &mut self.table }
+    }
+}
+
+fn without_sockets() -> WasiCtxBuilder {
+    let mut builder = WasiCtx::builder();
+    builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+    builder
+}
+
+impl Guest {
+    /// Gives a command its arguments and input, starts it in the workspace, and collects what it prints.
+    pub fn start_command(&mut self, args: &[String], stdin: String) -> Printed {
+        let mut builder = without_sockets();
+        builder.args(args).stdin(MemoryInputPipe::new(stdin)).initial_cwd(WORKSPACE).env("PWD", WORKSPACE);
+        self.wasi.stock = Some(builder.build().into());
+        self.wasi.printed.insert(Printed::default()).clone()
     }
 }
 

@@ -10,13 +10,13 @@ use wasmtime::component::InstancePre;
 
 pub(super) struct Code {
     pub sandbox: Arc<Sandbox>,
-    digest: String,
+    pub version: PluginVersion,
     component: OnceCell<InstancePre<Guest>>,
 }
 
 impl Code {
     pub fn new(sandbox: &Arc<Sandbox>, version: &PluginVersion) -> Arc<Self> {
-        Arc::new(Self { sandbox: sandbox.clone(), digest: version.digest.clone(), component: OnceCell::new() })
+        Arc::new(Self { sandbox: sandbox.clone(), version: version.clone(), component: OnceCell::new() })
     }
 
     pub async fn prepared(&self, limits: &HostSettings) -> Result<&InstancePre<Guest>> {
@@ -24,6 +24,6 @@ impl Code {
             return Ok(component);
         }
         // Boxed, so that this rare path does not enlarge the future of every call.
-        Box::pin(self.component.get_or_try_init(|| self.sandbox.prepare(&self.digest, limits))).await
+        Box::pin(self.component.get_or_try_init(|| self.sandbox.prepare(&self.version, limits))).await
     }
 }

@@ -88,11 +88,10 @@ impl Folder {
         let names: HashSet<String> = present.chain(self.files.keys().map(String::as_str)).map(String::from).collect();
         let mut changed = false;
         for name in names {
-            let stamp =
-                |file: String| if listed.contains(&file) { Stamp::of(&self.path.join(file)) } else { Stamp::default() };
+            let wit = format!("{name}.wit");
             let attempt = Attempt {
-                wasm: stamp(format!("{name}.wasm")),
-                wit: stamp(format!("{name}.wit")),
+                wasm: Stamp::of(&self.path.join(format!("{name}.wasm"))),
+                wit: if listed.contains(&wit) { Stamp::of(&self.path.join(wit)) } else { Stamp::default() },
                 pin: policy.plugin(&name).sha256.clone(),
                 limits: (policy.host, policy.limits(Some(&name)).memory),
             };

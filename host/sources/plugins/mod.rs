@@ -1,6 +1,7 @@
 //! The `.wasm` files in `plugins/`.
 
 mod code;
+mod command;
 mod contract;
 mod folder;
 mod plain;
@@ -12,7 +13,7 @@ pub(crate) use folder::{Folder, Slot};
 use crate::call::Tool;
 use crate::policy::{Policy, Requests};
 use crate::sandbox::Sandbox;
-use crate::sandbox::outline::{Function, Outline, Skipped};
+use crate::sandbox::outline::{Exports, Outline, Skipped};
 use crate::store::PluginVersion;
 use crate::tool::{ErrorKind, Result, ToolSpec, blocking};
 use code::Code;
@@ -35,7 +36,7 @@ pub(crate) struct Plugin {
 #[derive(Serialize, Deserialize)]
 enum Description {
     Contract { requests: Requests, tools: Vec<ToolSpec> },
-    Plain { functions: Vec<Function>, skipped: Vec<Skipped> },
+    Plain(Exports),
 }
 
 impl Plugin {
@@ -56,11 +57,11 @@ impl Plugin {
             return Ok(plugin);
         }
         let (note, code) = (note_name(&version, wit.as_deref()), Code::new(sandbox, &version));
-        let description = match sandbox.outline(&version.digest, wit, &policy.host).await? {
+        let description = match sandbox.outline(&version, wit, &policy.host).await? {
             Outline::Plugin => contract::describe(&code, &version.name, policy).await?,
-            Outline::Plain { functions, skipped } => {
+            Outline::Plain(exports) => {
                 code.prepared(&policy.host).await?;
-                plain::describe(functions, skipped)?
+                plain::describe(exports)?
             }
         };
         blocking(|| sandbox.cache.set_note(&note, &description))?;
@@ -73,8 +74,9 @@ impl Plugin {
                 let tools = tools.into_iter().map(|spec| contract::tool(spec, code.clone())).collect();
                 Self { version, requests: Some(requests), tools, skipped: Vec::new() }
             }
-            Description::Plain { functions, skipped } => {
-                let tools = functions.into_iter().map(|function| plain::tool(function, code.clone())).collect();
+            Description::Plain(Exports { functions, command, skipped }) => {
+                let functions = functions.into_iter().map(|function| plain::tool(function, code.clone()));
+                let tools = functions.chain(command.map(|interface| command::tool(interface, code.clone()))).collect();
                 Self { version, requests: None, tools, skipped }
             }
         }

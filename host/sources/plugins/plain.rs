@@ -2,7 +2,7 @@
 
 use super::{Code, Description, check_tool_count, wit_json, wit_schema};
 use crate::call::{Call, Tool};
-use crate::sandbox::outline::{Function, Shape, Skipped};
+use crate::sandbox::outline::{Exports, Function, Shape, Skipped};
 use crate::tool::{Error, ErrorKind, Output, Result, Schema, ToolSpec, blocking};
 use async_trait::async_trait;
 use serde_json::Value;
@@ -21,7 +21,7 @@ pub(super) fn tool(function: Function, code: Arc<Code>) -> Arc<dyn Tool> {
     Arc::new(PlainTool { spec: spec_of(&function), function, code, export: OnceLock::new() })
 }
 
-pub(super) fn describe(exported: Vec<Function>, mut skipped: Vec<Skipped>) -> Result<Description> {
+pub(super) fn describe(Exports { functions: exported, command, mut skipped }: Exports) -> Result<Description> {
     check_tool_count(exported.len())?;
     let mut functions = Vec::new();
     for function in exported {
@@ -30,12 +30,12 @@ pub(super) fn describe(exported: Vec<Function>, mut skipped: Vec<Skipped>) -> Re
             Err(error) => skipped.push(Skipped { name: function.name, reason: error.message }),
         }
     }
-    if functions.is_empty() {
+    if functions.is_empty() && command.is_none() {
         let reasons: String =
             skipped.iter().take(10).map(|export| format!("; {}: {}", export.name, export.reason)).collect();
         return Err(ErrorKind::InvalidInput.because(format!("it exports no function that can be a tool{reasons}")));
     }
-    Ok(Description::Plain { functions, skipped })
+    Ok(Description::Plain(Exports { functions, command, skipped }))
 }
 
 fn spec_of(function: &Function) -> ToolSpec {

@@ -5,6 +5,7 @@ mod convert;
 use super::Guest;
 use super::streams::{FileReader, FileSink, Opened, Writer};
 use crate::files::{Change, Edit, Entry, Fault, HandleId, Kind, Node, OpenMode, Session, Stat};
+use crate::policy::WORKSPACE;
 use convert::{new_time, open_mode};
 use std::sync::Arc;
 use wasmtime::component::Resource;
@@ -107,8 +108,11 @@ fn set_times(opened: &Opened, accessed: NewTimestamp, modified: NewTimestamp) ->
 
 impl preopens::Host for Guest {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        let places = self.call.0.files().places().iter().enumerate();
-        places.map(|(index, place)| Ok((retype(&self.table.push(Descriptor::Root(index))?), place.clone()))).collect()
+        let places = self.call.0.files().places().iter().map(String::as_str).enumerate();
+        // A preview 1 program has no working folder. Its libc takes relative paths from the one named ".".
+        let workspace = places.clone().find(|(_, place)| *place == WORKSPACE && self.wasi.printed.is_some());
+        let places = workspace.map(|(index, _)| (index, ".")).into_iter().chain(places);
+        places.map(|(index, place)| Ok((retype(&self.table.push(Descriptor::Root(index))?), place.into()))).collect()
     }
 }
 

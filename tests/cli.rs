@@ -1,0 +1,147 @@
+//! The commands, as a person or a script uses them.
+
+use crate::harness::*;
+use serde_json::json;
+
+#[test]
+fn init_makes_a_project_that_works_and_overwrites_nothing() {
+    let project = Project::empty();
+    let snippet = project.json(&["init", "--dir", "new one"]);
+    assert_eq!(snippet["mcpServers"]["witfold"]["args"], json!(["--dir", project.path("new one"), "mcp"]));
+    project.cli(&["list", "--dir", "new one"]).expect(0, &["No tools"]);
+    project.write("new one/witfold.toml", "# mine");
+    project.cli(&["init", "--dir", "new one"]).expect(0, &["kept witfold.toml"]);
+    assert_eq!(project.read("new one/witfold.toml"), "# mine");
+}
+
+#[test]
+fn call_prints_the_outcome_and_exits_by_it() {
+    let project = Project::new("", &["calculator", "waits"]);
+    let sum = r#"{"operation": "add", "a": 2, "b": 3}"#;
+    project.cli(&["call", "calculator_calculate", sum]).expect(0, &["\"result\": 5.0"]);
+    let done = project.json(&["call", "calculator_calculate", sum]);
+    assert_eq!(done, json!({"status": "done", "run": done["run"], "output": {"result": 5.0, "operation": "add"}}));
+    let failed = project.cli(&["call", "calculator_calculate", r#"{"operation": "divide", "a": 1, "b": 0}"#, "--json"]);
+    assert_eq!(
+        failed.expect(1, &[]).json()["error"],
+        json!({"kind": "tool_error", "message": "cannot divide by zero"})
+    );
+    project.cli(&["call", "waits_gated"]).expect(3, &["needs approval", "witfold approve w"]);
+    project.cli(&["call", "calculator_calculate", "{a: 1}"]).expect(2, &["the input", "line 1 column 2"]);
+    project.cli(&["call", "calculator_calculate", "--tenant", ""]).expect(2, &["1 to 80 bytes"]);
+    project.cli(&["list", "--dir", "missing"]).expect(2, &["missing"]);
+}
+
+#[test]
+fn input_comes_from_a_file_or_a_pipe_as_people_save_it() {
+    let (project, saved) = (Project::new("", &["probe"]), "\u{feff}{\r\n  \"text\": \"café\"\r\n}\r\n");
+    project.write("my input.json", saved);
+    assert_eq!(project.cli(&["call", "probe_echo", "@my input.json"]).stdout, "café\n");
+    assert_eq!(Ran::of(&mut project.command(&["call", "probe_echo", "-"]), saved).stdout, "café\n");
+}
+
+#[test]
+fn a_tools_text_cannot_steer_the_terminal_and_json_stays_exact() {
+    let (project, text) = (Project::new("", &["probe"]), "a\u{1b}[2J\u{9b}\r\u{202e}\nb");
+    let input = json!({"text": text}).to_string();
+    assert_eq!(project.cli(&["call", "probe_echo", &input]).stdout, "a\\u001b[2J\\u009b\\u000d\\u202e\nb\n");
+    assert_eq!(project.json(&["call", "probe_echo", &input])["output"], text);
+}
+
+#[test]
+fn grant_offers_what_is_requested_needs_a_yes_and_keeps_comments() {
+    let policy = "# The top.\n[limits]\ntime = '9s' # Short.\n\n# The end.\n";
+    let project = Project::new(policy, &["notes"]);
+    project.cli(&["grant", "notes"]).expect(2, &["write in /workspace", "--yes"]);
+    assert_eq!(project.read("witfold.toml"), policy);
+    project.cli(&["grant", "notes", "--yes"]).expect(0, &[]);
+    assert_eq!(project.read("witfold.toml"), format!("{policy}\n[plugins.notes]\nworkspace = \"write\"\n"));
+    project.cli(&["call", "notes_add", r#"{"text": "hi"}"#, "--tenant", "acme"]).expect(0, &[]);
+    assert_eq!(project.read("workspaces/acme/notes/1.md"), "hi");
+    project.cli(&["inspect", "notes"]).expect(0, &["write in /workspace (granted)"]);
+    project.cli(&["revoke", "notes"]).expect(0, &["no grants"]);
+    project.cli(&["call", "notes_list", "--tenant", "acme"]).expect(1, &["denied"]);
+    assert!(project.read("witfold.toml").starts_with(policy));
+}
+
+#[test]
+fn grant_takes_flags_and_revoke_takes_them_back_one_by_one() {
+    for policy in [
+        "",
+        "plugins = { other = {} }",
+        "plugins.probe.concurrent = true",
+        "[[plugins.probe.mounts]]\npath = 'old'\nat = '/docs'",
+    ] {
+        let project = Project::new(policy, &["probe"]);
+        project.write("my docs/a/x", "found");
+        project.cli(&["grant", "probe", "--yes"]).expect(2, &["no manifest", "--workspace"]);
+        project
+            .cli(&["grant", "probe", "--workspace", "write", "--mount", "my docs/{tenant}:/docs", "--yes"])
+            .expect(0, &[]);
+        project.cli(&["call", "probe_read_file", r#"{"path": "/docs/x"}"#, "--tenant", "a"]).expect(0, &["found"]);
+        assert_eq!(project.json(&["revoke", "probe", "--workspace", "write"])["workspace"], "read");
+        assert_eq!(project.json(&["revoke", "probe", "--mount", "/docs"])["mounts"], json!([]));
+        assert_eq!(project.json(&["inspect", "probe"])["grant"]["workspace"], "read");
+    }
+}
+
+#[test]
+fn a_grant_that_would_be_wrong_changes_nothing() {
+    let project = Project::new("# mine\n", &["probe", "declares_everything"]);
+    project.cli(&["grant", "probe", "--mount", ".:/all", "--yes"]).expect(2, &[".witfold"]);
+    project.cli(&["grant", "probe", "--mount", "docs", "--yes"]).expect(2, &["FOLDER:/AT"]);
+    project.cli(&["grant", "prob", "--workspace", "read", "--yes"]).expect(2, &["no plugins/prob.wasm"]);
+    project.cli(&["revoke", "prob"]).expect(2, &["nothing was revoked"]);
+    project.cli(&["grant", "declares_everything"]).expect(2, &["also asks to read /docs", "--mount FOLDER:/docs:read"]);
+    assert_eq!(project.read("witfold.toml"), "# mine\n");
+}
+
+#[test]
+fn list_prints_definitions_with_each_providers_options() {
+    let project = Project::new("", &["declares_everything"]);
+    let chart = |format| project.cli(&["list", "--format", format]).json()[0].take();
+    let (name, description) = ("declares_everything_chart", "Draws a chart.\n\nIt has a second paragraph.");
+    let schema = json!({"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]});
+    assert_eq!(
+        chart("anthropic"),
+        json!({"name": name, "description": description, "input_schema": schema, "cache_control": {"type": "ephemeral"}})
+    );
+    assert_eq!(
+        chart("openai"),
+        json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema, "strict": true}})
+    );
+    let mcp = json!({
+        "name": name, "title": "Chart", "description": description, "inputSchema": schema, "outputSchema": schema,
+        "annotations": {"title": "Chart", "destructiveHint": false, "idempotentHint": true, "openWorldHint": false},
+        "_meta": {"version": "1.0.0", "witfold/toolType": "agent"},
+    });
+    assert_eq!(chart("mcp"), mcp);
+}
+
+#[test]
+fn inspect_reads_a_file_from_anywhere() {
+    let project = Project::empty();
+    project.write("downloads/new.wasm", wat::constant("get", 1));
+    project.cli(&["inspect", "downloads/new.wasm"]).expect(0, &["new_get", "no manifest"]);
+}
+
+/// `script` gives the command a terminal.
+fn on_a_terminal(project: &Project, command: &str, typed: &str) -> Ran {
+    let command = format!("{} {command}", shlex::try_quote(env!("CARGO_BIN_EXE_witfold")).unwrap());
+    let mut script = std::process::Command::new("script");
+    script.args(["--quiet", "--return", "--command", &command, "/dev/null"]).current_dir(project.dir());
+    Ran::of(script.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped()), typed)
+}
+
+#[test]
+fn on_a_terminal_grant_and_call_ask_in_place() {
+    let project = Project::new("", &["expenses", "waits"]);
+    on_a_terminal(&project, "grant expenses", "\n").expect(1, &["Nothing was granted"]);
+    on_a_terminal(&project, "grant expenses", "y\n").expect(0, &["Granted"]);
+    let submit = r#"call expenses_submit '{"item": "pen", "amount": 3}'"#;
+    on_a_terminal(&project, submit, "y\nperhaps\n\ny\nyes\nfine\n")
+        .expect(0, &["`approved` is not of type", "\"approved\": true"]);
+    assert_eq!(project.read("workspaces/default/expenses.log"), "submitted \"pen\" 3\napproved \"pen\" \"fine\"\n");
+    on_a_terminal(&project, "call waits_gated", "n\ntoo risky\n").expect(1, &["declined waits_gated: too risky"]);
+    on_a_terminal(&project, "call waits_gated", "\n").expect(3, &["witfold approve"]);
+}

@@ -1,0 +1,18 @@
+//! An ordinary program: prints its input and the files that it is given, as `cat - FILE...` does.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+fn main() -> io::Result<ExitCode> {
+    io::copy(&mut io::stdin(), &mut io::stdout())?;
+    for path in std::env::args().skip(1) {
+        match std::fs::read(&path) {
+            Ok(contents) => io::stdout().write_all(&contents)?,
+            Err(error) => {
+                eprintln!("{path}: {error}");
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
