@@ -54,7 +54,7 @@ pub mod mcp;
 pub mod cli;
 
 pub use async_trait::async_trait;
-pub use broker::{Host, HostBuilder, PluginInfo, Problem, Request};
+pub use broker::{Host, HostBuilder, PluginInfo, Problem, Request, workspace};
 pub use call::{Call, Level, NativeTool, Progress, Reply, Tool};
 pub use policy::{Access, Capabilities, Grant, Mount, MountRequest, Requests};
 pub use sandbox::outline::Skipped;

@@ -25,3 +25,4 @@ mod policy;
 mod replay;
 mod runs;
 mod suspension;
+mod workspace;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 impl Core {
     /// The run that has or once had this wait.
     pub fn run_of_wait(self: &Arc<Self>, wait: &str) -> Result<StoredRun> {
-        let stored = self.existing_store()?.map(|store| store.run_of_wait(wait)).transpose()?.flatten();
+        let stored = self.store.existing()?.map(|store| store.run_of_wait(wait)).transpose()?.flatten();
         let advice = if wait.parse::<RunId>().is_ok() {
             "that is a run's id, and an answer goes to its wait's"
         } else {
@@ -141,7 +141,7 @@ impl Core {
             return Ok(plugin.clone());
         }
         if blocking(|| self.sandbox.cache.wasm(version)).is_err() {
-            blocking(|| self.sandbox.cache.keep(&self.store()?.plugin_bytes(digest)?))?;
+            blocking(|| self.sandbox.cache.keep(&self.store.open()?.plugin_bytes(digest)?))?;
         }
         // These bytes loaded once, so a failure now is this host's and must not cost the answer.
         let loaded = Box::pin(Plugin::load(&self.sandbox, version.clone(), None, &catalog.policy)).await;

@@ -4,6 +4,7 @@ use super::run_status;
 use crate::call::{Served, Tool};
 use crate::policy::{Approval, Authority, Grant, Policy, Project, Requests};
 use crate::sandbox::outline::Skipped;
+use crate::sources::builtin::Builtins;
 use crate::sources::plugins::{Plugin, Slot};
 use crate::tool::text::clipped;
 use crate::tool::{Error, ErrorKind, Result, ToolSpec, check_name};
@@ -18,6 +19,7 @@ pub(super) struct Sources {
     /// Why the file as it is now was not taken.
     pub policy_error: Option<Error>,
     pub slots: BTreeMap<String, Slot>,
+    pub builtins: Arc<Builtins>,
     pub natives: Vec<Arc<dyn Tool>>,
 }
 
@@ -103,7 +105,7 @@ impl Catalog {
         let mut claims: BTreeMap<String, Vec<Served>> = BTreeMap::new();
         let natives = sources.natives.iter().map(|tool| Served::new(tool.clone(), None, policy));
         let plugins: Vec<_> = slots.iter().flat_map(|(name, slot)| catalog.tools_of(name, slot)).collect();
-        for tool in natives.chain(plugins) {
+        for tool in sources.builtins.tools(policy).into_iter().chain(natives).chain(plugins) {
             claims.entry(tool.spec.name.clone()).or_default().push(tool);
         }
         for name in policy.tools.keys().filter(|name| !claims.contains_key(*name)) {

@@ -12,8 +12,9 @@ use super::{Core, PluginInfo, Problem};
 use crate::call::{OnProgress, Progress, Run, Stop, Tool};
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
+use crate::sources::builtin::{BuiltinOptions, Builtins};
 use crate::sources::plugins::Folder;
-use crate::store::{RunFilter, StoredRun};
+use crate::store::{LazyStore, RunFilter, StoredRun};
 use crate::tool::{Answer, Context, ErrorKind, Outcome, Output, Result, RunId, ToolSpec};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -28,7 +29,7 @@ use tokio_util::task::AbortOnDropHandle;
 /// It needs a tokio runtime with time and I/O enabled, best the multi-threaded one.
 #[derive(Clone)]
 pub struct Host {
-    core: Arc<Core>,
+    pub(super) core: Arc<Core>,
     _tasks: Arc<Tasks>,
 }
 
@@ -49,6 +50,7 @@ impl Drop for Tasks {
 pub struct HostBuilder {
     dir: PathBuf,
     natives: Vec<Arc<dyn Tool>>,
+    pub(super) builtins: BuiltinOptions,
     compiler: Option<PathBuf>,
     stays_up: bool,
 }
@@ -84,15 +86,22 @@ impl HostBuilder {
         let audit = Audit::start(&project, policy.host.audit_size);
         let mut folder = Folder::new(&project, sandbox.clone());
         folder.scan(&policy);
-        let sources =
-            Sources { policy: policy.clone(), policy_error: None, slots: Default::default(), natives: Vec::new() };
+        let store = LazyStore::new(&project);
+        let builtins = Builtins::new(&project, store.clone(), self.builtins);
+        let sources = Sources {
+            builtins: builtins.clone(),
+            policy: policy.clone(),
+            policy_error: None,
+            slots: Default::default(),
+            natives: Vec::new(),
+        };
         let core = Arc::new(Core {
             audit: audit.map_err(|error| ErrorKind::Busy.because(format!("the audit log cannot start: {error}")))?,
             admission: Admission::new(&policy.host),
             catalog: watch::Sender::new(Catalog::build(&sources).into()),
             sources: Mutex::new(sources),
-            volumes: Arc::default(),
-            store: Mutex::default(),
+            builtins,
+            store,
             background: Default::default(),
             stays_up: self.stays_up,
             project,
@@ -157,7 +166,13 @@ impl Host {
 
     /// Begins to set up a host for the project in `dir`.
     pub fn builder(dir: impl Into<PathBuf>) -> HostBuilder {
-        HostBuilder { dir: dir.into(), natives: Vec::new(), compiler: None, stays_up: true }
+        HostBuilder {
+            dir: dir.into(),
+            natives: Vec::new(),
+            builtins: BuiltinOptions::default(),
+            compiler: None,
+            stays_up: true,
+        }
     }
 
     /// Serves a native tool from now on. It keeps its name against any plugin.
@@ -215,7 +230,7 @@ impl Host {
 
     /// A page of stored runs, newest first.
     pub async fn runs(&self, filter: &RunFilter) -> Result<Vec<StoredRun>> {
-        let Some(store) = self.core.existing_store()? else { return Ok(Vec::new()) };
+        let Some(store) = self.core.store.existing()? else { return Ok(Vec::new()) };
         self.core.tidy_runs()?;
         let mut runs = store.runs(filter)?.into_iter().map(|run| self.core.settled(run)).collect::<Result<Vec<_>>>()?;
         runs.retain(|run| filter.state.is_none_or(|state| state == run.state));

@@ -10,17 +10,17 @@ mod run_status;
 mod ticket;
 mod upkeep;
 mod watch;
+pub mod workspace;
 
 pub use catalog::{PluginInfo, Problem};
 pub(crate) use host::Started;
 pub use host::{Host, HostBuilder, Request};
 
-use crate::files::Volumes;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
-use crate::store::Store;
+use crate::sources::builtin::Builtins;
+use crate::store::LazyStore;
 use crate::tool::text::printable;
-use crate::tool::{Result, blocking, lock_patiently};
 use admission::Admission;
 use audit::Audit;
 use catalog::{Catalog, Sources};
@@ -32,13 +32,12 @@ use tokio_util::task::TaskTracker;
 struct Core {
     project: Project,
     sandbox: Arc<Sandbox>,
-    volumes: Arc<Volumes>,
+    builtins: Arc<Builtins>,
     admission: Admission,
     audit: Audit,
     sources: Mutex<Sources>,
     catalog: tokio::sync::watch::Sender<Arc<Catalog>>,
-    /// Opened when a run first needs it.
-    store: Mutex<Option<Arc<Store>>>,
+    store: Arc<LazyStore>,
     /// Runs that go on without a caller waiting for them.
     background: TaskTracker,
     /// A host that stays up logs problems as they arise. A command shows them itself.
@@ -77,19 +76,5 @@ impl Core {
         self.audit.set_size(new.policy.host.audit_size);
         self.catalog.send_replace(new);
         changed
-    }
-
-    fn store(&self) -> Result<Arc<Store>> {
-        let mut store = lock_patiently(&self.store);
-        if let Some(store) = &*store {
-            return Ok(store.clone());
-        }
-        Ok(store.insert(blocking(|| Store::open(&self.project))?.into()).clone())
-    }
-
-    /// Looking for runs makes no database.
-    fn existing_store(&self) -> Result<Option<Arc<Store>>> {
-        let exists = lock_patiently(&self.store).is_some() || Store::exists(&self.project);
-        exists.then(|| self.store()).transpose()
     }
 }

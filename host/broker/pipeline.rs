@@ -26,7 +26,7 @@ pub(super) struct Position<'p> {
 
 impl Core {
     pub fn new_run(self: &Arc<Self>, id: RunId, context: Context) -> Run {
-        let mut run = Run::new(id, context, self.volumes.clone());
+        let mut run = Run::new(id, context, self.builtins.volumes.clone());
         run.broker = Some(self.clone());
         run
     }

@@ -39,7 +39,7 @@ pub(super) struct Ticket {
 
 impl Ticket {
     pub fn new(core: &Arc<Core>, run: StoredRun) -> Result<Self> {
-        Ok(Self { store: core.store()?, core: core.clone(), run: Mutex::new(run) })
+        Ok(Self { store: core.store.open()?, core: core.clone(), run: Mutex::new(run) })
     }
 
     /// For a run that is not stored yet.

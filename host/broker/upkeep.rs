@@ -17,7 +17,7 @@ const BATCH: u32 = 256;
 
 impl Core {
     pub fn stored_run(self: &Arc<Self>, id: RunId) -> Result<StoredRun> {
-        let stored = self.existing_store()?.map(|store| store.run(id)).transpose()?.flatten();
+        let stored = self.store.existing()?.map(|store| store.run(id)).transpose()?.flatten();
         self.settled(stored.ok_or_else(|| no_such_run(id))?)
     }
 
@@ -37,13 +37,13 @@ impl Core {
     }
 
     pub fn has_living_owner(&self, run: &StoredRun) -> Result<bool> {
-        let store = self.store()?;
+        let store = self.store.open()?;
         Ok(run.owner.as_ref().is_some_and(|owner| store.is_alive(owner)))
     }
 
     /// One round of everything but taking up runs.
     pub fn tidy_runs(self: &Arc<Self>) -> Result<()> {
-        let Some(store) = self.existing_store()? else { return Ok(()) };
+        let Some(store) = self.store.existing()? else { return Ok(()) };
         let (ended, open): (Vec<_>, Vec<_>) =
             store.due_runs(SystemTime::now(), BATCH)?.into_iter().partition(|run| run.state.has_ended());
         for run in open.into_iter().chain(store.runs(&in_state(RunState::Running))?) {
@@ -70,7 +70,7 @@ impl Core {
     }
 
     fn take_up_abandoned_runs(self: &Arc<Self>) -> Result<()> {
-        let Some(store) = self.existing_store()? else { return Ok(()) };
+        let Some(store) = self.store.existing()? else { return Ok(()) };
         let catalog = self.catalog();
         for run in store.runs(&in_state(RunState::Answered))? {
             let tools = [run.tool.as_str(), run.last_wait().map_or(&run.tool, |wait| &wait.tool)];

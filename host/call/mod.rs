@@ -1,6 +1,7 @@
 //! One running call: the trait that every tool implements, and what it sees of the host.
 
 mod checkpoint;
+mod files;
 mod logs;
 mod native;
 mod run;
@@ -15,7 +16,7 @@ pub(crate) use run::{OnProgress, Run};
 pub(crate) use served::Served;
 pub use waiting::Reply;
 
-use crate::files::{Scope, Session};
+use crate::files::Session;
 use crate::journal::Journal;
 use crate::policy::{Limits, Need};
 use crate::tool::{Context, Error, ErrorKind, Object, Output, Refusals, Result, RunId, ToolSpec, json};
@@ -171,22 +172,6 @@ impl Frame {
         self.caller.as_ref().map_or(0, |caller| caller.depth() + 1)
     }
 
-    pub fn files(&self) -> &Arc<Session> {
-        self.files.get_or_init(|| {
-            let scope = Scope {
-                volumes: self.run.volumes.clone(),
-                policy: self.tool.policy.clone(),
-                authority: self.tool.authority.clone(),
-                tenant: self.run.context.tenant.clone(),
-                limits: self.limits,
-                read_only: self.is_read_only(),
-            };
-            let caller = self.caller.as_ref().map(|caller| &**caller.files());
-            Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.run.footprint().clone())
-                .into()
-        })
-    }
-
     /// The context as a plugin sees it, as JSON.
     pub fn context_for_guest(&self) -> Result<String> {
         self.journal.record("context", || {
@@ -244,9 +229,5 @@ impl Frame {
 
     fn live_time(&self) -> Duration {
         self.run.live_since().map_or(Duration::ZERO, |since| since.max(self.began).elapsed())
-    }
-
-    fn is_read_only(&self) -> bool {
-        self.tool.spec.is_read_only() || self.caller.as_ref().is_some_and(|caller| caller.is_read_only())
     }
 }

@@ -33,7 +33,7 @@ impl Served {
         spec.name.insert_str(0, &plugin_name.map(|name| policy.prefix(name)).unwrap_or_default());
         let approval = match policy.tools.get(&spec.name) {
             _ if spec.options.require_approval => Approval::Always,
-            settings => settings.map(|settings| settings.approval.clone()).unwrap_or_default(),
+            settings => settings.and_then(|settings| settings.approval.clone()).unwrap_or_default(),
         };
         Self { limits: policy.limits(plugin_name), policy: policy.clone(), spec, tool, plugin, authority, approval }
     }

@@ -8,6 +8,7 @@ mod init;
 mod list;
 mod prompt;
 mod runs;
+mod search;
 mod terminal;
 
 use crate::broker::Host;
@@ -59,6 +60,8 @@ enum Command {
     Revoke(grant::RevokeArgs),
     /// Call a tool. Exits with 0 when done, 1 on failure, and 3 when the run waits for a person
     Call(call::CallArgs),
+    #[command(flatten)]
+    Search(search::Command),
     /// Serve the tools to one MCP client on standard input and output
     Mcp(ContextArgs),
     /// List, show or cancel the runs that waited
@@ -126,6 +129,7 @@ impl Session {
             Command::Grant(args) => grant::grant(self, args).await,
             Command::Revoke(args) => grant::revoke(self, &args),
             Command::Call(args) => call::call(self, args).await,
+            Command::Search(command) => search::run(self, command).await,
             Command::Runs(args) => runs::run(self, args).await,
             Command::Approve { id } => call::answer(self, &id, Answer::Approve).await,
             Command::Decline { id, reason } => call::answer(self, &id, Answer::Decline(reason)).await,

@@ -1,6 +1,7 @@
 //! Which host folder a tenant gets for a root or a mount, and which it must never get.
 
 use super::project::PRIVATE;
+use super::workspace::WorkspaceSettings;
 use super::{Access, Mount, Project};
 use crate::tool::{ErrorKind, Result, TenantId};
 use std::path::{Component, Path, PathBuf};
@@ -41,10 +42,10 @@ struct Template {
 }
 
 impl Areas {
-    pub(super) fn new(project: &Project, root: &str, shared: bool) -> Result<Self> {
+    pub(super) fn new(project: &Project, workspace: &WorkspaceSettings) -> Result<Self> {
         let protected = [PRIVATE, "plugins", Project::CONFIG].map(|name| (resolve(&project.dir().join(name)), name));
         let mut areas = Self { project: project.dir().into(), protected, templates: Vec::new() };
-        areas.add_template(root, true, shared)?;
+        areas.add_template(&workspace.root, true, workspace.shared)?;
         Ok(areas)
     }
 

@@ -3,6 +3,7 @@
 use super::limits::{LimitSettings, duration};
 use super::project::config_error;
 use super::rule::Rule;
+use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
 use super::{Access, Areas, Grant, Limits, Mount, Project};
 use crate::tool::{Context, ErrorKind, Result, check_name};
 use bytesize::ByteSize;
@@ -19,6 +20,9 @@ pub(crate) struct Policy {
     pub host: HostSettings,
     pub runs: RunSettings,
     pub tools: BTreeMap<String, ToolSettings>,
+    pub workspace: Option<WorkspaceSettings>,
+    pub search: Option<SearchSettings>,
+    pub memory: Option<MemorySettings>,
     pub areas: Areas,
     limits: Limits,
     plugins: BTreeMap<String, PluginSettings>,
@@ -32,7 +36,9 @@ struct File {
     limits: LimitSettings,
     host: HostSettings,
     runs: RunSettings,
-    workspace: WorkspaceSettings,
+    workspace: Option<WorkspaceSettings>,
+    search: Option<SearchSettings>,
+    memory: Option<MemorySettings>,
     context: ContextSettings,
     plugins: BTreeMap<String, PluginSettings>,
     tools: BTreeMap<String, ToolSettings>,
@@ -92,19 +98,6 @@ impl Default for RunSettings {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct WorkspaceSettings {
-    root: String,
-    shared: bool,
-}
-
-impl Default for WorkspaceSettings {
-    fn default() -> Self {
-        Self { root: "workspaces/{tenant}".into(), shared: false }
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ContextSettings {
@@ -157,13 +150,13 @@ impl PluginSettings {
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ToolSettings {
-    pub approval: Approval,
+    pub approval: Option<Approval>,
     pub enabled: bool,
 }
 
 impl Default for ToolSettings {
     fn default() -> Self {
-        Self { approval: Approval::Never, enabled: true }
+        Self { approval: None, enabled: true }
     }
 }
 
@@ -190,7 +183,7 @@ impl<'de> Deserialize<'de> for Approval {
 impl Policy {
     pub fn parse(text: &str, project: &Project) -> Result<Self> {
         let file: File = toml::from_str(text).map_err(config_error)?;
-        let mut areas = Areas::new(project, &file.workspace.root, file.workspace.shared)
+        let mut areas = Areas::new(project, &file.workspace.clone().unwrap_or_default())
             .map_err(|error| config_error(error.about("[workspace]")))?;
         for (name, plugin) in &file.plugins {
             let added = plugin.check(name).and_then(|()| plugin.mounts.iter().try_for_each(|mount| areas.add(mount)));
@@ -198,7 +191,7 @@ impl Policy {
         }
         areas.check_apart().map_err(config_error)?;
         let keys_in_rules = file.tools.values().flat_map(|tool| match &tool.approval {
-            Approval::When(rule) => rule.context_keys(),
+            Some(Approval::When(rule)) => rule.context_keys(),
             _ => Vec::new(),
         });
         Ok(Self {
@@ -209,6 +202,9 @@ impl Policy {
             runs: file.runs,
             plugins: file.plugins,
             tools: file.tools,
+            workspace: file.workspace,
+            search: file.search,
+            memory: file.memory,
             areas,
         })
     }

@@ -8,6 +8,7 @@ mod grant;
 mod limits;
 mod project;
 mod rule;
+pub(crate) mod workspace;
 
 pub(crate) use areas::{Area, Areas};
 pub(crate) use authority::Authority;

@@ -1,5 +1,6 @@
 //! Where tools come from.
 
+pub(crate) mod builtin;
 pub(crate) mod plugins;
 mod settled;
 

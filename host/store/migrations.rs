@@ -4,7 +4,9 @@ use super::database::{Database, Row};
 use super::unavailable;
 use crate::tool::Result;
 
-const MIGRATIONS: &[&[&str]] = &[&[
+const MIGRATIONS: &[&[&str]] = &[RUNS, super::workspace::TABLES];
+
+const RUNS: &[&str] = &[
     "CREATE TABLE key_check (sealed BYTEA NOT NULL)",
     "CREATE TABLE runs (
         id TEXT PRIMARY KEY,
@@ -27,7 +29,7 @@ const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE plugins (digest TEXT PRIMARY KEY, wasm BYTEA NOT NULL)",
     "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (run, digest))",
     "CREATE INDEX plugin_uses_by_digest ON plugin_uses (digest)",
-]];
+];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
 

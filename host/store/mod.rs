@@ -5,15 +5,18 @@ mod migrations;
 mod runs;
 mod sealing;
 mod sqlite;
+pub(crate) mod workspace;
 
 pub(crate) use runs::PluginVersion;
 pub(crate) use runs::{Attachment, Saved};
 pub use runs::{RunFilter, RunState, StoredRun};
 
 use crate::policy::Project;
-use crate::tool::{Error, ErrorKind, Result};
+use crate::tool::{Error, ErrorKind, Result, blocking, lock_patiently};
 use database::Database;
+use parking_lot::Mutex;
 use sealing::Sealer;
+use std::sync::Arc;
 
 const DATABASE_FILE: &str = "witfold.db";
 
@@ -22,12 +25,34 @@ pub(crate) struct Store {
     sealer: Sealer,
 }
 
-impl Store {
-    pub fn exists(project: &Project) -> bool {
-        project.private(DATABASE_FILE).exists()
+/// Opens the store when something first needs it, so that other calls touch no database.
+pub(crate) struct LazyStore {
+    project: Project,
+    store: Mutex<Option<Arc<Store>>>,
+}
+
+impl LazyStore {
+    pub fn new(project: &Project) -> Arc<Self> {
+        Arc::new(Self { project: project.clone(), store: Mutex::default() })
     }
 
-    pub fn open(project: &Project) -> Result<Self> {
+    pub fn open(&self) -> Result<Arc<Store>> {
+        let mut store = lock_patiently(&self.store);
+        if let Some(store) = &*store {
+            return Ok(store.clone());
+        }
+        Ok(store.insert(blocking(|| Store::open(&self.project))?.into()).clone())
+    }
+
+    /// Only looking makes no database.
+    pub fn existing(&self) -> Result<Option<Arc<Store>>> {
+        let exists = lock_patiently(&self.store).is_some() || self.project.private(DATABASE_FILE).exists();
+        exists.then(|| self.open()).transpose()
+    }
+}
+
+impl Store {
+    fn open(project: &Project) -> Result<Self> {
         let database = Box::new(sqlite::Sqlite::open(&project.private(DATABASE_FILE), project.private("hosts"))?);
         migrations::migrate(&*database)?;
         let sealer = Sealer::for_database(&*database, &project.private("key"))?;

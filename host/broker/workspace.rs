@@ -1,0 +1,1 @@
+//! The workspace from Rust: its root, its search, and embedding providers.

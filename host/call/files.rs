@@ -1,0 +1,27 @@
+//! Which files a call can reach.
+
+use super::Frame;
+use crate::files::{Scope, Session};
+use std::sync::Arc;
+
+impl Frame {
+    pub fn files(&self) -> &Arc<Session> {
+        self.files.get_or_init(|| {
+            let scope = Scope {
+                volumes: self.run.volumes.clone(),
+                policy: self.tool.policy.clone(),
+                authority: self.tool.authority.clone(),
+                tenant: self.run.context.tenant.clone(),
+                limits: self.limits,
+                read_only: self.is_read_only(),
+            };
+            let caller = self.caller.as_ref().map(|caller| &**caller.files());
+            Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.run.footprint().clone())
+                .into()
+        })
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.tool.spec.is_read_only() || self.caller.as_ref().is_some_and(|caller| caller.is_read_only())
+    }
+}

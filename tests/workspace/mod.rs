@@ -1,0 +1,1 @@
+//! The file tools, search and working memory.
