@@ -14,7 +14,7 @@ use std::sync::Arc;
 impl Core {
     /// The run that has or once had this wait.
     pub fn run_of_wait(self: &Arc<Self>, wait: &str) -> Result<StoredRun> {
-        let stored = self.existing_store()?.map(|store| store.run_of_wait(wait)).transpose()?.flatten();
+        let stored = self.store.existing()?.map(|store| store.run_of_wait(wait)).transpose()?.flatten();
         let advice = if wait.parse::<RunId>().is_ok() {
             "that is a run's id, and an answer goes to its wait's"
         } else {
@@ -140,8 +140,8 @@ impl Core {
         if let Some(plugin) = slot.serving.as_ref().filter(|plugin| plugin.version == *version) {
             return Ok(plugin.clone());
         }
-        if !self.sandbox.cache.wasm_path(digest).exists() {
-            blocking(|| self.sandbox.cache.keep(&self.store()?.plugin_bytes(digest)?))?;
+        if blocking(|| self.sandbox.cache.wasm(version)).is_err() {
+            blocking(|| self.sandbox.cache.keep(&self.store.open()?.plugin_bytes(digest)?))?;
         }
         // These bytes loaded once, so a failure now is this host's and must not cost the answer.
         let loaded = Box::pin(Plugin::load(&self.sandbox, version.clone(), None, &catalog.policy)).await;
