@@ -118,7 +118,9 @@ class Context:
         What the tool did before is not done again. If the person declines, the call ends here.
         """
         shape = shape_of(answer)
-        return shape.read(self._host.suspend(message, to_json(payload), to_json(shape.schema) if shape.schema else None))
+        return shape.read(
+            self._host.suspend(message, to_json(payload), to_json(shape.schema) if shape.schema else None)
+        )
 
     def ask(self, message: str, answer: type[T]) -> Accepted[T] | Declined:
         """Asks the tool's user a question, and waits as `suspend` does."""

@@ -1,9 +1,9 @@
 """Runs tools under an ordinary Python, with no host and no build."""
 
+import atexit
 import json
 import shutil
 import tempfile
-import weakref
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ def _via_json(value: object) -> Any:
 class _FakeHost:
     def __init__(self, caller: object, answers: Iterable[object], tools: Mapping[str, Callable[..., object]]) -> None:
         folder = Path(tempfile.mkdtemp(prefix="witfold-"))
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
         self.workspace, self.data = folder / "workspace", folder / "data"
         self.workspace.mkdir()
         self.data.mkdir()

@@ -60,7 +60,8 @@ async function bundle(): Promise<{ code: string; origins: Origins }> {
 
 function authorsOrigins(sourceMap: string): Origins {
   const origins: Origins = {};
-  const isAuthors = (file: string): boolean => !file.includes("node_modules/") && !file.startsWith(relative(".", folder));
+  const isAuthors = (file: string): boolean =>
+    !file.includes("node_modules/") && !file.startsWith(relative(".", folder));
   eachMapping(new TraceMap(sourceMap), ({ source, originalLine, generatedLine, generatedColumn }) => {
     if (!source || !isAuthors(source)) return;
     origins[generatedLine] ??= [];

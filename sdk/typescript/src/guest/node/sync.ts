@@ -56,7 +56,9 @@ export function readFileSync(path: string, options?: Options): Buffer | string {
   const [bytes, { encoding }] = [Buffer.concat(chunks), settings(options)];
   if (!encoding) return bytes;
   // The engine's decoder is native, and Buffer's is interpreted.
-  return /^utf-?8$/i.test(encoding) ? new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes) : bytes.toString(encoding);
+  return /^utf-?8$/i.test(encoding)
+    ? new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes)
+    : bytes.toString(encoding);
 }
 
 function writeAll(stream: OutputStream, bytes: Uint8Array): void {
@@ -71,7 +73,8 @@ function writeAll(stream: OutputStream, bytes: Uint8Array): void {
 export function writeFileSync(path: string, data: string | Uint8Array, options?: Options): void {
   const { encoding, flag = "w" } = settings(options);
   if (typeof data !== "string" && !(data instanceof Uint8Array)) throw new TypeError("a file takes text or bytes");
-  const encode = (text: string): Uint8Array => (encoding ? Buffer.from(text, encoding) : new TextEncoder().encode(text));
+  const encode = (text: string): Uint8Array =>
+    encoding ? Buffer.from(text, encoding) : new TextEncoder().encode(text);
   const bytes = typeof data === "string" ? encode(data) : data;
   const how = { create: !flag.includes("r"), truncate: flag.includes("w"), exclusive: flag.includes("x") };
   at(path, "write", (mount, inside) =>

@@ -1,0 +1,3 @@
+class WitWorld:
+    def echo(self, text: str) -> str:
+        return text
