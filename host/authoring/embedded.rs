@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use include_dir::{Dir, DirEntry, include_dir};
 use std::fs;
 use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/wit");
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/templates");
@@ -93,6 +94,16 @@ impl Files {
                 let written =
                     fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, bytes));
                 written.with_context(|| format!("cannot write {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes what another version of witfold left in `folder/sdk`.
+    pub fn remove_others_from(&self, folder: &Path) -> anyhow::Result<()> {
+        for entry in WalkDir::new(folder.join("sdk")).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+            if !self.0.iter().any(|(path, _)| folder.join(path) == entry.path()) {
+                fs::remove_file(entry.path())?;
             }
         }
         Ok(())

@@ -69,7 +69,9 @@ impl Source {
         // Two builds of one plugin would write the same files.
         let turn = File::create(folder.join("lock"))?;
         blocking(|| turn.lock())?;
-        Files::sdk(self.language).write_to(&folder)?;
+        let sdk = Files::sdk(self.language);
+        sdk.write_to(&folder)?;
+        sdk.remove_others_from(&folder)?;
         toolchains::build(self, report).await
     }
 }

@@ -62,7 +62,10 @@ fn declarations_give_the_same_schemas(sdk: Sdk) {
         "speed": {"type": "string", "enum": ["slow", "fast"]},
         "tags": {"type": "array", "items": {"type": "string"}, "default": []},
     });
-    assert_eq!(order["inputSchema"], json!({"type": "object", "properties": properties, "required": ["item", "speed"]}));
+    assert_eq!(
+        order["inputSchema"],
+        json!({"type": "object", "properties": properties, "required": ["item", "speed"]})
+    );
     assert_eq!(order["description"], "Places an order.");
     assert_eq!(order["options"]["annotations"], json!({"title": "Order", "idempotentHint": true}));
     assert_eq!(plugin["requests"]["workspace"], "write");
@@ -152,14 +155,20 @@ fn a_run_resumes_exactly_once_in_a_new_process(sdk: Sdk) {
     let expense = json!({"item": "train", "amount": 12.5});
     failure(call(&project, "sdk_submit", json!({"item": "train", "amount": -1}), &[]), "invalid_input");
     let waiting = call(&project, "sdk_submit", expense.clone(), &[]);
-    assert_eq!((&waiting["waiting"]["message"], &waiting["waiting"]["payload"]), (&json!("Approve this expense?"), &expense));
+    assert_eq!(
+        (&waiting["waiting"]["message"], &waiting["waiting"]["payload"]),
+        (&json!("Approve this expense?"), &expense)
+    );
     assert_eq!(project.read("workspaces/default/expenses.log"), "submitted \"train\" 12.5\n");
 
     failure(resume(&project, &waiting, json!({"comment": "no decision"})), "invalid_input");
     let receipt = output(resume(&project, &waiting, json!({"approved": true, "comment": "fine"})));
     assert_eq!(receipt, json!({"approved": true}));
     assert_eq!(resume(&project, &waiting, json!({"approved": false}))["status"], "failed");
-    assert_eq!(project.read("workspaces/default/expenses.log"), "submitted \"train\" 12.5\napproved \"train\" \"fine\"\n");
+    assert_eq!(
+        project.read("workspaces/default/expenses.log"),
+        "submitted \"train\" 12.5\napproved \"train\" \"fine\"\n"
+    );
 }
 
 fn random_numbers_differ_between_calls_and_repeat_on_replay(sdk: Sdk) {

@@ -27,7 +27,8 @@ pub fn project_with(policy: &str, plugins: &[(&str, &str)]) -> Project {
     for (name, source) in plugins {
         let workshop = built(source);
         link_files(&workshop.join(".witfold/cache"), &project.path(".witfold/cache"));
-        fs::copy(workshop.join(format!("plugins/{source}.wasm")), project.path(&format!("plugins/{name}.wasm"))).unwrap();
+        fs::copy(workshop.join(format!("plugins/{source}.wasm")), project.path(&format!("plugins/{name}.wasm")))
+            .unwrap();
     }
     project
 }
@@ -81,7 +82,8 @@ fn build_if_changed(name: &str, workshop: &Path) {
         _ => ("c", "sdk/c"),
     };
     let inputs = [sdk, "wit", "host/authoring", "Cargo.lock"].map(|path| repository().join(path));
-    let contents: Vec<u8> = inputs.iter().chain([&source]).flat_map(|it| files(it)).flat_map(fs::read).flatten().collect();
+    let contents: Vec<u8> =
+        inputs.iter().chain([&source]).flat_map(|it| files(it)).flat_map(fs::read).flatten().collect();
     if fs::read(workshop.join("built-from")).is_ok_and(|earlier| earlier == contents) {
         return;
     }

@@ -53,11 +53,15 @@ fn build_names_a_missing_program_and_how_to_get_it() {
 fn a_build_that_fails_leaves_the_last_plugin_in_place() {
     let project = Project::empty();
     project.write("tool/plugin.c", plugin_returning("1"));
+    project.write("tool/.witfold-build/sdk/of_another_version.c", "would not compile");
     build(&project, &["tool"]).expect(0, &["Built plugins/tool.wasm: tool_get"]);
     let broken = [
         ("int broken = ;", "plugin.c:1:14: error"),
         ("int nothing;", "declares no tools"),
-        ("#include <witfold.h>\nWITFOLD_TOOL(get, .input_schema = \"{\") { return 0; }", "input schema of \"get\": not JSON"),
+        (
+            "#include <witfold.h>\nWITFOLD_TOOL(get, .input_schema = \"{\") { return 0; }",
+            "input schema of \"get\": not JSON",
+        ),
     ];
     for (source, cause) in broken {
         project.write("tool/plugin.c", source);

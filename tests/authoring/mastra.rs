@@ -17,7 +17,10 @@ fn definition(project: &Project, format: &str, name: &str) -> Value {
 #[test]
 fn zod_gives_schemas_descriptions_and_defaults() {
     let project = project();
-    assert_eq!(output(call(&project, "m_convert-length", json!({"metres": 2}), &[])), json!({"length": 200, "unit": "cm"}));
+    assert_eq!(
+        output(call(&project, "m_convert-length", json!({"metres": 2}), &[])),
+        json!({"length": 200, "unit": "cm"})
+    );
     let tool = definition(&project, "mcp", "m_convert-length");
     assert_eq!(tool["inputSchema"]["properties"]["metres"]["description"], "The length");
     assert_eq!(tool["outputSchema"]["required"], json!(["length", "unit"]));
@@ -25,7 +28,8 @@ fn zod_gives_schemas_descriptions_and_defaults() {
 
 #[test]
 fn storage_and_request_context_are_where_mastra_has_them() {
-    let ran = project().cli(&["call", "m_keep-draft", r#"{"title":"plan","body":[1]}"#, "--context=userId=ana", "--json"]);
+    let ran =
+        project().cli(&["call", "m_keep-draft", r#"{"title":"plan","body":[1]}"#, "--context=userId=ana", "--json"]);
     assert_eq!(output(ran.json()), json!([1]));
     assert_says(&ran.stderr, &["ana keeps plan"]);
 }
@@ -37,7 +41,10 @@ fn agent_and_workflow_are_present_only_when_they_call() {
     assert_eq!(output(call(&project, "m_conversation", json!({}), &[agent])), json!(["c", "t", "r", ["hi"]]));
     assert_eq!(output(call(&project, "m_conversation", json!({}), &[])), "no agent");
     let workflow = r#"--workflow={"runId":"7","workflowId":"tour","state":{"stops":2}}"#;
-    assert_eq!(call(&project, "m_mark-visited", json!({}), &[workflow])["state"], json!({"stops": 2, "visited": "tour/7"}));
+    assert_eq!(
+        call(&project, "m_mark-visited", json!({}), &[workflow])["state"],
+        json!({"stops": 2, "visited": "tour/7"})
+    );
     assert_eq!(output(call(&project, "m_mark-visited", json!({}), &[])), "no workflow");
 }
 
@@ -77,7 +84,8 @@ fn an_mcp_tool_has_its_annotations_and_elicits() {
     assert_eq!(output(call(&project, "m_wipe", json!({}), &[])), "not over MCP");
 
     let mut client = Client::start(&project, &[], "2025-06-18", json!({"elicitation": {}}));
-    let replies = [(json!({"action": "accept", "content": {"sure": true}}), "wiped"), (json!({"action": "decline"}), "kept")];
+    let replies =
+        [(json!({"action": "accept", "content": {"sure": true}}), "wiped"), (json!({"action": "decline"}), "kept")];
     for (reply, expected) in replies {
         let id = client.send("tools/call", json!({"name": "m_wipe"}));
         let question = client.receive(|message| message["method"] == "elicitation/create");

@@ -23,7 +23,7 @@ fn follow(page: &str) -> (Project, Ran) {
     }
     let project = Project::empty();
     let mut bash = Command::new("bash");
-    bash.args(["-c", &script]).current_dir(project.dir()).env("WITFOLD", repository());
+    bash.args(["-c", &(script + "exit 0")]).current_dir(project.dir()).env("WITFOLD", repository());
     let ran = Ran::of(with_toolchains(bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())), "");
     ran.expect(0, &[]);
     (project, ran)

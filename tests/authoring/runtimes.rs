@@ -36,7 +36,8 @@ fn typescript_applies_the_rules_of_zod_that_json_schema_cannot_hold() {
 fn c_reads_json_with_spaces_nesting_and_every_escape() {
     let project = project_with("", &[("sdk", "behaviours-c")]);
     let third = |text: &str| output(call(&project, "sdk_unescape", json!({"text": text}), &[]));
-    let text = r#" { "a\"]" : {"list": [0]} , "l\u0069st" : [ ["]"] , -1e3 , "\u00e9\u8a9e\ud83e\udd80\/\b\f\n\r\t\\" ] } "#;
+    let text =
+        r#" { "a\"]" : {"list": [0]} , "l\u0069st" : [ ["]"] , -1e3 , "\u00e9\u8a9e\ud83e\udd80\/\b\f\n\r\t\\" ] } "#;
     assert_eq!(third(text), "é語🦀/\u{8}\u{c}\n\r\t\\");
     for without_one in [r#"{"list": [1, 2]}"#, r#"{"list": [1, 2, 3]}"#, r#"{"list": [[1, "#, "[]", ""] {
         assert_eq!(third(without_one), json!(null), "{without_one}");

@@ -28,7 +28,7 @@ pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
     let (toolchain, packages) = (build.path("toolchain"), build.path("packages/lib/site-packages"));
     let dependencies = dependencies(build.folder).context("cannot read pyproject.toml")?;
     let pip = build.program("python3", GET_PYTHON).args(["-c", "import pip"]).run().await;
-    pip.with_context(|| format!("the build needs Python with pip; {GET_PYTHON}"))?;
+    pip.map_err(|_| anyhow!("the build needs `python3` with pip; {GET_PYTHON}"))?;
     install(build, &toolchain, &[COMPONENTIZE_PY.into()], &[]).await?;
     install(build, &packages, &dependencies, &FOR_THE_GUEST)
         .await

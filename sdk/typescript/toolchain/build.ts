@@ -1,6 +1,6 @@
 /** Bundles the plugin in the current folder and makes a component of it: `build BUILD_FOLDER OUTPUT`. */
 
-import { cpSync, mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { join, relative, resolve } from "node:path";
 import { componentize } from "@bytecodealliance/componentize-js";
@@ -35,8 +35,12 @@ const nodeModules: Plugin = {
 };
 
 async function bundle(): Promise<{ code: string; origins: Origins }> {
-  const [prelude, provider] = ["prelude.ts", "provider.ts"].map((name) => JSON.stringify(join(guest, name)));
-  const contents = `import ${prelude}; import "./plugin.ts"; export { provider } from ${provider};`;
+  const own = (name: string): string => JSON.stringify(join(guest, name));
+  const contents = `
+    import ${own("prelude.ts")};
+    import "./plugin.ts";
+    export { provider } from ${own("provider.ts")};
+    ${existsSync("node_modules/zod") ? `import ${own("warm-up.ts")};` : ""}`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: "." },
     bundle: true,

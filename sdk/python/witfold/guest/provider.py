@@ -68,6 +68,8 @@ def _load() -> types.Manifest:
 _manifest = _load()
 _tools = {tool.name: tool for tool in registered}
 _host = RealHost()
+# `json.loads` is three layers over this, and a call pays for every page of memory that it touches.
+_decode = json.JSONDecoder().raw_decode
 shelf.stock()
 # A collection would write to every object that the build made, and so copy its pages in every call.
 gc.collect()
@@ -80,6 +82,6 @@ class Provider(exports.Provider):
 
     def call(self, name: str, given: str) -> types.Output:
         try:
-            return _wire_output(_tools[name].run(json.loads(given), _host))
+            return _wire_output(_tools[name].run(_decode(given)[0], _host))
         except BaseException as error:
             raise Err(_explain(error)) from None

@@ -46,18 +46,18 @@ function isForHostToRefuse(error: unknown): error is Mismatch {
 const manifest = { tools: registered.map(toolRecord), requests: toJson(mergedRequests(registered)) };
 const tools = new Map<string, Tool>(registered.map((tool) => [tool.id, tool]));
 
+export async function answer(tool: Tool | undefined, input: string): Promise<WireOutput> {
+  try {
+    if (!tool) throw new ToolError("this plugin has no such tool");
+    return wireOutput(await tool.run(JSON.parse(input), host));
+  } catch (error) {
+    if (isForHostToRefuse(error)) return wireOutput(new Output(error.value));
+    // The bindings turn a thrown string into the result's error.
+    throw explain(error);
+  }
+}
+
 export const provider = {
   describe: (): { tools: ToolRecord[]; requests: string } => manifest,
-
-  async call(name: string, input: string): Promise<WireOutput> {
-    try {
-      const tool = tools.get(name);
-      if (!tool) throw new ToolError(`this plugin has no tool named ${name}`);
-      return wireOutput(await tool.run(JSON.parse(input), host));
-    } catch (error) {
-      if (isForHostToRefuse(error)) return wireOutput(new Output(error.value));
-      // The bindings turn a thrown string into the result's error.
-      throw explain(error);
-    }
-  },
+  call: (name: string, input: string): Promise<WireOutput> => answer(tools.get(name), input),
 };
