@@ -18,7 +18,7 @@ pub use waiting::Reply;
 
 use crate::files::Session;
 use crate::journal::Journal;
-use crate::policy::{Limits, Need};
+use crate::policy::{Limits, Need, Policy};
 use crate::tool::{Context, Error, ErrorKind, Object, Output, Refusals, Result, RunId, ToolSpec, json};
 use async_trait::async_trait;
 use checkpoint::Pending;
@@ -27,8 +27,8 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::Notify;
 
 /// Anything that a model can call: a plugin's tool, a built-in, or your own Rust code.
@@ -166,6 +166,15 @@ impl Frame {
             time_used,
             request_context,
         })
+    }
+
+    /// For guest code that runs outside any call. It has no files, context or broker.
+    pub fn without_capabilities(policy: &Arc<Policy>, limits: Limits) -> Arc<Self> {
+        static NO_TOOL: LazyLock<Arc<NativeTool>> =
+            LazyLock::new(|| NativeTool::new("describe", "", async |_: Object, _| Ok(())).into());
+        let tool = Served { limits, ..Served::new(NO_TOOL.clone(), None, policy) };
+        let run = Run::new(RunId::starting_at(SystemTime::now()), Context::default(), Arc::default());
+        Self::new(run.into(), tool.into(), None, &Value::Null, Object::new(), None)
     }
 
     pub fn depth(&self) -> u32 {

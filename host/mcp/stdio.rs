@@ -1,6 +1,7 @@
 //! MCP over standard input and output.
 
 use super::Server;
+use futures::FutureExt;
 use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, ClientRequest, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
@@ -78,7 +79,11 @@ impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.inner.send(message)
+        let is_response = matches!(message, JsonRpcMessage::Response(_));
+        let mut sending = Box::pin(self.inner.send(message));
+        // rmcp would hand the write to another task first, which a caller would have to wait for.
+        let sent = is_response.then(|| sending.as_mut().now_or_never()).flatten();
+        async { if let Some(sent) = sent { sent } else { sending.await } }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

@@ -148,7 +148,8 @@ fn work(limits: &str) -> anyhow::Result<()> {
         }
     };
     let mut stdout = io::stdout();
-    stdout.write_all(&output)?;
+    // One large write would be cached in huge pages, which a host then maps whole where it needs a few bytes.
+    output.chunks(64 << 10).try_for_each(|chunk| stdout.write_all(chunk))?;
     Ok(stdout.flush()?)
 }
 

@@ -24,12 +24,15 @@ pub(super) fn for_compiling() -> Config {
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         // Only a debugger needs it, and registering it slows loading.
         .native_unwind_info(false)
+        // It only serves offsets in backtraces, and would be a sixth of the mapped file.
+        .generate_address_map(false)
         .async_stack_zeroing(true);
     config
 }
 
-pub(super) fn for_running(calls: u32) -> wasmtime::Result<Engine> {
-    let instances = calls.saturating_mul(MAX_NESTING + 1);
+pub(super) fn for_running(calls: u32, spares: u32) -> wasmtime::Result<Engine> {
+    let instances = calls.saturating_mul(MAX_NESTING + 1).saturating_add(spares);
+    let calls = calls.saturating_add(spares);
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_stacks(instances)

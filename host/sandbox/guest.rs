@@ -18,22 +18,55 @@ pub(crate) struct Guest {
     pub(super) table: ResourceTable,
     pub(super) wasi: Wasi,
     memory_used: u64,
+    has_asked_host: bool,
 }
 
 impl Guest {
     pub(super) fn new_store(engine: &Engine, call: Call) -> Store<Self> {
-        let limits = call.0.limits;
-        let mut table = ResourceTable::new();
-        table.set_max_capacity(limits.handles as usize);
-        let mut store = Store::new(engine, Self { call, table, wasi: Wasi::default(), memory_used: 0 });
+        let guest =
+            Self { call, table: ResourceTable::new(), wasi: Wasi::default(), memory_used: 0, has_asked_host: false };
+        let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
+        Self::apply_limits(&mut store);
+        store
+    }
+
+    /// Gives an instance that was made ahead to its call.
+    pub(super) fn assign(store: &mut Store<Self>, call: Call) {
+        store.data_mut().call = call;
+        Self::apply_limits(store);
+    }
+
+    fn apply_limits(store: &mut Store<Self>) {
+        let limits = store.data().frame().limits;
+        store.data_mut().table.set_max_capacity(limits.handles as usize);
         store.set_max_component_handles(limits.handles as usize);
         store.set_hostcall_fuel(limits.output.as_u64().saturating_mul(2).max(MIN_BYTES_PER_CROSSING) as usize);
         // Two ticks, so that a short call that happens to span one does not yield.
         store.set_epoch_deadline(2);
         // tokio's own yield lets it poll for I/O and timers before this task runs again.
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
-        store
+    }
+
+    /// Every host function reaches the guest's state through here.
+    pub(super) fn asked(&mut self) -> &mut Self {
+        self.has_asked_host = true;
+        self
+    }
+
+    /// Whether nothing that the instance has done so far depends on whose call it is.
+    pub(super) fn is_untouched(&self) -> bool {
+        !self.has_asked_host && self.frame().refusals.reasons().is_empty()
+    }
+
+    pub(super) fn fits(&self, call: &Call) -> bool {
+        self.memory_used <= call.0.limits.memory.as_u64()
+    }
+
+    /// Lets go of the call, and so of its files and its turn, before the instance itself is dropped.
+    pub(super) fn release(&mut self) {
+        (self.table, self.wasi) = (ResourceTable::new(), Wasi::default());
+        self.call = Call(Frame::without_capabilities(&self.frame().tool.policy, self.frame().limits));
     }
 
     pub(super) fn frame(&self) -> &Frame {

@@ -10,7 +10,7 @@ use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
 pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
-    Plugin::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)
+    Plugin::add_to_linker::<_, HasSelf<Guest>>(linker, Guest::asked)
 }
 
 impl Guest {

@@ -9,6 +9,7 @@ mod guest;
 mod imports;
 pub(crate) mod outline;
 mod preview1;
+mod spares;
 mod ticker;
 mod wasi;
 
@@ -16,6 +17,7 @@ pub(crate) use bindings::{PluginIndices, types};
 pub(crate) use cache::Cache;
 pub(crate) use engine::MAX_NESTING;
 pub(crate) use guest::Guest;
+pub(crate) use spares::Prepared;
 
 use crate::call::Call;
 use crate::policy::{HostSettings, Project};
@@ -23,9 +25,11 @@ use crate::store::PluginVersion;
 use crate::tool::{ErrorKind, Result, blocking_in_task};
 use compiler::{Compiler, Job};
 use outline::Outline;
+use spares::Spares;
 use std::path::PathBuf;
+use std::sync::Arc;
 use ticker::Ticker;
-use wasmtime::component::{Component, Instance, InstancePre, Linker};
+use wasmtime::component::{Component, Instance, Linker};
 use wasmtime::{Engine, Store};
 
 pub(crate) struct Sandbox {
@@ -34,18 +38,26 @@ pub(crate) struct Sandbox {
     linker: Linker<Guest>,
     compiler: Compiler,
     ticker: Ticker,
+    spares: Spares,
 }
 
 impl Sandbox {
     pub fn new(project: &Project, settings: &HostSettings, compiler: Option<PathBuf>) -> Result<Self> {
         let start = || {
-            let engine = engine::for_running(settings.calls.get())?;
+            let engine = engine::for_running(settings.calls.get(), spares::MAX_INSTANCES)?;
             let mut linker = Linker::new(&engine);
             wasi::add_to_linker(&mut linker)?;
             imports::add_to_linker(&mut linker)?;
             preview1::add_to_linker(&mut linker)?;
             let (cache, ticker) = (Cache::new(project, &engine), Ticker::start(engine.clone())?);
-            wasmtime::Result::<_>::Ok(Self { cache, engine, linker, compiler: Compiler::new(compiler), ticker })
+            wasmtime::Result::<_>::Ok(Self {
+                cache,
+                engine,
+                linker,
+                compiler: Compiler::new(compiler),
+                ticker,
+                spares: Spares::default(),
+            })
         };
         start().map_err(|error| ErrorKind::Busy.because(format!("the sandbox cannot start: {error:#}")))
     }
@@ -63,7 +75,7 @@ impl Sandbox {
     }
 
     /// Maps the component's machine code, compiling it first if that is missing or damaged.
-    pub async fn prepare(&self, version: &PluginVersion, limits: &HostSettings) -> Result<InstancePre<Guest>> {
+    pub async fn prepare(&self, version: &PluginVersion, limits: &HostSettings) -> Result<Arc<Prepared>> {
         let digest = &version.digest;
         let component = match self.map(digest) {
             Ok(component) => component,
@@ -74,7 +86,7 @@ impl Sandbox {
                     .map_err(|error| ErrorKind::InvalidInput.because(format!("it cannot be loaded: {error:#}")))?
             }
         };
-        self.linker.instantiate_pre(&component).map_err(|error| {
+        self.linker.instantiate_pre(&component).map(Prepared::new).map_err(|error| {
             ErrorKind::InvalidInput.because(format!(
                 "it needs something that this host does not offer, which is WASI 0.2 and witfold:tool 0.1: {error:#}"
             ))
@@ -91,16 +103,25 @@ impl Sandbox {
     /// Makes an instance for this one call, and lets `work` use it.
     pub async fn run<T>(
         &self,
-        component: &InstancePre<Guest>,
+        prepared: &Arc<Prepared>,
         call: Call,
         work: impl AsyncFnOnce(&mut Store<Guest>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T> {
         let _ticking = self.ticker.keep_ticking();
-        let mut store = Guest::new_store(&self.engine, call);
-        let result = match component.instantiate_async(&mut store).await {
+        let (mut store, instance) = match self.spares.take(prepared, call) {
+            Ok((store, instance)) => (store, Ok(instance)),
+            Err(call) => {
+                let mut store = Guest::new_store(&self.engine, call);
+                let instance = prepared.component.instantiate_async(&mut store).await;
+                (store, instance)
+            }
+        };
+        let result = match instance {
             Ok(instance) => work(&mut store, instance).await,
             Err(error) => Err(error),
         };
-        result.map_err(|trap| store.data().explain(trap))
+        let result = result.map_err(|trap| store.data().explain(trap));
+        self.spares.replace(prepared, store);
+        result
     }
 }

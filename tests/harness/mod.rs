@@ -290,3 +290,9 @@ pub async fn begin(host: &Host, context: Context, tool: &str, input: Value) -> t
     tokio::time::timeout(PATIENCE, began.notified()).await.unwrap();
     call
 }
+
+/// A path under the folder where the official MCP packages are installed.
+pub fn test_tool(path: &str) -> PathBuf {
+    succeed(&mut Command::new(repository().join("scripts/install-test-tools")));
+    repository().join("target/tools").join(path)
+}

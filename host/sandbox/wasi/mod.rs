@@ -30,6 +30,7 @@ pub(super) struct Wasi {
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.asked();
         let ctx = self.wasi.stock.get_or_insert_with(|| without_sockets().build().into());
         WasiCtxView { ctx, table: &mut self.table }
     }
@@ -56,15 +57,16 @@ type Own = HasSelf<Guest>;
 pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     linker.allow_shadowing(true);
-    fs::types::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    fs::preopens::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    io::poll::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    clocks::wall_clock::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    clocks::monotonic_clock::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    rng::random::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    rng::insecure::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    rng::insecure_seed::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    cli::stdout::add_to_linker::<_, Own>(linker, |guest| guest)?;
-    cli::stderr::add_to_linker::<_, Own>(linker, |guest| guest)?;
+    fs::types::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    fs::preopens::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    io::poll::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    clocks::wall_clock::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    clocks::monotonic_clock::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    rng::random::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    rng::insecure::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    rng::insecure_seed::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    cli::stdout::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    cli::stderr::add_to_linker::<_, Own>(linker, Guest::asked)?;
+    // wasmtime-wasi's streams and errors need a handle, which only the functions above give out.
     network::add_to_linker(linker)
 }

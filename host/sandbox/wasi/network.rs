@@ -45,6 +45,7 @@ fn refused_sockets(guest: &mut Guest) -> WasiSocketsCtxView<'_> {
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        self.asked();
         let Http { settings, hooks } = &mut self.wasi.http;
         WasiHttpCtxView { ctx: settings, hooks, table: &mut self.table }
     }

@@ -1,17 +1,16 @@
 //! A plugin's machine code, mapped at its first call so that a host with many plugins starts quickly.
 
 use crate::policy::HostSettings;
-use crate::sandbox::{Guest, Sandbox};
+use crate::sandbox::{Prepared, Sandbox};
 use crate::store::PluginVersion;
 use crate::tool::Result;
 use std::sync::Arc;
 use tokio::sync::OnceCell;
-use wasmtime::component::InstancePre;
 
 pub(super) struct Code {
     pub sandbox: Arc<Sandbox>,
     pub version: PluginVersion,
-    component: OnceCell<InstancePre<Guest>>,
+    component: OnceCell<Arc<Prepared>>,
 }
 
 impl Code {
@@ -19,7 +18,7 @@ impl Code {
         Arc::new(Self { sandbox: sandbox.clone(), version: version.clone(), component: OnceCell::new() })
     }
 
-    pub async fn prepared(&self, limits: &HostSettings) -> Result<&InstancePre<Guest>> {
+    pub async fn prepared(&self, limits: &HostSettings) -> Result<&Arc<Prepared>> {
         if let Some(component) = self.component.get() {
             return Ok(component);
         }

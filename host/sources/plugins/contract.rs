@@ -1,19 +1,17 @@
 //! Plugins that export `witfold:tool`.
 
 use super::{Code, Description, check_tool_count};
-use crate::call::{Call, Frame, Run, Served, Tool};
+use crate::call::{Call, Frame, Tool};
 use crate::policy::{Policy, Requests};
 use crate::sandbox::{PluginIndices, types};
 use crate::tool::text::clipped;
-use crate::tool::{
-    Content, Context, Error, ErrorKind, Object, Output, Result, RunId, Schema, ToolSpec, blocking, json,
-};
+use crate::tool::{Content, Error, ErrorKind, Output, Result, Schema, ToolSpec, blocking, json};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// `describe` only builds a record. An interpreter does that in milliseconds.
 const DESCRIBE_TIME: Duration = Duration::from_secs(5);
@@ -37,11 +35,11 @@ impl Tool for ContractTool {
 
     async fn run(&self, input: Value, call: Call) -> Result<Output> {
         let frame = call.0.clone();
-        let component = self.code.prepared(&frame.tool.policy.host).await?;
-        let returned = self.code.sandbox.run(component, call, async |store, instance| {
+        let prepared = self.code.prepared(&frame.tool.policy.host).await?;
+        let returned = self.code.sandbox.run(prepared, call, async |store, instance| {
             let exports = match self.exports.get() {
                 Some(exports) => exports,
-                None => PluginIndices::new(component).map(|exports| self.exports.get_or_init(|| exports))?,
+                None => PluginIndices::new(&prepared.component).map(|exports| self.exports.get_or_init(|| exports))?,
             };
             let plugin = exports.load(&mut *store, &instance)?;
             plugin.witfold_tool_provider().call_call(store, &self.spec.name, &input.to_string()).await
@@ -73,14 +71,11 @@ fn read_output(output: types::Output, call: &Frame) -> Result<Output> {
 
 /// Asks the plugin for its manifest, with no capabilities at all, and checks it.
 pub(super) async fn describe(code: &Arc<Code>, plugin: &str, policy: &Arc<Policy>) -> Result<Description> {
-    let component = code.prepared(&policy.host).await?;
-    let exports = PluginIndices::new(component)
+    let prepared = code.prepared(&policy.host).await?;
+    let exports = PluginIndices::new(&prepared.component)
         .map_err(|error| invalid(format!("its exports do not match witfold:tool: {error:#}")))?;
-    let describer = tool(ToolSpec::new(plugin, "", Schema::new(Value::Null)), code.clone());
-    let served = Served { limits: policy.limits(Some(plugin)), ..Served::new(describer, None, policy) };
-    let run = Run::new(RunId::starting_at(SystemTime::now()), Context::default(), Arc::default());
-    let frame = Frame::new(run.into(), served.into(), None, &Value::Null, Object::new(), None);
-    let describing = code.sandbox.run(component, Call(frame.clone()), async |store, instance| {
+    let frame = Frame::without_capabilities(policy, policy.limits(Some(plugin)));
+    let describing = code.sandbox.run(prepared, Call(frame.clone()), async |store, instance| {
         exports.load(&mut *store, &instance)?.witfold_tool_provider().call_describe(store).await
     });
     let manifest = match tokio::time::timeout(DESCRIBE_TIME, describing).await {

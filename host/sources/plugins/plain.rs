@@ -69,10 +69,10 @@ impl Tool for PlainTool {
     async fn run(&self, mut input: Value, call: Call) -> Result<Output> {
         let params = self.function.params.iter().map(|param| wit_json::take_field(&mut input, param));
         let params = params.collect::<Result<Vec<_>>>()?;
-        let component = self.code.prepared(&call.0.tool.policy.host).await?;
-        let export = self.export.get_or_init(|| self.find_export(component.component()));
+        let prepared = self.code.prepared(&call.0.tool.policy.host).await?;
+        let export = self.export.get_or_init(|| self.find_export(prepared.component.component()));
         let mut result = self.function.result.as_ref().map(|_| Val::Bool(false));
-        let calling = self.code.sandbox.run(component, call, async |store, instance| {
+        let calling = self.code.sandbox.run(prepared, call, async |store, instance| {
             let function = export.and_then(|export| instance.get_func(&mut *store, export));
             let function = function.ok_or_else(|| format_err!("the export {} is missing", self.function.name))?;
             function.call_async(store, &params, result.as_mut_slice()).await
