@@ -38,6 +38,8 @@ mod journal;
 
 mod files;
 
+mod network;
+
 mod call;
 
 mod sandbox;
@@ -56,7 +58,7 @@ pub mod cli;
 pub use async_trait::async_trait;
 pub use broker::{Host, HostBuilder, PluginInfo, Problem, Request, workspace};
 pub use call::{Call, Level, NativeTool, Progress, Reply, Tool};
-pub use policy::{Access, Capabilities, Grant, Mount, MountRequest, Requests};
+pub use policy::{Access, Capabilities, Grant, HttpRule, Mount, MountRequest, Requests};
 pub use sandbox::outline::Skipped;
 pub use store::{RunFilter, RunState, StoredRun};
 pub use tool::{

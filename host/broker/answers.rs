@@ -8,7 +8,7 @@ use super::ticket::{Suspended, Ticket};
 use crate::call::{Checkpoint, OnProgress, Resumption, Run, Served, Stop};
 use crate::sources::plugins::Plugin;
 use crate::store::{PluginVersion, RunState, StoredRun};
-use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, RunId, blocking, json};
+use crate::tool::{Answer, Context, Error, ErrorKind, Outcome, Output, Result, RunId, blocking, json};
 use std::sync::Arc;
 
 impl Core {
@@ -104,20 +104,37 @@ impl Core {
 
     /// The tool that a stored call began on, under today's policy. `busy` means that another host,
     /// or this one later, may have it; any other error ends the run.
-    pub async fn revive(&self, call: &Checkpoint) -> Result<Arc<Served>> {
+    pub async fn revive(&self, call: &Checkpoint, context: &Context) -> Result<Arc<Served>> {
         let catalog = self.catalog_when(|catalog| !catalog.may_gain(&call.name)).await;
         let enabled = |name: &str| if catalog.policy.is_enabled(name) { Ok(()) } else { Err(disabled(name)) };
         enabled(&call.name)?;
         let Some((version, own_name, grant)) = &call.plugin else {
-            let native = catalog.tools.get(&call.name).filter(|tool| tool.plugin.is_none());
-            return native
-                .cloned()
-                .ok_or_else(|| ErrorKind::Busy.because(format!("{} is a native tool of another program", call.name)));
+            if !catalog.has_fixed(&call.name) && !catalog.is_dynamic(&call.name) {
+                return Err(ErrorKind::Busy.because(format!("{} is a native tool of another program", call.name)));
+            }
+            // A server that is down, or whose credential is missing, may yet come back.
+            let found = catalog.find_for(&call.name, context, &[]).await;
+            let tool = found.map_err(|error| {
+                if error.kind == ErrorKind::NotFound { error } else { ErrorKind::Busy.because(error.message) }
+            })?;
+            return if tool.plugin.is_none() {
+                Ok(tool)
+            } else {
+                Err(ErrorKind::NotFound.because(format!("{} has become a plugin's tool", call.name)))
+            };
         };
         let plugin = self.revive_plugin(&catalog, version).await?;
-        let tool = catalog.serve(&plugin, Some(grant.clone())).find(|tool| tool.tool.spec().name == *own_name);
+        let (mut tools, dynamic) = catalog.serve(&plugin, Some(grant.clone()));
+        let is_it = |tool: &Served| tool.tool.spec().name == *own_name;
+        if let Some(dynamic) = dynamic.filter(|_| !tools.iter().any(is_it)) {
+            tools = dynamic.tools(context).await?;
+        }
+        let visibility = catalog.policy.visibility(context, &[])?;
+        let tool =
+            tools.into_iter().find(|tool| is_it(tool) && visibility.is_switched_on(&tool.spec.name, tool.source()));
         let tool = tool.ok_or_else(|| {
-            ErrorKind::NotFound.because(format!("the plugin {} no longer describes {own_name}", version.name))
+            ErrorKind::NotFound
+                .because(format!("the plugin {} no longer offers {own_name} to this caller", version.name))
         })?;
         enabled(&tool.spec.name)?;
         Ok(tool.into())

@@ -1,11 +1,11 @@
 //! Which tools are served, under which names, and why the others are not.
 
-use super::run_status;
-use crate::call::{Served, Tool};
-use crate::policy::{Approval, Authority, Grant, Policy, Project, Requests};
+use crate::call::{Dynamic, Served, Tool, ToolSource};
+use crate::policy::{Authority, Grant, Policy, Project, Requests};
 use crate::sandbox::outline::Skipped;
 use crate::sources::builtin::Builtins;
 use crate::sources::plugins::{Plugin, Slot};
+use crate::sources::upstream::Upstreams;
 use crate::tool::text::clipped;
 use crate::tool::{Error, ErrorKind, Result, ToolSpec, check_name};
 use serde::Serialize;
@@ -21,6 +21,8 @@ pub(super) struct Sources {
     pub slots: BTreeMap<String, Slot>,
     pub builtins: Arc<Builtins>,
     pub natives: Vec<Arc<dyn Tool>>,
+    pub closures: Vec<(String, Arc<dyn ToolSource>)>,
+    pub upstreams: Arc<Upstreams>,
 }
 
 impl Sources {
@@ -76,6 +78,7 @@ pub struct PluginInfo {
 pub(super) struct Catalog {
     pub policy: Arc<Policy>,
     pub tools: BTreeMap<String, Arc<Served>>,
+    pub dynamic: Vec<Dynamic>,
     pub slots: BTreeMap<String, Slot>,
     pub problems: Vec<Problem>,
     /// Plugins that are loaded but not served until the policy is mended.
@@ -95,6 +98,7 @@ impl Catalog {
             slots: slots.clone(),
             loading: slots.iter().filter(|(_, slot)| is_pending(slot)).map(|(name, _)| name.clone()).collect(),
             tools: BTreeMap::new(),
+            dynamic: sources.upstreams.sources(policy),
             problems: Vec::new(),
             withheld: BTreeMap::new(),
             unserved: BTreeMap::new(),
@@ -102,16 +106,24 @@ impl Catalog {
         if let Some(error) = &sources.policy_error {
             catalog.report(None, format!("{error}\nThe policy from before this edit stays in force."));
         }
+        let closures = sources.closures.iter().cloned();
+        catalog.dynamic.extend(closures.map(|(name, source)| Dynamic {
+            name,
+            source,
+            plugin: None,
+            policy: policy.clone(),
+        }));
         let mut claims: BTreeMap<String, Vec<Served>> = BTreeMap::new();
         let natives = sources.natives.iter().map(|tool| Served::new(tool.clone(), None, policy));
         let plugins: Vec<_> = slots.iter().flat_map(|(name, slot)| catalog.tools_of(name, slot)).collect();
         for tool in sources.builtins.tools(policy).into_iter().chain(natives).chain(plugins) {
             claims.entry(tool.spec.name.clone()).or_default().push(tool);
         }
-        for name in policy.tools.keys().filter(|name| !claims.contains_key(*name)) {
+        for name in policy.named_tools().filter(|name| !claims.contains_key(*name)) {
             catalog.withhold_for_stray_rule(name);
         }
         claims.into_iter().for_each(|(name, claimants)| catalog.settle(name, claimants));
+        catalog.dynamic.retain(|source| source.plugin.is_none() || !catalog.withheld.contains_key(&source.name));
         catalog
     }
 
@@ -127,11 +139,25 @@ impl Catalog {
         }
     }
 
-    /// The tools that callers are told of. Where nothing can wait, `run_status` would only cost a model tokens.
-    pub fn listed(&self) -> impl Iterator<Item = &Arc<Served>> {
-        let any_waits =
-            self.tools.values().any(|tool| tool.spec.suspends() || !matches!(tool.approval, Approval::Never));
-        self.tools.values().filter(move |tool| any_waits || tool.spec.name != run_status::NAME)
+    /// Whether the name is that of a tool which exists for every caller, served or not.
+    pub fn has_fixed(&self, name: &str) -> bool {
+        self.tools.contains_key(name) || self.explains(name)
+    }
+
+    /// Whether the name is that of a tool which is not served, for a reason that any caller may know.
+    pub fn explains(&self, name: &str) -> bool {
+        self.unserved.contains_key(name)
+    }
+
+    /// The plugins and dynamic sources that a tool of this name would most likely come from.
+    pub fn sources_meant_by(&self, tool: &str) -> Vec<String> {
+        let fit = |source: &String| {
+            let prefixes = [self.policy.prefix(source), format!("{source}_")];
+            prefixes.into_iter().filter(|prefix| tool.starts_with(prefix)).map(|prefix| prefix.len()).max()
+        };
+        let sources = self.slots.keys().chain(self.dynamic.iter().map(|source| &source.name));
+        let best = sources.clone().filter_map(fit).max();
+        sources.filter(|source| best.is_some() && fit(source) == best).cloned().collect()
     }
 
     /// Those of the plugins that are loaded.
@@ -155,15 +181,25 @@ impl Catalog {
     }
 
     /// The plugin's tools under today's policy, and also under the grant that a resumed run began with.
-    pub fn serve(&self, plugin: &Plugin, grant_at_start: Option<Grant>) -> impl Iterator<Item = Served> {
-        let name = &plugin.version.name;
-        let grant = self.policy.plugin(name).grant();
-        let authority =
-            Arc::new(Authority { plugin: name.clone(), requests: plugin.requests.clone(), grant, grant_at_start });
-        plugin
-            .tools
-            .iter()
-            .map(move |tool| Served::new(tool.clone(), Some((plugin.version.clone(), authority.clone())), &self.policy))
+    pub fn serve(&self, plugin: &Plugin, grant_at_start: Option<Grant>) -> (Vec<Served>, Option<Dynamic>) {
+        let (name, policy) = (&plugin.version.name, &self.policy);
+        let authority = Authority {
+            plugin: name.clone(),
+            requests: plugin.requests.clone(),
+            grant: policy.plugin(name).grant(),
+            grant_at_start,
+        };
+        let origin = Some((plugin.version.clone(), Arc::new(authority)));
+        let tools = plugin.tools.iter().map(|tool| Served::new(tool.clone(), origin.clone(), policy)).collect();
+        (
+            tools,
+            plugin.dynamic.clone().map(|source| Dynamic {
+                name: name.clone(),
+                source,
+                plugin: origin,
+                policy: policy.clone(),
+            }),
+        )
     }
 
     fn tools_of(&mut self, name: &str, slot: &Slot) -> Vec<Served> {
@@ -175,7 +211,14 @@ impl Catalog {
         if let Some(Err(error)) = pinned {
             self.withheld.insert(name.into(), error.message);
         }
-        slot.serving.iter().flat_map(|plugin| self.serve(plugin, None)).collect()
+        if self.policy.servers.contains_key(name) {
+            self.report(Some(name), format!("it is not served, as [servers.{name}] has its name; rename one"));
+            self.withheld.insert(name.into(), "a server has its name".into());
+            return Vec::new();
+        }
+        let (tools, dynamic) = slot.serving.as_ref().map(|plugin| self.serve(plugin, None)).unwrap_or_default();
+        self.dynamic.extend(dynamic);
+        tools
     }
 
     /// A renamed tool must not shed its approval, so the plugin that such a rule points at is not served.
@@ -183,17 +226,12 @@ impl Catalog {
         if self.may_gain(tool) {
             return;
         }
-        let fit = |plugin: &String| {
-            let prefixes = [self.policy.prefix(plugin), format!("{plugin}_")];
-            prefixes.into_iter().filter(|prefix| tool.starts_with(prefix)).map(|prefix| prefix.len()).max()
-        };
-        let best = self.slots.keys().filter_map(fit).max();
-        let plugins: Vec<_> =
-            self.slots.keys().filter(|plugin| best.is_some() && fit(plugin) == best).cloned().collect();
-        let stray = format!("[tools.{tool}] in {} names no tool; correct or remove it", Project::CONFIG);
+        let (mut plugins, stray) = (self.sources_meant_by(tool), stray_rule(tool, &self.policy));
         if plugins.is_empty() {
             self.report(None, stray.clone());
         }
+        // Only a caller's own list can tell what a dynamic source has.
+        plugins.retain(|name| self.dynamic.iter().all(|source| source.name != *name));
         for plugin in plugins {
             if self.slots[&plugin].serving.is_some() {
                 self.report(Some(&plugin), format!("it is not served, as {stray}"));
@@ -208,12 +246,7 @@ impl Catalog {
         let plugins: Vec<_> = claimants.iter().filter_map(plugin_of).collect();
         let fault = match check_name(&name) {
             Err(error) => Some(format!("{error}; set a shorter `prefix` for the plugin")),
-            Ok(()) if claimants.len() > 1 => {
-                let source =
-                    |tool| plugin_of(tool).map_or("a built-in".into(), |plugin| format!("the plugin {plugin}"));
-                let sources = claimants.iter().map(source).collect::<Vec<_>>().join(" and ");
-                Some(format!("{sources} both have a tool named {name}; give a plugin another `prefix`"))
-            }
+            Ok(()) if claimants.len() > 1 => Some(clash(&name, claimants.iter())),
             Ok(()) => None,
         };
         if let Some(fault) = &fault {
@@ -256,4 +289,22 @@ impl Catalog {
 
 pub(super) fn disabled(tool: &str) -> Error {
     ErrorKind::NotFound.because(format!("{tool} is disabled; the operator can change `enabled` under [tools.{tool}]"))
+}
+
+pub(super) fn clash<'t>(name: &str, claimants: impl Iterator<Item = &'t Served>) -> String {
+    let describe = |tool: &Served| match (&tool.plugin, &tool.source_name) {
+        (Some(plugin), _) => format!("the plugin {}", plugin.name),
+        (_, Some(source)) => source.clone(),
+        _ => "a built-in".into(),
+    };
+    format!(
+        "{} both have a tool named {name}; give one another `prefix`",
+        claimants.map(describe).collect::<Vec<_>>().join(" and ")
+    )
+}
+
+pub(super) fn stray_rule(tool: &str, policy: &Policy) -> String {
+    let place =
+        if policy.tools.contains_key(tool) { format!("[tools.{tool}]") } else { format!("the toolset entry {tool}") };
+    format!("{place} in {} names no tool; correct or remove it", Project::CONFIG)
 }

@@ -9,19 +9,22 @@ use super::run_status::RunStatus;
 use super::ticket::{POLL, Ticket, done};
 use super::watch::{PolicyFile, follow};
 use super::{Core, PluginInfo, Problem};
-use crate::call::{OnProgress, Progress, Run, Stop, Tool};
+use crate::call::{Closure, OnProgress, Progress, Run, Stop, Tool, ToolSource};
+use crate::network::Network;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
 use crate::sources::builtin::{BuiltinOptions, Builtins};
 use crate::sources::plugins::Folder;
+use crate::sources::upstream::Upstreams;
 use crate::store::{LazyStore, RunFilter, StoredRun};
+use crate::tool::text::one_line;
 use crate::tool::{Answer, Context, ErrorKind, Outcome, Output, Result, RunId, ToolSpec};
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 /// Serves the tools of one project folder, and follows changes to it. Clones share one host.
@@ -50,6 +53,7 @@ impl Drop for Tasks {
 pub struct HostBuilder {
     dir: PathBuf,
     natives: Vec<Arc<dyn Tool>>,
+    closures: Vec<(String, Arc<dyn ToolSource>)>,
     pub(super) builtins: BuiltinOptions,
     compiler: Option<PathBuf>,
     stays_up: bool,
@@ -59,6 +63,17 @@ impl HostBuilder {
     /// Serves a native tool from the start, so that runs which waited on it can be taken up.
     pub fn tool(mut self, tool: impl Tool) -> Self {
         self.natives.push(Arc::new(tool));
+        self
+    }
+
+    /// Serves, as `NAME_TOOL`, whichever tools `tools` gives for a caller's context. It runs for every
+    /// list and for every call that has this prefix, so keep it quick.
+    pub fn dynamic_tools<T: Tool>(
+        mut self,
+        name: &str,
+        tools: impl Fn(&Context) -> Result<Vec<T>> + Send + Sync + 'static,
+    ) -> Self {
+        self.closures.push((name.into(), Arc::new(Closure(tools))));
         self
     }
 
@@ -88,14 +103,19 @@ impl HostBuilder {
         folder.scan(&policy);
         let store = LazyStore::new(&project);
         let builtins = Builtins::new(&project, store.clone(), self.builtins);
+        let (network, list_changed) = (Network::new(store.clone()), Arc::new(Notify::new()));
+        let announce = list_changed.clone();
         let sources = Sources {
+            upstreams: Upstreams::new(&project, network.clone(), move || announce.notify_one()),
             builtins: builtins.clone(),
             policy: policy.clone(),
             policy_error: None,
             slots: Default::default(),
             natives: Vec::new(),
+            closures: self.closures,
         };
         let core = Arc::new(Core {
+            network,
             audit: audit.map_err(|error| ErrorKind::Busy.because(format!("the audit log cannot start: {error}")))?,
             admission: Admission::new(&policy.host),
             catalog: watch::Sender::new(Catalog::build(&sources).into()),
@@ -113,7 +133,7 @@ impl HostBuilder {
             sources.slots = folder.slots();
             natives.try_for_each(|tool| sources.add_native(tool))
         })?;
-        let mut running = vec![tokio::spawn(follow(core.clone(), policy_file, folder))];
+        let mut running = vec![tokio::spawn(follow(core.clone(), policy_file, folder, list_changed))];
         running.extend(self.stays_up.then(|| tokio::spawn(core.clone().keep_up())));
         let tasks = Tasks { core: core.clone(), _running: running.into_iter().map(AbortOnDropHandle::new).collect() };
         Ok(Host { core, _tasks: tasks.into() })
@@ -169,6 +189,7 @@ impl Host {
         HostBuilder {
             dir: dir.into(),
             natives: Vec::new(),
+            closures: Vec::new(),
             builtins: BuiltinOptions::default(),
             compiler: None,
             stays_up: true,
@@ -181,9 +202,23 @@ impl Host {
         self.core.update(|sources| sources.add_native(Arc::new(tool)))
     }
 
-    /// The tools, by name. Waits for plugins that are compiling, up to `load_wait`.
+    /// The tools of the default tenant with no context, by name.
     pub async fn list(&self) -> Vec<ToolSpec> {
-        self.loaded_catalog().await.listed().map(|tool| tool.spec.clone()).collect()
+        self.list_for(&Context::default()).await.unwrap_or_default()
+    }
+
+    /// The tools of one caller, by name. Waits for plugins that are compiling, up to `load_wait`.
+    /// A server or a plugin that cannot give its tools is logged and left out.
+    pub async fn list_for(&self, context: &Context) -> Result<Vec<ToolSpec>> {
+        let catalog = self.loaded_catalog().await;
+        let _place = if catalog.dynamic.is_empty() {
+            None
+        } else {
+            Some(self.core.admission.admit(&context.tenant, &catalog.policy.host).await?)
+        };
+        let (tools, problems) = catalog.list_for(context).await?;
+        problems.iter().for_each(|problem| tracing::warn!("{}", one_line(&problem.message)));
+        Ok(tools.iter().map(|tool| tool.spec.clone()).collect())
     }
 
     /// The files in `plugins/`. Waits as [`Host::list`] does.
@@ -240,7 +275,7 @@ impl Host {
     /// The plugins whose files have changed since the run began. It still resumes on the old bytes.
     pub async fn replaced_plugins(&self, run: &StoredRun) -> Vec<String> {
         let mut replaced = Vec::new();
-        for began_on in &run.plugins {
+        for began_on in run.plugins.iter().filter(|_| !run.state.has_ended()) {
             let today = self.plugin(&began_on.name).await;
             replaced
                 .extend(today.filter(|today| today.sha256.as_ref() != Some(&began_on.digest)).map(|today| today.name));
@@ -268,10 +303,13 @@ impl Host {
         self.core.carry_on(self.core.stored_run(id)?).await
     }
 
-    /// Waits for the runs that go on in the background. Exiting without this interrupts them.
+    /// Waits for the runs that go on in the background, which exiting would interrupt, and closes
+    /// upstream servers.
     pub async fn shutdown(&self) {
         self.core.background.close();
         self.core.background.wait().await;
+        let upstreams = self.core.sources.lock().upstreams.clone();
+        upstreams.close().await;
         self.core.audit.flush();
     }
 
@@ -353,7 +391,7 @@ impl Host {
         let _ = catalog.wait_for(|catalog| !catalog.loading.iter().any(|plugin| is_needed(plugin))).await;
     }
 
-    /// The spec that a call of this name would meet now.
+    /// The spec of a tool that is the same for every caller.
     pub(crate) fn with_spec<T>(&self, name: &str, read: impl FnOnce(&ToolSpec) -> T) -> Option<T> {
         self.core.catalog.borrow().tools.get(name).map(|tool| read(&tool.spec))
     }
@@ -379,14 +417,6 @@ impl Host {
 pub(crate) struct Changes(watch::Receiver<Arc<Catalog>>);
 
 impl Changes {
-    pub fn tools(&self) -> Vec<ToolSpec> {
-        self.0.borrow().listed().map(|tool| tool.spec.clone()).collect()
-    }
-
-    pub fn tools_if_loaded(&self) -> Option<Vec<ToolSpec>> {
-        self.loading().is_empty().then(|| self.tools())
-    }
-
     pub fn loading(&self) -> Vec<String> {
         self.0.borrow().loading.clone()
     }

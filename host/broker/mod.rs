@@ -5,8 +5,10 @@ mod answers;
 mod audit;
 mod catalog;
 mod host;
+mod lookup;
 mod pipeline;
 mod run_status;
+mod secrets;
 mod ticket;
 mod upkeep;
 mod watch;
@@ -16,6 +18,7 @@ pub use catalog::{PluginInfo, Problem};
 pub(crate) use host::Started;
 pub use host::{Host, HostBuilder, Request};
 
+use crate::network::Network;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
 use crate::sources::builtin::Builtins;
@@ -33,6 +36,7 @@ struct Core {
     project: Project,
     sandbox: Arc<Sandbox>,
     builtins: Arc<Builtins>,
+    network: Arc<Network>,
     admission: Admission,
     audit: Audit,
     sources: Mutex<Sources>,

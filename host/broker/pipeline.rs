@@ -4,6 +4,7 @@ use super::Core;
 use super::audit::Record;
 use crate::call::{Broker, Call, Frame, Paused, Resumption, Run, Served, Stop};
 use crate::journal::departed;
+use crate::network::Network;
 use crate::policy::Need;
 use crate::sandbox::MAX_NESTING;
 use crate::tool::text::clipped;
@@ -33,7 +34,7 @@ impl Core {
 
     /// The whole pipeline.
     pub async fn pass(&self, at: Position<'_>, name: &str, input: Value, record: &mut Record) -> Result<Output, Stop> {
-        let tool = self.find(name, at.caller).await?;
+        let tool = self.find(name, at).await?;
         record.set_tool(&tool);
         let input = tool.prepare_input(input)?;
         tool.policy.check_claims(&at.run.context)?;
@@ -61,7 +62,7 @@ impl Core {
                 .because(format!("a person declined {}{reason}", resumed.checkpoint.name))
                 .into());
         }
-        let tool = self.revive(&resumed.checkpoint).await?;
+        let tool = self.revive(&resumed.checkpoint, &at.run.context).await?;
         at.caller.map_or(Ok(()), |caller| check_may_call(caller, &tool.spec.name, Some(&tool)))?;
         record.set_tool(&tool);
         let request_context = tool.request_context(&at.run.context)?;
@@ -69,9 +70,19 @@ impl Core {
         self.execute(at, tool, input, request_context, Some(resumed), record).await
     }
 
-    async fn find(&self, name: &str, caller: Option<&Arc<Frame>>) -> Result<Arc<Served>> {
-        let found = self.catalog_when(|catalog| !catalog.may_gain(name)).await.find(name);
-        let Some(caller) = caller else { return found };
+    async fn find(&self, name: &str, Position { run, caller }: Position<'_>) -> Result<Arc<Served>> {
+        let (catalog, context) = (self.catalog_when(|catalog| !catalog.may_gain(name)).await, &run.context);
+        let Some(caller) = caller else {
+            // A dynamic source runs code to list its tools.
+            let _place = if catalog.is_dynamic(name) {
+                Some(self.admission.admit(&context.tenant, &catalog.policy.host).await?)
+            } else {
+                None
+            };
+            return catalog.find_for(name, context, &context.toolsets).await;
+        };
+        // A caller's choice of toolsets is for its model. What a tool may call, its grant decides.
+        let found = catalog.find_for(name, context, &[]).await;
         // Checked first, so that a plugin learns nothing of tools that it may not call.
         check_may_call(caller, name, found.as_deref().ok())?;
         found
@@ -113,8 +124,8 @@ impl Core {
 }
 
 fn check_may_call(caller: &Frame, name: &str, callee: Option<&Served>) -> Result<()> {
-    let plugin = callee.and_then(|tool| Some(tool.plugin.as_ref()?.name.as_str()));
-    let mut allowed = caller.tool.authority.as_ref().map_or(Ok(()), |may| may.check(Need::Call { tool: name, plugin }));
+    let source = callee.map_or("", Served::source);
+    let mut allowed = caller.tool.authority.as_ref().map_or(Ok(()), |may| may.check(Need::Call { tool: name, source }));
     if allowed.is_ok() && caller.depth() >= MAX_NESTING {
         allowed = Err(
             ErrorKind::Limit.because(format!("tools can be nested {MAX_NESTING} deep; call {name} from higher up"))
@@ -151,5 +162,9 @@ impl Broker for Core {
         let ended = self.pass_again(Position { run: &caller.run, caller: Some(caller) }, callee, &mut record).await;
         record.finish_nested(&ended);
         ended
+    }
+
+    fn network(&self) -> Arc<Network> {
+        self.network.clone()
     }
 }

@@ -56,6 +56,7 @@ impl Ticket {
             outcome: None,
             answer: None,
             plugins: Vec::new(),
+            waits: Vec::new(),
             revision: 0,
             owner: None,
             retry_key: None,
@@ -82,7 +83,7 @@ impl Ticket {
     /// `false` if the run has changed meanwhile.
     pub fn end(&self, outcome: Outcome) -> Result<bool> {
         let state = if let Outcome::Done { .. } = outcome { RunState::Done } else { RunState::Failed };
-        let saved = self.advance(state, None, |run| (run.outcome, run.plugins) = (Some(outcome), Vec::new()))?;
+        let saved = self.advance(state, None, |run| run.outcome = Some(outcome))?;
         Ok(matches!(saved, Saved::Yes))
     }
 
@@ -130,12 +131,16 @@ impl Ticket {
         let retry_key = is_new_approval.then(|| self.retry_key(&run.context, &checkpoint));
         let suspended =
             Suspended { context: run.context.clone(), state: run.state(), clock: run.clock(), footprint, checkpoint };
-        let outcome = Outcome::Waiting { run: run.id, waiting: wait.into() };
+        let (wait_id, outcome) = (wait.id.clone(), Outcome::Waiting { run: run.id, waiting: wait.into() });
         let read_plugin = |version: &_| self.core.sandbox.cache.wasm(version);
         loop {
             let attachment = self.store.attachment(run.id, &suspended, &read_plugin)?;
             let saved = self.advance(RunState::Waiting, Some(attachment), |run| {
-                (run.outcome, run.answer, run.plugins) = (Some(outcome.clone()), None, plugins.clone());
+                (run.outcome, run.answer) = (Some(outcome.clone()), None);
+                run.waits.push(wait_id.clone());
+                for plugin in &plugins {
+                    run.plugins.extend(Some(plugin.clone()).filter(|plugin| !run.plugins.contains(plugin)));
+                }
                 run.retry_key.clone_from(&retry_key);
             })?;
             let Saved::Duplicate(earlier) = saved else { return self.require(saved).map(|()| outcome) };
@@ -216,8 +221,11 @@ impl Ticket {
 
 impl EffectGate for Ticket {
     fn before_effect(&self) -> Result<()> {
-        let is_running = lock_patiently(&self.run).state == RunState::Running;
-        if is_running { Ok(()) } else { self.mark_running() }
+        if self.has_had_effect() { Ok(()) } else { self.mark_running() }
+    }
+
+    fn has_had_effect(&self) -> bool {
+        lock_patiently(&self.run).state == RunState::Running
     }
 }
 

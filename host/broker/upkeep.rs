@@ -5,13 +5,13 @@ use super::Core;
 use super::ticket::Ticket;
 use crate::store::{RunFilter, RunState, StoredRun};
 use crate::tool::{ErrorKind, Outcome, Result, RunId, blocking_in_task};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// How often a host tries a run whose tools it does not serve today.
-const RETRY_AFTER: Duration = Duration::from_secs(30);
+/// How long a host leaves a run alone that it could not go on with.
+const RETRY_AFTER: Duration = Duration::from_secs(10);
 /// Bounds the time of one round.
 const BATCH: u32 = 256;
 
@@ -50,7 +50,7 @@ impl Core {
             self.settled(run)?;
         }
         if !ended.is_empty() {
-            store.clear_runs(&ended.iter().map(|run| run.id).collect::<Vec<_>>())?;
+            store.clear_runs(&ended)?;
         }
         let catalog = self.catalog();
         let current: HashSet<_> = catalog.digests().collect();
@@ -58,10 +58,12 @@ impl Core {
     }
 
     pub async fn keep_up(self: Arc<Self>) {
-        let mut last_error = None;
+        let (mut last_error, mut tried) = (None, HashMap::new());
         loop {
             tokio::time::sleep(INTERVAL).await;
-            let error = blocking_in_task(|| self.tidy_runs().and_then(|()| self.take_up_abandoned_runs())).await.err();
+            let error = blocking_in_task(|| self.tidy_runs().and_then(|()| self.take_up_abandoned_runs(&mut tried)))
+                .await
+                .err();
             if let Some(error) = error.as_ref().filter(|error| last_error.as_ref() != Some(*error)) {
                 tracing::error!("{error}");
             }
@@ -69,15 +71,17 @@ impl Core {
         }
     }
 
-    fn take_up_abandoned_runs(self: &Arc<Self>) -> Result<()> {
+    fn take_up_abandoned_runs(self: &Arc<Self>, tried: &mut HashMap<RunId, Instant>) -> Result<()> {
+        tried.retain(|_, at| at.elapsed() < RETRY_AFTER);
         let Some(store) = self.store.existing()? else { return Ok(()) };
         let catalog = self.catalog();
         for run in store.runs(&in_state(RunState::Answered))? {
             let tools = [run.tool.as_str(), run.last_wait().map_or(&run.tool, |wait| &wait.tool)];
-            let is_served_here = tools.iter().all(|tool| catalog.tools.contains_key(*tool));
-            let pause = if is_served_here { Duration::ZERO } else { RETRY_AFTER };
+            let is_served_here = tools.iter().all(|tool| catalog.tools.contains_key(*tool) || catalog.is_dynamic(tool));
+
             let may_be_ours = is_served_here || !run.plugins.is_empty();
-            if may_be_ours && run.updated_at + pause <= SystemTime::now() && self.is_abandoned(&run)? {
+            if may_be_ours && !tried.contains_key(&run.id) && self.is_abandoned(&run)? {
+                tried.insert(run.id, Instant::now());
                 let core = self.clone();
                 self.background.spawn(async move { core.carry_on(run).await });
             }

@@ -9,6 +9,7 @@ use crate::sources::{Settling, Stamp};
 use crate::tool::{Result, blocking};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::sync::Notify;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 const CACHE_TIDYING: Duration = Duration::from_hours(1);
@@ -53,7 +54,12 @@ impl PolicyFile {
     }
 }
 
-pub(super) async fn follow(core: Arc<Core>, mut policy_file: PolicyFile, mut folder: Folder) {
+pub(super) async fn follow(
+    core: Arc<Core>,
+    mut policy_file: PolicyFile,
+    mut folder: Folder,
+    upstream_changed: Arc<Notify>,
+) {
     let mut next_tidying = Instant::now() + CACHE_TIDYING;
     let mut next_poll = Instant::now() + INTERVAL;
     loop {
@@ -62,6 +68,7 @@ pub(super) async fn follow(core: Arc<Core>, mut policy_file: PolicyFile, mut fol
         let next_look =
             [folder.next_look(), policy_file.settling.next_look()].into_iter().flatten().fold(next_poll, Instant::min);
         tokio::select! {
+            () = upstream_changed.notified() => core.update(|_| ()),
             () = folder.loaded() => {
                 core.update(|sources| sources.slots = folder.slots());
                 next_tidying = Instant::now();

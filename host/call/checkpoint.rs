@@ -3,6 +3,7 @@
 use super::Served;
 use crate::files::Footprint;
 use crate::journal::Recording;
+use crate::network::Settled;
 use crate::policy::Grant;
 use crate::store::PluginVersion;
 use crate::tool::{Answer, Error, Schema, Wait, WaitKind};
@@ -45,6 +46,7 @@ pub(crate) struct Checkpoint {
 pub(crate) struct Started {
     pub seed: [u8; 32],
     pub recording: Recording,
+    pub exchanges: Settled,
     pub time_used: Duration,
     pub memory: ByteSize,
     pub handles: u32,

@@ -2,10 +2,12 @@
 
 mod checkpoint;
 mod files;
+mod http;
 mod logs;
 mod native;
 mod run;
 mod served;
+mod source;
 mod waiting;
 
 pub(crate) use checkpoint::{Checkpoint, Paused, Resumption, Stop};
@@ -14,10 +16,12 @@ pub use native::NativeTool;
 pub use run::Progress;
 pub(crate) use run::{OnProgress, Run};
 pub(crate) use served::Served;
+pub(crate) use source::{Closure, Dynamic, ToolSource};
 pub use waiting::Reply;
 
 use crate::files::Session;
 use crate::journal::Journal;
+use crate::network::{Exchanges, Network};
 use crate::policy::{Limits, Need, Policy};
 use crate::tool::{Context, Error, ErrorKind, Object, Output, Refusals, Result, RunId, ToolSpec, json};
 use async_trait::async_trait;
@@ -42,12 +46,14 @@ pub trait Tool: Send + Sync + 'static {
     async fn run(&self, input: Value, call: Call) -> Result<Output>;
 }
 
-/// Sends nested calls through the pipeline.
+/// The way out of a call: through the pipeline to other tools, and to the network.
 #[async_trait]
 pub(crate) trait Broker: Send + Sync {
     async fn call(self: Arc<Self>, caller: &Arc<Frame>, name: &str, input: Value) -> Result<Output, Stop>;
 
     async fn resume(self: Arc<Self>, caller: &Arc<Frame>, callee: Resumption) -> Result<Output, Stop>;
+
+    fn network(&self) -> Arc<Network>;
 }
 
 /// A running tool's handle on the host.
@@ -114,6 +120,7 @@ pub(crate) struct Frame {
     pub journal: Arc<Journal>,
     pub refusals: Arc<Refusals>,
     pub logs: Logs,
+    pub exchanges: Exchanges,
     /// All of a guest's randomness follows from this.
     pub seed: [u8; 32],
     /// Running time used before this resume.
@@ -142,7 +149,9 @@ impl Frame {
         let (started, pending) = resumed.and_then(Resumption::split).unzip();
         let mut limits = tool.limits;
         let (mut seed, mut time_used, mut recording) = (rand::random(), Duration::ZERO, None);
+        let mut exchanges = Exchanges::default();
         if let Some(started) = started {
+            exchanges = Exchanges::restored(started.exchanges);
             // A guest can see where these run out, so they must not move under a replay.
             (limits.memory, limits.handles) = (started.memory, started.handles);
             (seed, time_used, recording) = (started.seed, started.time_used, Some(started.recording));
@@ -154,6 +163,7 @@ impl Frame {
             pending: Mutex::new(pending),
             refusals: Arc::default(),
             logs: Logs::default(),
+            exchanges,
             files: OnceLock::new(),
             stop: Mutex::new(None),
             stopped: Notify::new(),
@@ -168,13 +178,14 @@ impl Frame {
         })
     }
 
-    /// For guest code that runs outside any call. It has no files, context or broker.
-    pub fn without_capabilities(policy: &Arc<Policy>, limits: Limits) -> Arc<Self> {
+    /// For guest code that runs outside any call. It has no files and no broker.
+    pub fn without_capabilities(policy: &Arc<Policy>, limits: Limits, context: Context) -> Arc<Self> {
         static NO_TOOL: LazyLock<Arc<NativeTool>> =
             LazyLock::new(|| NativeTool::new("describe", "", async |_: Object, _| Ok(())).into());
         let tool = Served { limits, ..Served::new(NO_TOOL.clone(), None, policy) };
-        let run = Run::new(RunId::starting_at(SystemTime::now()), Context::default(), Arc::default());
-        Self::new(run.into(), tool.into(), None, &Value::Null, Object::new(), None)
+        let request_context = context.request.clone();
+        let run = Run::new(RunId::starting_at(SystemTime::now()), context, Arc::default());
+        Self::new(run.into(), tool.into(), None, &Value::Null, request_context, None)
     }
 
     pub fn depth(&self) -> u32 {

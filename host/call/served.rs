@@ -18,24 +18,49 @@ pub(crate) struct Served {
     pub limits: Limits,
     pub approval: Approval,
     pub policy: Arc<Policy>,
+    /// The plugin, server or closure that it comes from.
+    pub source_name: Option<String>,
 }
 
 impl Served {
     pub fn new(tool: Arc<dyn Tool>, plugin: Option<(PluginVersion, Arc<Authority>)>, policy: &Arc<Policy>) -> Self {
+        let name = plugin.as_ref().map(|(version, _)| version.name.clone());
+        Self::from_source(tool, name.as_deref(), plugin, policy)
+    }
+
+    pub fn from_source(
+        tool: Arc<dyn Tool>,
+        source: Option<&str>,
+        plugin: Option<(PluginVersion, Arc<Authority>)>,
+        policy: &Arc<Policy>,
+    ) -> Self {
         let (plugin, authority) = plugin.unzip();
-        let plugin_name = plugin.as_ref().map(|plugin| plugin.name.as_str());
         let mut spec = tool.spec().clone();
         if let Some(authority) =
             authority.as_ref().filter(|authority| authority.requests.is_none() && spec.name == "run")
         {
             spec.description = policy.plugin(&authority.plugin).description.clone().unwrap_or(spec.description);
         }
-        spec.name.insert_str(0, &plugin_name.map(|name| policy.prefix(name)).unwrap_or_default());
+        spec.name.insert_str(0, &source.map(|name| policy.prefix(name)).unwrap_or_default());
         let approval = match policy.tools.get(&spec.name) {
             _ if spec.options.require_approval => Approval::Always,
             settings => settings.and_then(|settings| settings.approval.clone()).unwrap_or_default(),
         };
-        Self { limits: policy.limits(plugin_name), policy: policy.clone(), spec, tool, plugin, authority, approval }
+        Self {
+            source_name: source.map(String::from),
+            limits: policy.limits(source),
+            policy: policy.clone(),
+            spec,
+            tool,
+            plugin,
+            authority,
+            approval,
+        }
+    }
+
+    /// The `SOURCE` of the pattern `SOURCE_*`. A built-in's is the first part of its name.
+    pub fn source(&self) -> &str {
+        self.source_name.as_deref().or_else(|| Some(self.spec.name.split_once('_')?.0)).unwrap_or(&self.spec.name)
     }
 
     pub fn allows(&self, need: Need) -> bool {

@@ -5,6 +5,7 @@ use super::checkpoint::{Pending, Started, new_wait};
 use super::{Call, Checkpoint, Frame, Paused, Stop};
 use crate::files::Footprint;
 use crate::journal::departed;
+use crate::network::Settled;
 use crate::tool::text::clipped;
 use crate::tool::{Answer, ErrorKind, Result, Schema, Wait, WaitKind, json};
 use serde::{Deserialize, Serialize};
@@ -52,10 +53,10 @@ impl Frame {
             match self.end_replay().await {
                 Some(Pending::Answer(answer)) => self.deliver(answer).await,
                 Some(Pending::Callee(_)) => self.stop(departed().into()).await,
-                None => {
-                    let paused = self.checked_wait(kind, message, payload.clone(), schema);
-                    self.stop(paused.and_then(|wait| self.pause(wait, None, None)).unwrap_or_else(Stop::Failed)).await
-                }
+                None => match self.checked_wait(kind, message, payload.clone(), schema) {
+                    Ok(wait) => self.pause(wait, None, None).await,
+                    Err(error) => self.stop(error.into()).await,
+                },
             }
         };
         self.journal.record_async((kind, message, &payload), live).await
@@ -92,7 +93,7 @@ impl Frame {
                 let Paused { wait, checkpoint, footprint } = *paused;
                 // A callee that was held never ran, and so left the footprint where it was.
                 let footprint = checkpoint.started.is_some().then_some(footprint);
-                self.stop(self.pause(wait, Some(checkpoint), footprint).unwrap_or_else(Stop::Failed)).await
+                self.pause(wait, Some(checkpoint), footprint).await
             }
         }
     }
@@ -133,8 +134,20 @@ impl Frame {
         Ok(new_wait(&self.tool, input, kind, clipped(message, MAX_MESSAGE_BYTES).into(), payload, schema))
     }
 
-    fn pause(&self, wait: Wait, callee: Option<Checkpoint>, footprint: Option<Footprint>) -> Result<Stop> {
+    async fn pause(&self, wait: Wait, callee: Option<Checkpoint>, footprint: Option<Footprint>) -> ! {
+        let exchanges = self.exchanges.settle().await;
+        self.stop(self.paused(wait, exchanges, callee, footprint).unwrap_or_else(Stop::Failed)).await
+    }
+
+    fn paused(
+        &self,
+        wait: Wait,
+        exchanges: Settled,
+        callee: Option<Checkpoint>,
+        footprint: Option<Footprint>,
+    ) -> Result<Stop> {
         let started = Started {
+            exchanges,
             seed: self.seed,
             recording: self.journal.recording()?,
             time_used: self.time_used + self.live_time(),

@@ -17,6 +17,9 @@ pub(super) struct ContextArgs {
     /// Request context as a JSON object, or @FILE. --context wins over it
     #[arg(long, value_name = "JSON")]
     context_json: Option<String>,
+    /// Only the tools of this toolset. May be repeated
+    #[arg(long = "toolset", value_name = "NAME")]
+    toolsets: Vec<String>,
     /// An agent context: {"toolCallId", "threadId", "resourceId", "messages"}
     #[arg(long, value_name = "JSON")]
     agent: Option<String>,
@@ -30,6 +33,7 @@ impl ContextArgs {
         let mut context = Context::new(self.tenant);
         context.request =
             self.context_json.map(|json| read_json::<Object>(&json, "--context-json")).transpose()?.unwrap_or_default();
+        context.toolsets = self.toolsets;
         context.agent = self.agent.map(|json| read_json(&json, "--agent")).transpose()?;
         context.workflow = self.workflow.map(|json| read_json(&json, "--workflow")).transpose()?;
         for pair in &self.context {

@@ -3,7 +3,7 @@
 use super::list::find_plugin;
 use super::{Exit, Session, prompt};
 use crate::policy::edit::change_grant;
-use crate::policy::{Access, Grant, Mount, Need, Project, Requests, WORKSPACE};
+use crate::policy::{Access, Grant, HttpRule, Mount, Need, Project, Requests, WORKSPACE};
 use crate::tool::text::one_line;
 use anyhow::bail;
 use clap::Args;
@@ -18,6 +18,9 @@ pub(super) struct GrantArgs {
     /// A further folder. {tenant} in FOLDER stands for the tenant. May be repeated
     #[arg(long = "mount", value_name = "FOLDER:/AT[:read|write][:shared]")]
     mounts: Vec<Mount>,
+    /// A plain setting, as an environment variable. Never a credential. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    env: Vec<(String, String)>,
     #[command(flatten)]
     named: Named,
     /// Do not ask. Needed where there is no terminal
@@ -35,6 +38,9 @@ pub(super) struct RevokeArgs {
     /// The mount at this place in the guest. May be repeated
     #[arg(long = "mount", value_name = "/AT")]
     mounts: Vec<String>,
+    /// A setting. May be repeated
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
     #[command(flatten)]
     named: Named,
     /// Revoking never asks
@@ -54,13 +60,28 @@ struct Named {
     /// A tool to call, or PLUGIN_*. May be repeated
     #[arg(long, value_name = "TOOL")]
     calls: Vec<String>,
+    /// Where to send requests: [METHOD,… ]ORIGIN[/PATH][ private]. May be repeated
+    #[arg(long, value_name = "RULE")]
+    http: Vec<HttpRule>,
+}
+
+fn setting(pair: &str) -> Result<(String, String), &'static str> {
+    pair.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
 pub(super) async fn grant(session: &Session, args: GrantArgs) -> anyhow::Result<Exit> {
     let (host, terminal) = (session.host().await?, &session.terminal);
     let info = find_plugin(host, &args.plugin).await?;
-    let (name, Named { context, messages, calls }) = (&info.name, args.named);
-    let mut offer = Grant { workspace: args.workspace, mounts: args.mounts, context, messages, calls };
+    let (name, Named { context, messages, calls, http }) = (&info.name, args.named);
+    let mut offer = Grant {
+        workspace: args.workspace,
+        mounts: args.mounts,
+        context,
+        messages,
+        calls,
+        http,
+        env: args.env.into_iter().collect(),
+    };
     if offer == Grant::default() {
         match (&info.requests, &info.sha256) {
             (Some(requests), _) => offer = requested(requests),
@@ -75,10 +96,7 @@ pub(super) async fn grant(session: &Session, args: GrantArgs) -> anyhow::Result<
             .flat_map(Requests::items)
             .filter(|need| !offer.covers(*need) && !info.grant.covers(*need));
         for need in wanted {
-            terminal.note(&format!(
-                "{name} also asks to {need}. Choose the folder with: witfold grant {name} {}",
-                need.flags()
-            ));
+            terminal.note(&format!("{name} also asks to {need}. To allow that: witfold grant {name} {}", need.flags()));
         }
     }
     let mut granted = info.grant.clone();
@@ -102,11 +120,11 @@ pub(super) async fn grant(session: &Session, args: GrantArgs) -> anyhow::Result<
 
 /// Needs no host, so it works at once, and for a plugin that is broken or gone.
 pub(super) fn revoke(session: &Session, args: &RevokeArgs) -> anyhow::Result<Exit> {
-    let RevokeArgs { plugin, workspace, mounts, named, .. } = args;
+    let RevokeArgs { plugin, workspace, mounts, env, named, .. } = args;
     let (project, mut before) = (Project::at(&session.dir)?, Grant::default());
     let left = change_grant(&project, plugin, |grant| {
         before = grant.clone();
-        if workspace.is_none() && mounts.is_empty() && *named == Named::default() {
+        if workspace.is_none() && mounts.is_empty() && env.is_empty() && *named == Named::default() {
             *grant = Grant::default();
         }
         match workspace {
@@ -117,6 +135,8 @@ pub(super) fn revoke(session: &Session, args: &RevokeArgs) -> anyhow::Result<Exi
         grant.mounts.retain(|mount| !mounts.contains(&mount.at));
         grant.context.retain(|key| !named.context.contains(key));
         grant.calls.retain(|tool| !named.calls.contains(tool));
+        grant.http.retain(|rule| !named.http.iter().any(|revoked| revoked.includes(rule)));
+        grant.env.retain(|name, _| !env.contains(name));
         grant.messages &= !named.messages;
     })?;
     let still = match describe(&left, None) {
@@ -149,18 +169,21 @@ pub(super) fn describe(grant: &Grant, requests: Option<&Requests>) -> Vec<String
     grant.items().map(line).collect()
 }
 
-/// All that was requested but the mounts, whose folders only the operator can choose.
+/// All that was requested but the folders, settings and origins that only the operator can choose.
 fn requested(requests: &Requests) -> Grant {
-    let Requests { workspace, context, messages, calls, .. } = requests.clone();
-    Grant { workspace, mounts: Vec::new(), context, messages, calls }
+    let Requests { workspace, context, messages, calls, mut http, .. } = requests.clone();
+    http.retain(|rule| !rule.is_open_ended());
+    Grant { workspace, context, messages, calls, http, ..Grant::default() }
 }
 
 fn add(grant: &mut Grant, more: Grant) {
-    let add_new = |list: &mut Vec<String>, more: Vec<String>| {
+    fn add_new<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
         for item in more {
             list.extend(Some(item).filter(|item| !list.contains(item)));
         }
-    };
+    }
+    grant.env.extend(more.env);
+    add_new(&mut grant.http, more.http);
     grant.workspace = more.workspace.or(grant.workspace);
     grant.messages |= more.messages;
     add_new(&mut grant.context, more.context);

@@ -1,5 +1,6 @@
 //! `list` and `inspect`.
 
+use super::context::ContextArgs;
 use super::terminal::table;
 use super::{Exit, Session};
 use crate::broker::{Host, PluginInfo};
@@ -7,7 +8,7 @@ use crate::tool::text::{clipped, one_line};
 use crate::tool::{Format, ToolSpec};
 use anyhow::anyhow;
 use clap::Args;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::path::Path;
 
 #[derive(Args)]
@@ -15,6 +16,11 @@ pub(super) struct ListArgs {
     /// Print JSON definitions for this client or model provider
     #[arg(long)]
     format: Option<Format>,
+    /// List the toolsets instead
+    #[arg(long = "toolsets", conflicts_with = "format")]
+    toolsets_only: bool,
+    #[command(flatten)]
+    context: ContextArgs,
 }
 
 #[derive(Args)]
@@ -25,8 +31,24 @@ pub(super) struct InspectArgs {
 
 pub(super) async fn list(session: &Session, args: ListArgs) -> anyhow::Result<Exit> {
     let (host, terminal) = (session.host().await?, &session.terminal);
+    if args.toolsets_only {
+        let policy = host.policy();
+        let toolsets = policy.toolsets.iter();
+        let as_json: Value = toolsets
+            .clone()
+            .map(|(name, it)| json!({"name": name, "description": it.description, "tools": it.tools}))
+            .collect();
+        terminal.show(&as_json, || {
+            table(
+                &toolsets
+                    .map(|(name, it)| vec![name.clone(), it.tools.join(" "), it.description.clone()])
+                    .collect::<Vec<_>>(),
+            )
+        });
+        return Ok(Exit::Done);
+    }
     host.until_loaded(|_| true).await;
-    let tools = host.list().await;
+    let tools = host.list_for(&args.context.build()?).await?;
     match args.format.or(terminal.json.then_some(Format::Mcp)) {
         Some(format) => {
             let definitions: Value = tools.iter().map(|tool| tool.definition(format)).collect();

@@ -9,6 +9,7 @@ mod list;
 mod prompt;
 mod runs;
 mod search;
+mod secret;
 mod terminal;
 
 use crate::broker::Host;
@@ -58,6 +59,8 @@ enum Command {
     Grant(grant::GrantArgs),
     /// Take back all of a plugin's grants, or those that the flags name
     Revoke(grant::RevokeArgs),
+    /// Store, list or remove a tenant's secrets, which credentials can use
+    Secret(secret::SecretArgs),
     /// Call a tool. Exits with 0 when done, 1 on failure, and 3 when the run waits for a person
     Call(call::CallArgs),
     #[command(flatten)]
@@ -130,6 +133,7 @@ impl Session {
             Command::Revoke(args) => grant::revoke(self, &args),
             Command::Call(args) => call::call(self, args).await,
             Command::Search(command) => search::run(self, command).await,
+            Command::Secret(args) => secret::run(self, args).await,
             Command::Runs(args) => runs::run(self, args).await,
             Command::Approve { id } => call::answer(self, &id, Answer::Approve).await,
             Command::Decline { id, reason } => call::answer(self, &id, Answer::Decline(reason)).await,
@@ -137,8 +141,9 @@ impl Session {
                 call::answer(self, &id, Answer::Resume(context::read_json(&answer, "the answer")?)).await
             }
             Command::Mcp(context) => {
-                let context = context.build()?;
-                crate::mcp::serve_stdio(crate::mcp::Server::new(self.lasting_host().await?.clone(), context)).await?;
+                let (context, host) = (context.build()?, self.lasting_host().await?);
+                host.policy().visibility(&context, &context.toolsets)?;
+                crate::mcp::serve_stdio(crate::mcp::Server::new(host.clone(), context)).await?;
                 Ok(Exit::Done)
             }
         }

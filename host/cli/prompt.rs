@@ -2,6 +2,7 @@
 
 use crate::tool::text::{clipped, one_line};
 use crate::tool::{Answer, Object, Wait, WaitKind};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde_json::Value;
 use std::io::{self, IsTerminal};
 
@@ -14,6 +15,20 @@ pub(super) async fn line(question: &str) -> Option<String> {
     eprint!("{} ", one_line(question));
     let reading = tokio::task::spawn_blocking(|| io::stdin().lines().next()?.ok());
     reading.await.ok()?.map(|line| line.trim().into())
+}
+
+/// A line typed without echo, or else all of standard input.
+pub(super) fn hidden(question: &str) -> io::Result<String> {
+    let stdin = io::stdin();
+    let Ok(echoing) = tcgetattr(&stdin) else { return io::read_to_string(stdin) };
+    let mut silent = echoing.clone();
+    silent.local_modes = (silent.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+    tcsetattr(&stdin, OptionalActions::Now, &silent)?;
+    eprint!("{} ", one_line(question));
+    let mut line = String::new();
+    let read = stdin.read_line(&mut line);
+    tcsetattr(&stdin, OptionalActions::Now, &echoing)?;
+    read.map(|_| line)
 }
 
 pub(super) async fn confirm(question: &str) -> bool {

@@ -18,6 +18,8 @@ use xxhash_rust::xxh3::xxh3_64;
 /// Is told before each effect, and forbids it if another host has taken the run over.
 pub(crate) trait EffectGate: Send + Sync {
     fn before_effect(&self) -> Result<()>;
+
+    fn has_had_effect(&self) -> bool;
 }
 
 /// A journal at the moment that its tool began to wait.

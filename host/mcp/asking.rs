@@ -21,7 +21,7 @@ impl Server {
         let (mut refused, mut refusals) = (None, 0);
         loop {
             let Outcome::Waiting { run, waiting } = &outcome else {
-                return Ok(results::of_outcome(&self.host, tool, outcome).into());
+                return Ok(results::of_outcome(self, tool, outcome).into());
             };
             let leave_waiting =
                 |refused: Option<Error>| Ok(results::still_waiting(*run, waiting, refused.as_ref()).into());

@@ -1,29 +1,27 @@
 //! Outcomes as tool results.
 
-use crate::broker::Host;
+use super::Server;
 use crate::tool::{Content, Error, ErrorKind, Object, Outcome, Output, RESULT_KEY, RunId, Wait};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, MetaObject};
 use serde_json::{Value, json};
 
 /// As [`of_outcome`], but the specification wants an unknown tool to be a protocol error.
-pub(super) fn of_call(host: &Host, tool: &str, outcome: Outcome) -> Result<CallToolResult, ErrorData> {
+pub(super) fn of_call(server: &Server, tool: &str, outcome: Outcome) -> Result<CallToolResult, ErrorData> {
     match outcome {
         Outcome::Failed { error, .. }
-            if error.kind == ErrorKind::NotFound && host.with_spec(tool, |_| ()).is_none() =>
+            if error.kind == ErrorKind::NotFound && server.host.with_spec(tool, |_| ()).is_none() =>
         {
             Err(ErrorData::invalid_params(error.message, None))
         }
-        outcome => Ok(of_outcome(host, tool, outcome)),
+        outcome => Ok(of_outcome(server, tool, outcome)),
     }
 }
 
-pub(super) fn of_outcome(host: &Host, tool: &str, outcome: Outcome) -> CallToolResult {
+pub(super) fn of_outcome(server: &Server, tool: &str, outcome: Outcome) -> CallToolResult {
     match outcome {
         Outcome::Done { output, state, .. } => {
-            let is_wrapped =
-                host.with_spec(tool, |spec| spec.output_schema.as_ref().is_some_and(|it| !it.describes_object()));
-            let mut result = success(output, is_wrapped == Some(true));
+            let mut result = success(output, server.wraps_results(tool));
             result.meta = state.map(|state| MetaObject(Object::from_iter([("witfold/state".into(), state.into())])));
             result
         }
@@ -37,7 +35,7 @@ fn success(Output { value, model_view, content }: Output, is_wrapped: bool) -> C
     let text = match model_view.as_ref().unwrap_or(&value) {
         Value::Null if !content.is_empty() => None,
         Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
+        other => serde_json::to_string(other).ok(),
     };
     let mut result = CallToolResult::success(text.map(Content::text).into_iter().chain(content).collect());
     result.structured_content = match value {
@@ -62,4 +60,11 @@ pub(super) fn still_waiting(run: RunId, wait: &Wait, refused_answer: Option<&Err
         wait.kind,
         json!({"run": run}),
     ))])
+}
+
+pub(super) fn protocol_error(error: Error) -> ErrorData {
+    match error.kind {
+        ErrorKind::Busy => ErrorData::internal_error(error.message, None),
+        _ => ErrorData::invalid_params(error.message, None),
+    }
 }

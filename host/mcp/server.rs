@@ -22,6 +22,9 @@ const TASK_AFTER: Duration = Duration::from_secs(2);
 
 pub(super) type Exchange = RequestContext<RoleServer>;
 
+/// A list of tools, and the context that it is for.
+type Listed = (Context, Vec<ToolSpec>);
+
 /// An rmcp server for one client. Whoever is there counts as the operator, and may answer any wait
 /// of the tenant.
 pub struct Server {
@@ -31,7 +34,7 @@ pub struct Server {
     /// Set once the client has gone, which cancels its requests without its meaning to.
     pub(super) closing: CancellationToken,
     /// The list that the client was last given.
-    listed: Arc<watch::Sender<Option<Vec<ToolSpec>>>>,
+    listed: Arc<watch::Sender<Option<Listed>>>,
     announcer: OnceCell<AbortOnDropHandle<()>>,
 }
 
@@ -65,33 +68,46 @@ impl Server {
             Started::Running(run) => self.new_task(run).await,
             Started::Ended(Outcome::Waiting { run, .. }) if takes_tasks => self.new_task(run).await,
             Started::Ended(outcome @ Outcome::Waiting { .. }) => Box::pin(self.respond(tool, outcome, exchange)).await,
-            Started::Ended(outcome) => results::of_call(&self.host, tool, outcome).map(Into::into),
+            Started::Ended(outcome) => results::of_call(self, tool, outcome).map(Into::into),
         }
+    }
+
+    /// Whether the tool's results stand under a key, as its output schema describes no object.
+    pub(super) fn wraps_results(&self, tool: &str) -> bool {
+        let wraps = |spec: &ToolSpec| spec.output_schema.as_ref().is_some_and(|schema| !schema.describes_object());
+        let as_listed = || self.listed.borrow().as_ref()?.1.iter().find(|spec| spec.name == tool).map(wraps);
+        self.host.with_spec(tool, wraps).or_else(as_listed) == Some(true)
     }
 
     /// Calls `announce` whenever the tools come to differ from those that the client knows.
     fn announce_changes<F: Future<Output = bool> + Send, A: Fn() -> F + Send>(
         &self,
-        mut known: Option<Vec<ToolSpec>>,
+        mut known: Option<Listed>,
         announce: A,
     ) -> impl Future<Output = ()> + Send + use<F, A> {
-        let (mut changes, mut listed) = (self.host.changes(), self.listed.subscribe());
+        let (host, mut changes, mut listed) = (self.host.clone(), self.host.changes(), self.listed.subscribe());
         async move {
             loop {
+                if let Some((context, tools)) = &mut known
+                    && let Ok(now) = host.list_for(context).await
+                    && std::mem::replace(tools, now) != *tools
+                    && !announce().await
+                {
+                    return;
+                }
                 tokio::select! {
                     Ok(()) = listed.changed() => known.clone_from(&listed.borrow_and_update()),
                     true = changes.next() => {}
                     else => return,
                 }
-                let tools = changes.tools();
-                if known.as_ref().is_some_and(|known| *known != tools) {
-                    known = Some(tools);
-                    if !announce().await {
-                        return;
-                    }
-                }
             }
         }
+    }
+
+    async fn list(&self, exchange: &Exchange) -> Result<Listed, ErrorData> {
+        let context = context::of_request(&self.context, exchange).map_err(results::protocol_error)?;
+        let tools = self.host.list_for(&context).await.map_err(results::protocol_error)?;
+        Ok((context, tools))
     }
 }
 
@@ -102,10 +118,14 @@ impl ServerHandler for Server {
         ServerConfig::new(capabilities).with_server_info(Implementation::new("witfold", env!("CARGO_PKG_VERSION")))
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: Exchange) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.host.list().await;
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        exchange: Exchange,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let (context, tools) = self.list(&exchange).await?;
         let list = ListToolsResult::with_all_items(tools.iter().map(ToolSpec::for_mcp).collect());
-        self.listed.send_replace(Some(tools));
+        self.listed.send_replace(Some((context, tools)));
         Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
@@ -118,7 +138,7 @@ impl ServerHandler for Server {
     }
 
     async fn on_initialized(&self, NotificationContext { peer, .. }: NotificationContext<RoleServer>) {
-        let known = self.listed.borrow().clone().or_else(|| self.host.changes().tools_if_loaded());
+        let known = self.listed.borrow().clone();
         let announcing = self.announce_changes(known, move || {
             let peer = peer.clone();
             async move { peer.notify_tool_list_changed().await.is_ok() }
@@ -131,7 +151,8 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let known = self.listed.borrow().clone().unwrap_or_else(|| self.host.changes().tools());
+        let listed = self.listed.borrow().clone();
+        let known = if let Some(listed) = listed { listed } else { self.list(subscription.request_context()).await? };
         let announcing = self
             .announce_changes(Some(known), || async { subscription.sink().notify_tool_list_changed().await.is_ok() });
         tokio::select! {

@@ -1,10 +1,11 @@
 //! The tasks extension. A task is a stored run, so it outlives this process.
 
 use super::asking::can_ask;
+use super::results::protocol_error;
 use super::server::{Exchange, Server};
 use super::{forms, results};
 use crate::store::StoredRun;
-use crate::tool::{Error, ErrorKind, Outcome, RunId};
+use crate::tool::{ErrorKind, Outcome, RunId};
 use rmcp::ErrorData;
 use rmcp::model::{
     CallToolResponse, CreateTaskResult, DetailedTask, GetTaskResult, InputResponses, Task, TaskPayload, TaskStatus,
@@ -30,7 +31,7 @@ impl Server {
             }
             (None | Some(Outcome::Waiting { .. }), _) => TaskPayload::Working,
             (Some(Outcome::Failed { error, .. }), _) if error.kind == ErrorKind::Cancelled => TaskPayload::Cancelled,
-            (Some(ended), _) => match json!(results::of_outcome(&self.host, &run.tool, ended.clone())) {
+            (Some(ended), _) => match json!(results::of_outcome(self, &run.tool, ended.clone())) {
                 Value::Object(result) => TaskPayload::Completed { result },
                 _ => return Err(ErrorData::internal_error("a result is no object", None)),
             },
@@ -78,11 +79,4 @@ fn summary(run: &StoredRun) -> Task {
     task.ttl_ms = run.due_at.duration_since(run.started_at).ok().map(|life| life.as_millis() as u64);
     task.status_message = run.open_wait().map(|wait| format!("A person must answer before {} can go on.", wait.tool));
     task.with_poll_interval_ms(POLL_MILLIS)
-}
-
-fn protocol_error(error: Error) -> ErrorData {
-    match error.kind {
-        ErrorKind::Busy => ErrorData::internal_error(error.message, None),
-        _ => ErrorData::invalid_params(error.message, None),
-    }
 }

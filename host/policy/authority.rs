@@ -16,7 +16,16 @@ pub(crate) struct Authority {
 
 impl Authority {
     pub fn allows(&self, need: Need) -> bool {
-        self.is_requested(need) && self.grant.covers(need) && self.was_granted(need)
+        self.is_requested(need) && self.is_granted(need)
+    }
+
+    pub fn is_granted(&self, need: Need) -> bool {
+        self.grant.covers(need) && self.was_granted(need)
+    }
+
+    /// The settings that the run began with, so that they are the same on replay.
+    pub fn environment(&self) -> Vec<(&String, &String)> {
+        self.first_grant().env.iter().filter(|(name, _)| self.is_requested(Need::Env(name))).collect()
     }
 
     /// Refuses what is not allowed, with the remedy.

@@ -1,10 +1,14 @@
 //! `witfold.toml`.
 
+use super::credential::Credential;
+use super::grant::check_pattern;
 use super::limits::{LimitSettings, duration};
 use super::project::config_error;
 use super::rule::Rule;
+use super::toolsets::Toolset;
 use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
 use super::{Access, Areas, Grant, Limits, Mount, Project};
+use super::{HttpRule, ServerSettings, Template};
 use crate::tool::{Context, ErrorKind, Result, check_name};
 use bytesize::ByteSize;
 use serde::{Deserialize, Deserializer, de};
@@ -23,6 +27,8 @@ pub(crate) struct Policy {
     pub workspace: Option<WorkspaceSettings>,
     pub search: Option<SearchSettings>,
     pub memory: Option<MemorySettings>,
+    pub servers: BTreeMap<String, ServerSettings>,
+    pub toolsets: BTreeMap<String, Toolset>,
     pub areas: Areas,
     limits: Limits,
     plugins: BTreeMap<String, PluginSettings>,
@@ -42,6 +48,47 @@ struct File {
     context: ContextSettings,
     plugins: BTreeMap<String, PluginSettings>,
     tools: BTreeMap<String, ToolSettings>,
+    servers: BTreeMap<String, ServerSettings>,
+    toolsets: BTreeMap<String, Toolset>,
+}
+
+impl File {
+    /// Refuses what one table alone could not be checked for.
+    fn check(&self) -> Result<()> {
+        let credentials =
+            self.plugins.values().flat_map(|plugin| &plugin.credentials).map(|credential| &credential.value);
+        let templates = credentials.chain(self.servers.values().flat_map(ServerSettings::templates));
+        let secret_keys: BTreeSet<_> = templates.flat_map(Template::context_keys).collect();
+        let keeps_secrets = |keys: &[String]| match keys.iter().find(|key| secret_keys.contains(key)) {
+            Some(key) => Err(ErrorKind::Denied
+                .because(format!("a credential uses the context key {key:?}, so it cannot be in `context`"))),
+            None => Ok(()),
+        };
+        for (name, plugin) in &self.plugins {
+            plugin
+                .check(name)
+                .and(keeps_secrets(&plugin.context))
+                .map_err(|error| error.about(format_args!("[plugins.{name}]")))?;
+        }
+        for (name, server) in &self.servers {
+            let checked =
+                check_names(name, server.prefix.as_deref()).and(server.check()).and(keeps_secrets(&server.context));
+            checked.map_err(|error| error.about(format_args!("[servers.{name}]")))?;
+            if self.plugins.contains_key(name) {
+                return Err(
+                    ErrorKind::InvalidInput.because(format!("{name} names both a plugin and a server; rename one"))
+                );
+            }
+        }
+        self.toolsets.iter().try_for_each(|(name, toolset)| {
+            let checked = toolset.tools.iter().try_for_each(|pattern| check_pattern(pattern));
+            checked.map_err(|error| error.about(format_args!("[toolsets.{name}]")))
+        })
+    }
+}
+
+fn check_names(name: &str, prefix: Option<&str>) -> Result<()> {
+    check_name(name).and(prefix.filter(|prefix| !prefix.is_empty()).map_or(Ok(()), check_name))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -113,6 +160,9 @@ pub(crate) struct PluginSettings {
     context: Vec<String>,
     messages: bool,
     calls: Vec<String>,
+    http: Vec<HttpRule>,
+    env: BTreeMap<String, String>,
+    pub credentials: Vec<Credential>,
     limits: LimitSettings,
     pub prefix: Option<String>,
     /// For a command, which has none of its own.
@@ -123,8 +173,8 @@ pub(crate) struct PluginSettings {
 
 impl PluginSettings {
     pub fn grant(&self) -> Grant {
-        let Self { workspace, mounts, context, messages, calls, .. } = self.clone();
-        Grant { workspace, mounts, context, messages, calls }
+        let Self { workspace, mounts, context, messages, calls, http, env, .. } = self.clone();
+        Grant { workspace, mounts, context, messages, calls, http, env }
     }
 
     /// Refuses bytes other than the pinned ones.
@@ -138,8 +188,10 @@ impl PluginSettings {
     }
 
     fn check(&self, name: &str) -> Result<()> {
-        check_name(name)?;
-        self.prefix.as_deref().filter(|prefix| !prefix.is_empty()).map_or(Ok(()), check_name)?;
+        check_names(name, self.prefix.as_deref())?;
+        if self.http.iter().any(HttpRule::is_open_ended) {
+            return Err(ErrorKind::InvalidInput.because("`http` names origins; \"https://*\" is every public one"));
+        }
         if self.sha256.as_ref().is_some_and(|pin| hex::decode_to_slice(pin, &mut [0; 32]).is_err()) {
             return Err(ErrorKind::InvalidInput.because("`sha256` is 64 hexadecimal digits"));
         }
@@ -174,7 +226,9 @@ impl<'de> Deserialize<'de> for Approval {
         match toml::Value::deserialize(from)? {
             toml::Value::Boolean(true) => Ok(Self::Always),
             toml::Value::Boolean(false) => Ok(Self::Never),
-            toml::Value::String(rule) => Ok(Self::When(Rule::compile(&rule).map_err(de::Error::custom)?.into())),
+            rule @ toml::Value::String(_) => {
+                Ok(Self::When(Rule::deserialize(rule).map_err(|error| de::Error::custom(error.message()))?.into()))
+            }
             _ => Err(de::Error::custom("`approval` is true, false or a CEL rule in quotes")),
         }
     }
@@ -183,10 +237,11 @@ impl<'de> Deserialize<'de> for Approval {
 impl Policy {
     pub fn parse(text: &str, project: &Project) -> Result<Self> {
         let file: File = toml::from_str(text).map_err(config_error)?;
+        file.check().map_err(config_error)?;
         let mut areas = Areas::new(project, &file.workspace.clone().unwrap_or_default())
             .map_err(|error| config_error(error.about("[workspace]")))?;
         for (name, plugin) in &file.plugins {
-            let added = plugin.check(name).and_then(|()| plugin.mounts.iter().try_for_each(|mount| areas.add(mount)));
+            let added = plugin.mounts.iter().try_for_each(|mount| areas.add(mount));
             added.map_err(|error| config_error(error.about(format_args!("[plugins.{name}]"))))?;
         }
         areas.check_apart().map_err(config_error)?;
@@ -195,7 +250,11 @@ impl Policy {
             _ => Vec::new(),
         });
         Ok(Self {
-            keys_in_rules: keys_in_rules.collect(),
+            keys_in_rules: keys_in_rules
+                .chain(file.toolsets.values().flat_map(|it| &it.when).flat_map(Rule::context_keys))
+                .collect(),
+            servers: file.servers,
+            toolsets: file.toolsets,
             keys_from_request: file.context.from_request,
             limits: Limits::default().with(&file.limits),
             host: file.host,
@@ -214,21 +273,34 @@ impl Policy {
         self.plugins.get(name).unwrap_or(&NOTHING)
     }
 
-    pub fn limits(&self, plugin: Option<&str>) -> Limits {
-        plugin.map_or(self.limits, |name| self.limits.with(&self.plugin(name).limits))
+    /// Those of a plugin or a server.
+    pub fn limits(&self, source: Option<&str>) -> Limits {
+        let own = |name| self.servers.get(name).map_or(&self.plugin(name).limits, |server| &server.limits);
+        source.map_or(self.limits, |name| self.limits.with(own(name)))
     }
 
     /// The most input that any tool takes.
     pub fn largest_input(&self) -> ByteSize {
-        self.plugins.keys().map(|name| self.limits(Some(name)).input).fold(self.limits.input, ByteSize::max)
+        self.plugins
+            .keys()
+            .chain(self.servers.keys())
+            .map(|name| self.limits(Some(name)).input)
+            .fold(self.limits.input, ByteSize::max)
     }
 
-    /// What stands in front of the names of the plugin's tools.
-    pub fn prefix(&self, plugin: &str) -> String {
-        match self.plugin(plugin).prefix.as_deref().unwrap_or(plugin) {
+    /// What stands in front of the names of a plugin's or a server's tools.
+    pub fn prefix(&self, source: &str) -> String {
+        let own = self.servers.get(source).map_or(&self.plugin(source).prefix, |server| &server.prefix);
+        match own.as_deref().unwrap_or(source) {
             "" => String::new(),
             prefix => format!("{prefix}_"),
         }
+    }
+
+    /// The tools that are restricted by name, and so must exist under that name.
+    pub fn named_tools(&self) -> impl Iterator<Item = &String> {
+        let gated = self.toolsets.values().filter(|toolset| toolset.when.is_some()).flat_map(|toolset| &toolset.tools);
+        self.tools.keys().chain(gated.filter(|name| !name.ends_with('*')))
     }
 
     pub fn is_enabled(&self, tool: &str) -> bool {
@@ -253,10 +325,12 @@ impl Policy {
         match approval {
             Approval::Never => false,
             Approval::Always => true,
-            Approval::When(rule) => {
-                rule.evaluate(input, context.merged(|key| self.trusts(key)), context.tenant.as_str()) != Some(false)
-            }
+            Approval::When(rule) => self.evaluate(rule, input, context) != Some(false),
         }
+    }
+
+    pub(super) fn evaluate(&self, rule: &Rule, input: &Value, context: &Context) -> Option<bool> {
+        rule.evaluate(input, context.merged(|key| self.trusts(key)), context.tenant.as_str())
     }
 
     fn trusts(&self, key: &str) -> bool {

@@ -68,7 +68,7 @@ fn write_changes(table: &mut dyn TableLike, old: &Grant, new: &Grant) {
     }
 }
 
-fn entries(grant: &Grant) -> [(&'static str, Option<Value>); 5] {
+fn entries(grant: &Grant) -> [(&'static str, Option<Value>); 7] {
     let list = |items: Array| (!items.is_empty()).then(|| items.into());
     [
         ("workspace", grant.workspace.map(|access| access.to_string().into())),
@@ -76,6 +76,8 @@ fn entries(grant: &Grant) -> [(&'static str, Option<Value>); 5] {
         ("context", list(grant.context.iter().collect())),
         ("messages", grant.messages.then(|| true.into())),
         ("calls", list(grant.calls.iter().collect())),
+        ("http", list(grant.http.iter().map(ToString::to_string).collect())),
+        ("env", (!grant.env.is_empty()).then(|| InlineTable::from_iter(&grant.env).into())),
     ]
 }
 

@@ -1,10 +1,13 @@
 //! What a plugin requests, and what the operator grants.
 
+use super::HttpRule;
 use crate::tool::text::one_line;
 use crate::tool::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
+use url::Url;
 
 pub(crate) const DATA: &str = "/data";
 pub(crate) const WORKSPACE: &str = "/workspace";
@@ -27,11 +30,11 @@ impl fmt::Display for Access {
     }
 }
 
-/// Things that a plugin can request or be granted. `M` describes a mount.
+/// Things that a plugin can request or be granted. `M` describes a mount, and `E` the settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, bound(deserialize = "M: Deserialize<'de>"))]
+#[serde(default, deny_unknown_fields, bound(deserialize = "M: Deserialize<'de>, E: Deserialize<'de> + Default"))]
 #[non_exhaustive]
-pub struct Capabilities<M> {
+pub struct Capabilities<M, E> {
     /// The tenant's root, as `/workspace`.
     pub workspace: Option<Access>,
     /// Further folders.
@@ -42,12 +45,16 @@ pub struct Capabilities<M> {
     pub messages: bool,
     /// Tools to call, each a name or `PLUGIN_*`.
     pub calls: Vec<String>,
+    /// Where to send HTTP requests.
+    pub http: Vec<HttpRule>,
+    /// Plain settings, as environment variables: their names in a request, with their values in a grant.
+    pub env: E,
 }
 
 /// What a plugin's manifest asks for.
-pub type Requests = Capabilities<MountRequest>;
+pub type Requests = Capabilities<MountRequest, Vec<String>>;
 /// What the operator allows a plugin.
-pub type Grant = Capabilities<Mount>;
+pub type Grant = Capabilities<Mount, BTreeMap<String, String>>;
 
 /// A folder that a plugin asks for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,15 +90,52 @@ pub(crate) enum Need<'a> {
     Folder(&'a str, Access),
     Context(&'a str),
     Messages,
+    /// `source` is the plugin or server that the tool comes from.
     Call {
         tool: &'a str,
-        plugin: Option<&'a str>,
+        source: &'a str,
     },
+    Http(&'a HttpRule),
+    /// With `privately`, to a name that leads to an address which is not public.
+    Request {
+        method: &'a str,
+        url: &'a Url,
+        privately: bool,
+    },
+    Env(&'a str),
 }
 
-impl<M> Default for Capabilities<M> {
+impl<M, E: Default> Default for Capabilities<M, E> {
     fn default() -> Self {
-        Self { workspace: None, mounts: Vec::new(), context: Vec::new(), messages: false, calls: Vec::new() }
+        let (mounts, context, calls, http) = Default::default();
+        Self { workspace: None, mounts, context, messages: false, calls, http, env: E::default() }
+    }
+}
+
+/// `notes_*` means the tools of `notes`, and not those of `notes_x`.
+pub(super) fn names_tool(pattern: &str, tool: &str, source: &str) -> bool {
+    pattern == tool || pattern.strip_suffix("_*") == Some(source)
+}
+
+pub(super) fn check_pattern(pattern: &str) -> Result<()> {
+    crate::tool::check_name(pattern.strip_suffix("_*").unwrap_or(pattern))
+        .map_err(|_| invalid(format!("tools are named in full or as PLUGIN_*, not as {pattern:?}")))
+}
+
+/// The names of environment variables.
+pub trait Settings {
+    fn names(&self) -> impl Iterator<Item = &String>;
+}
+
+impl Settings for Vec<String> {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.iter()
+    }
+}
+
+impl Settings for BTreeMap<String, String> {
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.keys()
     }
 }
 
@@ -112,7 +156,7 @@ impl GuestFolder for MountRequest {
     }
 }
 
-impl<M: GuestFolder> Capabilities<M> {
+impl<M: GuestFolder, E: Settings> Capabilities<M, E> {
     pub(crate) fn covers(&self, need: Need) -> bool {
         match need {
             Need::Folder(WORKSPACE, access) => self.workspace >= Some(access),
@@ -121,10 +165,13 @@ impl<M: GuestFolder> Capabilities<M> {
             }
             Need::Context(key) => self.context.iter().any(|listed| listed == key),
             Need::Messages => self.messages,
-            Need::Call { tool, plugin } => self
-                .calls
-                .iter()
-                .any(|listed| listed == tool || plugin.is_some() && listed.strip_suffix("_*") == plugin),
+            Need::Call { tool, source } => self.calls.iter().any(|pattern| names_tool(pattern, tool, source)),
+            Need::Http(rule) if rule.is_open_ended() => !self.http.is_empty(),
+            Need::Http(rule) => self.http.iter().any(|listed| listed.includes(rule)),
+            Need::Request { method, url, privately } => {
+                self.http.iter().any(|rule| rule.allows(method, url, privately))
+            }
+            Need::Env(name) => self.env.names().any(|listed| listed == name),
         }
     }
 
@@ -136,7 +183,9 @@ impl<M: GuestFolder> Capabilities<M> {
             .map(|(at, access)| Need::Folder(at, access))
             .chain(self.context.iter().map(|key| Need::Context(key)))
             .chain(self.messages.then_some(Need::Messages))
-            .chain(self.calls.iter().map(|tool| Need::Call { tool, plugin: tool.strip_suffix("_*") }))
+            .chain(self.calls.iter().map(|tool| Need::Call { tool, source: "" }))
+            .chain(self.http.iter().map(Need::Http))
+            .chain(self.env.names().map(|name| Need::Env(name)))
     }
 
     /// Refuses places and patterns that could never work.
@@ -152,10 +201,14 @@ impl<M: GuestFolder> Capabilities<M> {
             }
             taken.push(at);
         }
-        self.calls.iter().try_for_each(|listed| {
-            crate::tool::check_name(listed.strip_suffix("_*").unwrap_or(listed))
-                .map_err(|_| invalid(format!("`calls` takes tool names and PLUGIN_*, not {listed:?}")))
-        })
+        if let Some(name) = self
+            .env
+            .names()
+            .find(|name| name.is_empty() || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
+        {
+            return Err(invalid(format!("the name of a setting has letters, digits and `_`, unlike {name:?}")));
+        }
+        self.calls.iter().try_for_each(|pattern| check_pattern(pattern))
     }
 }
 
@@ -169,6 +222,10 @@ impl Need<'_> {
             Self::Context(key) => format!("--context {}", quoted(key)),
             Self::Messages => "--messages".into(),
             Self::Call { tool, .. } => format!("--calls {}", quoted(tool)),
+            Self::Http(rule) if rule.is_open_ended() => "--http ORIGIN".into(),
+            Self::Http(rule) => format!("--http {}", quoted(&rule.to_string())),
+            Self::Request { url, .. } => format!("--http {}", quoted(&url.origin().ascii_serialization())),
+            Self::Env(name) => format!("--env {name}=VALUE"),
         }
     }
 }
@@ -181,6 +238,13 @@ impl fmt::Display for Need<'_> {
             Self::Context(key) => write!(f, "read the context key {key:?}"),
             Self::Messages => write!(f, "read the agent's messages"),
             Self::Call { tool, .. } => write!(f, "call {}", one_line(tool)),
+            Self::Http(rule) if rule.is_open_ended() => write!(f, "send requests to origins of the operator's choice"),
+            Self::Http(rule) => write!(f, "send requests: {}", one_line(&rule.to_string())),
+            // No path, as this is audited and a path comes from arguments.
+            Self::Request { method, url, .. } => {
+                write!(f, "send this {method} request to {}", url.origin().ascii_serialization())
+            }
+            Self::Env(name) => write!(f, "read the setting {name}"),
         }
     }
 }

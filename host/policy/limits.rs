@@ -46,6 +46,12 @@ limits! {
     logs: ByteSize = ByteSize::kib(64),
     input: ByteSize = ByteSize::mib(8),
     output: ByteSize = ByteSize::mib(8),
+    http_requests: u32 = 100,
+    /// For one request. Less than `time`, so that the tool lives to see the error.
+    #[serde(deserialize_with = "some_duration")]
+    http_time: Duration = Duration::from_secs(20),
+    /// For all that a call sends, and again for all that it receives.
+    http_size: ByteSize = ByteSize::mib(32),
     /// What a call may have read before it waits.
     journal: ByteSize = ByteSize::mib(16),
 }

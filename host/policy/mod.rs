@@ -3,17 +3,27 @@
 mod areas;
 mod authority;
 mod config;
+mod credential;
 pub(crate) mod edit;
 mod grant;
+mod http;
 mod limits;
 mod project;
 mod rule;
+mod servers;
+mod toolsets;
 pub(crate) mod workspace;
 
+pub use self::http::HttpRule;
+pub(crate) use self::http::is_public;
 pub(crate) use areas::{Area, Areas};
 pub(crate) use authority::Authority;
 pub(crate) use config::{Approval, HostSettings, Policy};
+pub(crate) use credential::{Piece, Template};
+use grant::names_tool;
 pub use grant::{Access, Capabilities, Grant, Mount, MountRequest, Requests};
 pub(crate) use grant::{DATA, Need, WORKSPACE};
 pub(crate) use limits::Limits;
 pub(crate) use project::Project;
+pub(crate) use servers::ServerSettings;
+pub(crate) use toolsets::Visibility;

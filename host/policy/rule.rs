@@ -3,6 +3,7 @@
 use crate::tool::Object;
 use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
 use cel::{Deadline, Env, IdedExpr, Program};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -20,7 +21,7 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
-    pub fn compile(source: &str) -> Result<Self, String> {
+    fn compile(source: &str) -> Result<Self, String> {
         let program = Program::compile(source).map_err(|error| format!("this is no CEL rule: {error}"))?;
         let references = program.references();
         if !VARIABLES.iter().any(|name| references.has_variable(name)) {
@@ -52,6 +53,12 @@ impl Rule {
         let mut keys = Vec::new();
         collect_context_keys(self.program.expression(), &mut keys);
         keys
+    }
+}
+
+impl<'de> Deserialize<'de> for Rule {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::compile(&String::deserialize(from)?).map_err(de::Error::custom)
     }
 }
 

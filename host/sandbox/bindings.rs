@@ -13,3 +13,13 @@ wasmtime::component::bindgen!({
 });
 
 pub(crate) use self::witfold::tool::{host, types};
+pub(crate) use dynamic::DynamicToolsIndices as DynamicIndices;
+
+mod dynamic {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        world: "dynamic-tools",
+        exports: { default: async },
+        with: { "witfold:tool/types": super::witfold::tool::types },
+    });
+}

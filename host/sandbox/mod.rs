@@ -13,7 +13,7 @@ mod spares;
 mod ticker;
 mod wasi;
 
-pub(crate) use bindings::{PluginIndices, types};
+pub(crate) use bindings::{DynamicIndices, PluginIndices, types};
 pub(crate) use cache::Cache;
 pub(crate) use engine::MAX_NESTING;
 pub(crate) use guest::Guest;

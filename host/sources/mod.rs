@@ -3,5 +3,6 @@
 pub(crate) mod builtin;
 pub(crate) mod plugins;
 mod settled;
+pub(crate) mod upstream;
 
 pub(crate) use settled::{Settling, Stamp};

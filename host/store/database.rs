@@ -10,6 +10,9 @@ pub(super) trait Database: Send + Sync {
     /// Runs one query outside any transaction.
     fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>>;
 
+    /// A `CREATE` statement in this database's dialect.
+    fn definition(&self, statement: &str) -> String;
+
     fn host_id(&self) -> &str;
 
     /// Whether that host still has this database open.

@@ -4,7 +4,7 @@ use super::database::{Database, Row};
 use super::unavailable;
 use crate::tool::Result;
 
-const MIGRATIONS: &[&[&str]] = &[RUNS, super::workspace::TABLES];
+const MIGRATIONS: &[&[&str]] = &[RUNS, super::workspace::TABLES, super::secrets::TABLES];
 
 const RUNS: &[&str] = &[
     "CREATE TABLE key_check (sealed BYTEA NOT NULL)",
@@ -23,12 +23,10 @@ const RUNS: &[&str] = &[
     "CREATE INDEX runs_by_due_time ON runs (due_at)",
     "CREATE UNIQUE INDEX runs_by_retry_key ON runs (retry_key) WHERE retry_key IS NOT NULL",
     "CREATE TABLE checkpoints (run TEXT PRIMARY KEY, sealed BYTEA NOT NULL)",
-    "CREATE TABLE waits (id TEXT PRIMARY KEY, run TEXT NOT NULL)",
-    "CREATE INDEX waits_by_run ON waits (run)",
-    "CREATE TABLE tenants (id TEXT PRIMARY KEY, open_runs BIGINT NOT NULL)",
+    "CREATE TABLE waits (id TEXT PRIMARY KEY, run TEXT NOT NULL) /* WITHOUT ROWID */",
+    "CREATE TABLE tenants (id TEXT PRIMARY KEY, open_runs BIGINT NOT NULL) /* WITHOUT ROWID */",
     "CREATE TABLE plugins (digest TEXT PRIMARY KEY, wasm BYTEA NOT NULL)",
-    "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (run, digest))",
-    "CREATE INDEX plugin_uses_by_digest ON plugin_uses (digest)",
+    "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (digest, run)) /* WITHOUT ROWID */",
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
@@ -48,7 +46,7 @@ pub(super) fn migrate(database: &dyn Database) -> Result<()> {
             )));
         };
         for (statements, version) in missing.iter().zip(version as i64 + 1..) {
-            statements.iter().try_for_each(|statement| sql.execute(statement, &[]).map(drop))?;
+            statements.iter().try_for_each(|statement| sql.execute(&database.definition(statement), &[]).map(drop))?;
             sql.execute("INSERT INTO migrations VALUES ($1)", &[version.into()])?;
         }
         Ok(())

@@ -4,6 +4,7 @@ mod database;
 mod migrations;
 mod runs;
 mod sealing;
+mod secrets;
 mod sqlite;
 pub(crate) mod workspace;
 

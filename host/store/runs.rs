@@ -65,8 +65,10 @@ pub struct StoredRun {
     pub outcome: Option<Outcome>,
     /// The answer to its latest wait.
     pub answer: Option<Answer>,
-    /// The plugins that it runs on.
+    /// The plugins that it has waited in.
     pub(crate) plugins: Vec<PluginVersion>,
+    /// The ids of all its waits.
+    pub(crate) waits: Vec<String>,
     /// Zero until it is stored.
     #[serde(skip)]
     pub(crate) revision: i64,
@@ -207,7 +209,12 @@ impl Store {
         if run.state.has_ended() {
             sql.execute("UPDATE tenants SET open_runs = open_runs - 1 WHERE id = $1", &[tenant])?;
             sql.execute("DELETE FROM checkpoints WHERE run = $1", std::slice::from_ref(&id))?;
-            sql.execute("DELETE FROM plugin_uses WHERE run = $1", &[id])?;
+            for plugin in &run.plugins {
+                sql.execute(
+                    "DELETE FROM plugin_uses WHERE digest = $1 AND run = $2",
+                    &[plugin.digest.as_str().into(), id.clone()],
+                )?;
+            }
         }
         Ok(Saved::Yes)
     }
@@ -259,12 +266,13 @@ impl Store {
     }
 
     /// Forgets runs that have ended.
-    pub fn clear_runs(&self, ended: &[RunId]) -> Result<()> {
+    pub fn clear_runs(&self, ended: &[StoredRun]) -> Result<()> {
         self.database.transaction(|sql| {
-            ended.iter().try_for_each(|id| {
-                let id = [Cell::Text(id.to_string())];
-                sql.execute("DELETE FROM waits WHERE run = $1", &id)?;
-                sql.execute("DELETE FROM runs WHERE id = $1", &id).map(drop)
+            for wait in ended.iter().flat_map(|run| &run.waits) {
+                sql.execute("DELETE FROM waits WHERE id = $1", &[wait.as_str().into()])?;
+            }
+            ended.iter().try_for_each(|run| {
+                sql.execute("DELETE FROM runs WHERE id = $1", &[Cell::Text(run.id.to_string())]).map(drop)
             })
         })
     }
@@ -307,7 +315,10 @@ fn attach(sql: &mut dyn Sql, run: &Cell, wait: &Wait, plugins: &[PluginVersion],
                 &[digest.clone(), Cell::Bytes(wasm)],
             )?;
         }
-        sql.execute("INSERT INTO plugin_uses VALUES ($1, $2) ON CONFLICT DO NOTHING", &[run.clone(), digest])?;
+        sql.execute(
+            "INSERT INTO plugin_uses (run, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            &[run.clone(), digest],
+        )?;
     }
     Ok(())
 }

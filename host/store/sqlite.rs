@@ -78,6 +78,11 @@ impl Database for Sqlite {
         Sql::query(&mut &*connection, statement, values)
     }
 
+    /// A table of small rows that is its own index costs a commit one page instead of two.
+    fn definition(&self, statement: &str) -> String {
+        statement.replace("/* WITHOUT ROWID */", "WITHOUT ROWID")
+    }
+
     fn host_id(&self) -> &str {
         &self.host_id
     }

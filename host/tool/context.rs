@@ -15,6 +15,8 @@ pub struct Context {
     /// Request context that came with the request itself. `request` wins over it, and rules see
     /// only the keys that `[context] from_request` allows.
     pub claimed: Object,
+    /// If not empty, the caller gets only the tools of these toolsets.
+    pub toolsets: Vec<String>,
     /// Present when an agent calls.
     pub agent: Option<AgentContext>,
     /// Present when a workflow calls.

@@ -11,11 +11,11 @@ const ALLOCATOR: &str = r#"
         (global.set $next (i32.and (i32.add (global.get $next) (i32.add (local.get 3) (i32.const 7))) (i32.const -8))))
     (memory (export "memory") 32)"#;
 
-/// Wraps core functions in a component of the only world in `wit`.
+/// Wraps core functions in a component of the first world in `wit`.
 pub fn component(wit: &str, functions: &str) -> Vec<u8> {
     let mut resolve = Resolve::new();
     let package = resolve.push_str("test.wit", wit).unwrap();
-    let world = resolve.select_world(&[package], None).unwrap();
+    let world = resolve.packages[package].worlds[0];
     let mut module = wat::parse_str(format!("(module {functions} {ALLOCATOR})")).unwrap();
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
     ComponentEncoder::default().module(&module).unwrap().encode().unwrap()

@@ -19,7 +19,9 @@ const CONTRACT: (u64, u64, u64) = (0, 1, 0);
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Outline {
     /// It exports `witfold:tool`, and describes itself.
-    Plugin,
+    Plugin {
+        is_dynamic: bool,
+    },
     Plain(Exports),
 }
 
@@ -71,7 +73,9 @@ pub(super) fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outli
     let mut exports = Exports::default();
     for (key, item) in &world.exports {
         if contract_interface(&resolve, item)? == Some("provider") {
-            return Ok(Outline::Plugin);
+            let is_dynamic =
+                world.exports.values().any(|item| matches!(contract_interface(&resolve, item), Ok(Some("dynamic"))));
+            return Ok(Outline::Plugin { is_dynamic });
         }
         let export = resolve.name_world_key(key);
         if export.starts_with("wasi:cli/run@0.2.") {

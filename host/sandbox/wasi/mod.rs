@@ -2,17 +2,19 @@
 //! reach the world is the host's own, and goes through the journal.
 
 mod filesystem;
-mod network;
+mod http;
 mod random;
+mod sockets;
 mod stdio;
 mod streams;
 mod time;
 
 use super::Guest;
-use crate::policy::WORKSPACE;
+use crate::call::Frame;
+use crate::policy::{Authority, WORKSPACE};
 use rand::rngs::ChaCha20Rng;
 use stdio::Printed;
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::bindings::{cli, clocks, filesystem as fs, io, random as rng};
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -23,7 +25,7 @@ pub(super) struct Wasi {
     /// No sockets, and arguments and input only for a command.
     stock: Option<Box<WasiCtx>>,
     random: Option<Box<ChaCha20Rng>>,
-    http: network::Http,
+    http: http::Http,
     /// Set for a command.
     printed: Option<Printed>,
 }
@@ -31,21 +33,22 @@ pub(super) struct Wasi {
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         self.asked();
-        let ctx = self.wasi.stock.get_or_insert_with(|| without_sockets().build().into());
+        let ctx = self.wasi.stock.get_or_insert_with(|| stock_context(&self.call.0).build().into());
         WasiCtxView { ctx, table: &mut self.table }
     }
 }
 
-fn without_sockets() -> WasiCtxBuilder {
+fn stock_context(call: &Frame) -> WasiCtxBuilder {
     let mut builder = WasiCtx::builder();
     builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+    builder.envs(&call.tool.authority.as_deref().map(Authority::environment).unwrap_or_default());
     builder
 }
 
 impl Guest {
     /// Gives a command its arguments and input, starts it in the workspace, and collects what it prints.
     pub fn start_command(&mut self, args: &[String], stdin: String) -> Printed {
-        let mut builder = without_sockets();
+        let mut builder = stock_context(self.frame());
         builder.args(args).stdin(MemoryInputPipe::new(stdin)).initial_cwd(WORKSPACE).env("PWD", WORKSPACE);
         self.wasi.stock = Some(builder.build().into());
         self.wasi.printed.insert(Printed::default()).clone()
@@ -68,5 +71,11 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
     cli::stdout::add_to_linker::<_, Own>(linker, Guest::asked)?;
     cli::stderr::add_to_linker::<_, Own>(linker, Guest::asked)?;
     // wasmtime-wasi's streams and errors need a handle, which only the functions above give out.
-    network::add_to_linker(linker)
+    sockets::add_to_linker(linker)?;
+    http::add_to_linker(linker)
+}
+
+/// The generated traits name wasmtime-wasi's types, but a resource is only an index into the table.
+fn retype<From: 'static, To: 'static>(resource: &Resource<From>) -> Resource<To> {
+    Resource::new_own(resource.rep())
 }

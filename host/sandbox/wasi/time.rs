@@ -3,6 +3,7 @@
 use super::Guest;
 use crate::call::Run;
 use async_trait::async_trait;
+use futures::future::poll_immediate;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use wasmtime::Result;
@@ -62,35 +63,39 @@ impl Pollable for Timer {
 }
 
 impl Guest {
-    /// Records what wasmtime-wasi says of pollables. A misused pollable traps, and so ends the call.
-    async fn record_poll<T>(
-        journal: &crate::journal::Journal,
-        event: &str,
-        live: impl Future<Output = Result<T>>,
-    ) -> Result<T>
-    where
-        T: serde::Serialize + serde::de::DeserializeOwned + Default,
-    {
-        let mut trap = None;
-        let live = async { live.await.map_err(|error| trap = Some(error)).unwrap_or_default() };
-        let ready = journal.record_async(event, live).await?;
+    /// Which of the pollables are ready, after waiting for one if `waits`.
+    async fn record_readiness(&mut self, pollables: Vec<Resource<DynPollable>>, waits: bool) -> Result<Vec<u32>> {
+        let reps: Vec<_> = pollables.iter().map(Resource::rep).collect();
+        let (journal, mut trap) = (&self.call.0.journal, None);
+        let is_replay = journal.is_replaying();
+        let live = async {
+            let polling = poll::Host::poll(&mut self.table, pollables);
+            let ready = if waits { polling.await } else { poll_immediate(polling).await.unwrap_or(Ok(Vec::new())) };
+            // A misused pollable traps, and so ends the call.
+            ready.map_err(|error| trap = Some(error)).unwrap_or_default()
+        };
+        let ready: Vec<u32> = journal.record_async(("poll", reps.len(), waits), live).await?;
+        // Some of wasmtime's resources only move on by being polled.
+        for rep in ready.iter().filter(|_| is_replay).filter_map(|index| reps.get(*index as usize)) {
+            poll::HostPollable::ready(&mut self.table, Resource::new_borrow(*rep)).await?;
+        }
         trap.map_or(Ok(ready), Err)
     }
 }
 
 impl poll::Host for Guest {
     async fn poll(&mut self, pollables: Vec<Resource<DynPollable>>) -> Result<Vec<u32>> {
-        Self::record_poll(&self.call.0.journal, "poll", poll::Host::poll(&mut self.table, pollables)).await
+        self.record_readiness(pollables, true).await
     }
 }
 
 impl poll::HostPollable for Guest {
     async fn ready(&mut self, pollable: Resource<DynPollable>) -> Result<bool> {
-        Self::record_poll(&self.call.0.journal, "ready", poll::HostPollable::ready(&mut self.table, pollable)).await
+        Ok(!self.record_readiness(vec![pollable], false).await?.is_empty())
     }
 
     async fn block(&mut self, pollable: Resource<DynPollable>) -> Result<()> {
-        Self::record_poll(&self.call.0.journal, "block", poll::HostPollable::block(&mut self.table, pollable)).await
+        self.record_readiness(vec![pollable], true).await.map(drop)
     }
 
     fn drop(&mut self, pollable: Resource<DynPollable>) -> Result<()> {

@@ -1,17 +1,19 @@
 //! Plugins that export `witfold:tool`.
 
-use super::{Code, Description, check_tool_count};
+use super::{Code, check_tool_count};
 use crate::call::{Call, Frame, Tool};
 use crate::policy::{Policy, Requests};
-use crate::sandbox::{PluginIndices, types};
+use crate::sandbox::{Guest, PluginIndices, types};
 use crate::tool::text::clipped;
-use crate::tool::{Content, Error, ErrorKind, Output, Result, Schema, ToolSpec, blocking, json};
+use crate::tool::{Content, Context, Error, ErrorKind, Output, Result, Schema, ToolSpec, blocking, json};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use wasmtime::Store;
+use wasmtime::component::{Instance, InstancePre};
 
 /// `describe` only builds a record. An interpreter does that in milliseconds.
 const DESCRIBE_TIME: Duration = Duration::from_secs(5);
@@ -42,7 +44,7 @@ impl Tool for ContractTool {
                 None => PluginIndices::new(&prepared.component).map(|exports| self.exports.get_or_init(|| exports))?,
             };
             let plugin = exports.load(&mut *store, &instance)?;
-            plugin.witfold_tool_provider().call_call(store, &self.spec.name, &input.to_string()).await
+            plugin.witfold_tool_provider().call_call(store, &self.spec.name, &serde_json::to_string(&input)?).await
         });
         read_output(returned.await?.map_err(Error::tool)?, &frame)
     }
@@ -70,29 +72,46 @@ fn read_output(output: types::Output, call: &Frame) -> Result<Output> {
 }
 
 /// Asks the plugin for its manifest, with no capabilities at all, and checks it.
-pub(super) async fn describe(code: &Arc<Code>, plugin: &str, policy: &Arc<Policy>) -> Result<Description> {
-    let prepared = code.prepared(&policy.host).await?;
-    let exports = PluginIndices::new(&prepared.component)
-        .map_err(|error| invalid(format!("its exports do not match witfold:tool: {error:#}")))?;
-    let frame = Frame::without_capabilities(policy, policy.limits(Some(plugin)));
-    let describing = code.sandbox.run(prepared, Call(frame.clone()), async |store, instance| {
-        exports.load(&mut *store, &instance)?.witfold_tool_provider().call_describe(store).await
+pub(super) async fn describe(code: &Code, policy: &Arc<Policy>) -> Result<(Requests, Vec<ToolSpec>)> {
+    let frame = Frame::without_capabilities(policy, policy.limits(Some(&code.version.name)), Context::default());
+    let manifest = ask(code, frame, "describe", async |component, store, instance| {
+        PluginIndices::new(component)?.load(&mut *store, &instance)?.witfold_tool_provider().call_describe(store).await
     });
-    let manifest = match tokio::time::timeout(DESCRIBE_TIME, describing).await {
-        Ok(described) => described.map_err(|error| frame.refusals.explain(error).about("its `describe` failed"))?,
-        Err(_) => {
-            return Err(ErrorKind::Timeout.because(format!("its `describe` did not return within {DESCRIBE_TIME:?}")));
-        }
-    };
-    blocking(|| read_manifest(manifest))
-}
-
-fn read_manifest(manifest: types::Manifest) -> Result<Description> {
-    check_tool_count(manifest.tools.len())?;
+    let manifest = manifest.await?;
     let mut requests: Requests = read_declaration(&manifest.requests, "its requests")?;
     requests.check().map_err(|error| error.about("its requests"))?;
+    let tools = blocking(|| read_tools(manifest.tools))?;
+    requests
+        .context
+        .extend(tools.iter().flat_map(|tool| &tool.options.context_schema).flat_map(Schema::properties).cloned());
+    requests.context.sort();
+    requests.context.dedup();
+    Ok((requests, tools))
+}
+
+/// Runs an export that only describes, in a fresh instance and for a short time.
+pub(super) async fn ask<T>(
+    code: &Code,
+    frame: Arc<Frame>,
+    export: &str,
+    work: impl AsyncFnOnce(&InstancePre<Guest>, &mut Store<Guest>, Instance) -> wasmtime::Result<T>,
+) -> Result<T> {
+    let prepared = code.prepared(&frame.tool.policy.host).await?;
+    let asking = code
+        .sandbox
+        .run(prepared, Call(frame.clone()), async |store, instance| work(&prepared.component, store, instance).await);
+    match tokio::time::timeout(DESCRIBE_TIME, asking).await {
+        Ok(answer) => {
+            answer.map_err(|error| frame.refusals.explain(error).about(format_args!("its `{export}` failed")))
+        }
+        Err(_) => Err(ErrorKind::Timeout.because(format!("its `{export}` did not return within {DESCRIBE_TIME:?}"))),
+    }
+}
+
+pub(super) fn read_tools(declared: Vec<types::Tool>) -> Result<Vec<ToolSpec>> {
+    check_tool_count(declared.len())?;
     let mut tools: Vec<ToolSpec> = Vec::new();
-    for tool in manifest.tools {
+    for tool in declared {
         let about = |part: &str| format!("the {part} of {:?}", clipped(&tool.name, 100));
         let spec = ToolSpec {
             input_schema: read_declaration(&tool.input_schema, &about("input schema"))?,
@@ -108,12 +127,9 @@ fn read_manifest(manifest: types::Manifest) -> Result<Description> {
         if tools.iter().any(|earlier| earlier.name == spec.name) {
             return Err(invalid(format!("it declares the tool {} twice", spec.name)));
         }
-        requests.context.extend(spec.options.context_schema.iter().flat_map(Schema::properties).cloned());
         tools.push(spec);
     }
-    requests.context.sort();
-    requests.context.dedup();
-    Ok(Description::Contract { requests, tools })
+    Ok(tools)
 }
 
 fn read_declaration<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {

@@ -3,6 +3,7 @@
 mod code;
 mod command;
 mod contract;
+mod dynamic;
 mod folder;
 mod plain;
 mod wit_json;
@@ -10,7 +11,7 @@ mod wit_schema;
 
 pub(crate) use folder::{Folder, Slot};
 
-use crate::call::Tool;
+use crate::call::{Tool, ToolSource};
 use crate::policy::{Policy, Requests};
 use crate::sandbox::Sandbox;
 use crate::sandbox::outline::{Exports, Outline, Skipped};
@@ -29,13 +30,14 @@ pub(crate) struct Plugin {
     /// `None` for a plain component.
     pub requests: Option<Requests>,
     pub tools: Vec<Arc<dyn Tool>>,
+    pub dynamic: Option<Arc<dyn ToolSource>>,
     pub skipped: Vec<Skipped>,
 }
 
 /// All that is known of a plugin without mapping its code. It is cached by digest.
 #[derive(Serialize, Deserialize)]
 enum Description {
-    Contract { requests: Requests, tools: Vec<ToolSpec> },
+    Contract { requests: Requests, tools: Vec<ToolSpec>, is_dynamic: bool },
     Plain(Exports),
 }
 
@@ -58,7 +60,10 @@ impl Plugin {
         }
         let (note, code) = (note_name(&version, wit.as_deref()), Code::new(sandbox, &version));
         let description = match sandbox.outline(&version, wit, &policy.host).await? {
-            Outline::Plugin => contract::describe(&code, &version.name, policy).await?,
+            Outline::Plugin { is_dynamic } => {
+                let (requests, tools) = contract::describe(&code, policy).await?;
+                Description::Contract { requests, tools, is_dynamic }
+            }
             Outline::Plain(exports) => {
                 code.prepared(&policy.host).await?;
                 plain::describe(exports)?
@@ -70,14 +75,15 @@ impl Plugin {
 
     fn new(version: PluginVersion, description: Description, code: Arc<Code>) -> Self {
         match description {
-            Description::Contract { requests, tools } => {
+            Description::Contract { requests, tools, is_dynamic } => {
                 let tools = tools.into_iter().map(|spec| contract::tool(spec, code.clone())).collect();
-                Self { version, requests: Some(requests), tools, skipped: Vec::new() }
+                let dynamic = is_dynamic.then(|| dynamic::DynamicTools::new(code) as _);
+                Self { version, requests: Some(requests), tools, dynamic, skipped: Vec::new() }
             }
             Description::Plain(Exports { functions, command, skipped }) => {
                 let functions = functions.into_iter().map(|function| plain::tool(function, code.clone()));
                 let tools = functions.chain(command.map(|interface| command::tool(interface, code.clone()))).collect();
-                Self { version, requests: None, tools, skipped }
+                Self { version, requests: None, tools, dynamic: None, skipped }
             }
         }
     }

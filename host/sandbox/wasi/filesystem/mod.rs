@@ -2,8 +2,8 @@
 
 mod convert;
 
-use super::Guest;
 use super::streams::{FileReader, FileSink, Opened, Writer};
+use super::{Guest, retype};
 use crate::files::{Change, Edit, Entry, Fault, HandleId, Kind, Node, OpenMode, Session, Stat};
 use crate::policy::WORKSPACE;
 use convert::{new_time, open_mode};
@@ -28,11 +28,6 @@ struct Listing {
     entries: std::vec::IntoIter<Entry>,
     /// What it counts towards the call's memory.
     bytes: u64,
-}
-
-/// The generated traits name wasmtime-wasi's types, but a resource is only an index into the table.
-fn retype<From: 'static, To: 'static>(resource: &Resource<From>) -> Resource<To> {
-    Resource::new_own(resource.rep())
 }
 
 impl Guest {

@@ -1,0 +1,55 @@
+//! A call's HTTP exchanges, behind its journal.
+
+use super::Frame;
+use crate::network::{Caller, Cause, ExchangeId, Exchanged, Failure, Request};
+use crate::tool::{ErrorKind, Result};
+
+impl Frame {
+    /// Sends the request, unless this is a replay. A refusal becomes the exchange's result.
+    pub fn send_request(&self, id: ExchangeId, request: Request) -> Result<()> {
+        let body = xxhash_rust::xxh3::xxh3_64(&request.body);
+        let (method, authority, path) =
+            (request.method.clone(), request.authority.clone(), request.path_with_query.clone());
+        self.journal.record(("http", id, method, authority, path, body), || {
+            if let Err(failure) = self.try_to_send(id, request) {
+                self.exchanges.finish(id, Err(failure));
+            }
+        })
+    }
+
+    /// `None` while the exchange goes on.
+    pub fn take_response(&self, id: ExchangeId, authority: &str) -> Result<Option<Exchanged>> {
+        let taken = self.journal.record(("http response", id), || self.exchanges.take(id))?;
+        if let Some(Err(failure)) = &taken {
+            self.refusals.note(Some(authority), failure.reason.clone());
+        }
+        Ok(taken)
+    }
+
+    fn try_to_send(&self, id: ExchangeId, request: Request) -> Result<(), Failure> {
+        let denied = |reason| Failure { cause: Cause::Denied, reason };
+        let limit = self.limits.http_requests;
+        if id > limit {
+            let reason = format!(
+                "the call has made its limit of {limit} HTTP requests; make fewer, or raise `http_requests` under [limits]"
+            );
+            return Err(denied(ErrorKind::Limit.because(reason)));
+        }
+        let caller =
+            Caller { authority: self.tool.authority.as_deref(), policy: &self.tool.policy, context: &self.run.context };
+        let mut allowed = request.check(&caller)?;
+        let network = self.run.broker.as_ref().map(|broker| broker.network());
+        let network = network.ok_or_else(|| denied(ErrorKind::Denied.because("no request can be made from here")))?;
+        allowed.add_credentials(&caller, &network.store).map_err(|reason| {
+            // The operator can still supply it, here or on another host, so the answer is not spent.
+            if reason.kind != ErrorKind::InvalidContext && self.run.gate().is_some_and(|gate| !gate.has_had_effect()) {
+                let calls = std::iter::successors(Some(self), |call| call.caller.as_deref());
+                calls.for_each(|call| drop(call.journal.halt(ErrorKind::Busy.because(&reason.message))));
+            }
+            denied(reason)
+        })?;
+        self.journal.before_effect().map_err(denied)?;
+        self.exchanges.send(id, allowed, network, self.limits);
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! One call's requests, from the moment that they are sent until the guest takes their results.
+
+use super::request::Allowed;
+use super::{Exchanged, Network};
+use crate::policy::Limits;
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use tokio::sync::SetOnce;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Counts a call's requests from 1, the same on every replay.
+pub(crate) type ExchangeId = u32;
+/// The results that the guest had not taken when it began to wait.
+pub(crate) type Settled = BTreeMap<ExchangeId, Exchanged>;
+
+#[derive(Default)]
+pub(crate) struct Exchanges(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    results: BTreeMap<ExchangeId, Arc<SetOnce<Exchanged>>>,
+    /// Dropping these, as the call ends, abandons what is still in flight.
+    sending: Vec<AbortOnDropHandle<()>>,
+    received: Option<Arc<AtomicU64>>,
+}
+
+impl Exchanges {
+    pub fn restored(settled: Settled) -> Self {
+        let exchanges = Self::default();
+        settled.into_iter().for_each(|(id, result)| exchanges.finish(id, result));
+        exchanges
+    }
+
+    pub fn send(&self, id: ExchangeId, request: Allowed, network: Arc<Network>, limits: Limits) {
+        let mut state = self.0.lock();
+        let (result, received) =
+            (state.results.entry(id).or_default().clone(), state.received.get_or_insert_default().clone());
+        let sending = tokio::spawn(async move { drop(result.set(network.send(request, &limits, &received).await)) });
+        state.sending.push(AbortOnDropHandle::new(sending));
+    }
+
+    pub fn finish(&self, id: ExchangeId, result: Exchanged) {
+        let _ = self.0.lock().results.entry(id).or_default().set(result);
+    }
+
+    /// Never resolves for a request that has not been sent.
+    pub async fn finished(&self, id: ExchangeId) {
+        let result = self.0.lock().results.get(&id).cloned();
+        match result {
+            Some(result) => drop(result.wait().await),
+            None => std::future::pending().await,
+        }
+    }
+
+    pub fn take(&self, id: ExchangeId) -> Option<Exchanged> {
+        let mut state = self.0.lock();
+        let result = state.results.get(&id)?.get()?.clone();
+        state.results.remove(&id);
+        Some(result)
+    }
+
+    /// Lets every request in flight end, as none could be sent again after a wait.
+    pub async fn settle(&self) -> Settled {
+        let (results, mut settled) = (std::mem::take(&mut self.0.lock().results), Settled::new());
+        for (id, result) in results {
+            settled.insert(id, result.wait().await.clone());
+        }
+        settled
+    }
+}

@@ -1,0 +1,110 @@
+//! Decides whether a guest's request may go out, and in what form.
+
+use super::{Cause, Failure, Secrets};
+use crate::policy::{Authority, Need, Piece, Policy};
+use crate::store::LazyStore;
+use crate::tool::{Context, ErrorKind, Result};
+use bytes::Bytes;
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, IF_RANGE, RANGE};
+use http::{HeaderMap, HeaderValue, Method};
+use http_body_util::Full;
+use url::Url;
+
+/// With these, some servers act on another method, path or host than the one that was checked.
+const OVERRIDES: [&str; 6] = [
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-original-url",
+    "x-rewrite-url",
+    "x-forwarded-host",
+];
+
+/// A request as the guest made it.
+pub(crate) struct Request {
+    pub method: String,
+    pub scheme: String,
+    pub authority: String,
+    pub path_with_query: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// On whose behalf a request is made.
+pub(crate) struct Caller<'c> {
+    pub authority: Option<&'c Authority>,
+    pub policy: &'c Policy,
+    pub context: &'c Context,
+}
+
+/// A request that the grant allows.
+pub(crate) struct Allowed {
+    pub(super) request: http::Request<Full<Bytes>>,
+    pub(super) url: Url,
+    /// Whether its host's name may lead to an address that is not public.
+    pub(super) privately: bool,
+    pub(super) secrets: Secrets,
+}
+
+impl Request {
+    pub fn check(self, caller: &Caller) -> Result<Allowed, Failure> {
+        let invalid = |why: &str| Cause::Invalid.with(ErrorKind::Denied.because(why));
+        let Self { method, scheme, authority, path_with_query, mut headers, body } = self;
+        if authority.is_empty() || authority.contains(['@', '/', '\\', '?', '#']) {
+            return Err(invalid("a URL must name a host, with no user or password in front of it"));
+        }
+        // What is sent is this URL as it was parsed, so that it is also what was checked.
+        let url = Url::parse(&format!(
+            "{scheme}://{authority}/{}",
+            path_with_query.strip_prefix('/').unwrap_or(&path_with_query)
+        ));
+        let url = url
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| invalid("it is no HTTP or HTTPS URL"))?;
+        let method = Method::from_bytes(method.as_bytes())
+            .ok()
+            .filter(|it| !["CONNECT", "TRACE", "TRACK"].contains(&&*it.as_str().to_uppercase()));
+        let method = method.ok_or_else(|| invalid("plugins cannot tunnel or trace requests"))?;
+        let may = caller.authority.ok_or_else(|| invalid("no request can be made from here"))?;
+        may.check(Need::Request { method: method.as_str(), url: &url, privately: false })
+            .map_err(|reason| Cause::Denied.with(reason))?;
+        let privately = may.is_granted(Need::Request { method: method.as_str(), url: &url, privately: true });
+        for name in OVERRIDES.into_iter().chain([CONTENT_LENGTH.as_str()]) {
+            headers.remove(name);
+        }
+        let mut request = http::Request::new(Full::new(body));
+        *request.uri_mut() = url
+            .as_str()
+            .parse()
+            .map_err(|_| invalid("the URL is too long, or holds a character that must be escaped"))?;
+        (*request.method_mut(), *request.headers_mut()) = (method, headers);
+        Ok(Allowed { request, url, privately, secrets: Secrets::default() })
+    }
+}
+
+impl Allowed {
+    pub fn add_credentials(&mut self, caller: &Caller, store: &LazyStore) -> Result<()> {
+        let credentials = caller.authority.iter().flat_map(|may| &caller.policy.plugin(&may.plugin).credentials);
+        let headers = self.request.headers_mut();
+        for credential in credentials.filter(|credential| credential.origin == self.url.origin()) {
+            let text = self.secrets.fill(&credential.value, caller.context, store)?;
+            if let [Piece::Text(literal)] = &credential.value.0[..] {
+                self.secrets.add(literal.rsplit(' ').next().unwrap_or(literal));
+            }
+            let mut value = HeaderValue::from_str(&text).map_err(|_| {
+                ErrorKind::InvalidContext.because(format!(
+                    "nothing was sent, as the value for the header {} holds a control character",
+                    credential.header
+                ))
+            })?;
+            value.set_sensitive(true);
+            headers.insert(&credential.header, value);
+            // An echo must come back whole and plain to be found.
+            headers.remove(RANGE);
+            headers.remove(IF_RANGE);
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,290 @@
+//! `wasi:http`. Its plain data types are wasmtime-wasi-http's. Bodies on their way out and responses
+//! on their way in are the host's own, as the timing of the stock ones would differ on replay.
+
+use super::streams::{Sink, Writer};
+use super::{Guest, retype};
+use crate::call::Frame;
+use crate::network::{Cause, ExchangeId, Failure, Request, Response};
+use crate::tool::json::check_size;
+use async_trait::async_trait;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use wasmtime::Result;
+use wasmtime::component::{Linker, Resource, ResourceType};
+use wasmtime_wasi::p2::{DynOutputStream, DynPollable, Pollable, StreamError, StreamResult, subscribe};
+use wasmtime_wasi_http::p2::bindings::http::types::{ErrorCode, Scheme};
+use wasmtime_wasi_http::p2::body::{HostIncomingBody, HostOutgoingBody};
+use wasmtime_wasi_http::p2::types::{HostFutureIncomingResponse, HostIncomingResponse, HostOutgoingRequest};
+use wasmtime_wasi_http::{
+    Error, FieldMap, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
+
+const VERSION: &str = "0.2.12";
+/// For one set of headers. Each handle that a guest holds may cost this much.
+const MAX_HEADER_BYTES: usize = 16 << 10;
+
+pub(super) struct Http {
+    settings: WasiHttpCtx,
+    hooks: SendsNothing,
+    /// The bodies of requests that have not been handed over, by the request's handle.
+    bodies: HashMap<u32, SharedBody>,
+    requests: ExchangeId,
+    bytes_written: Arc<AtomicU64>,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        let mut settings = WasiHttpCtx::new();
+        settings.set_field_size_limit(MAX_HEADER_BYTES);
+        Self { settings, hooks: SendsNothing, bodies: HashMap::new(), requests: 0, bytes_written: Arc::default() }
+    }
+}
+
+/// A request goes out once it has been handed over and its body is finished, in either order.
+#[derive(Default)]
+struct Body {
+    bytes: Vec<u8>,
+    has_stream: bool,
+    is_finished: bool,
+    waiting: Option<(ExchangeId, Request)>,
+}
+
+type SharedBody = Arc<Mutex<Body>>;
+
+struct BodySink {
+    body: SharedBody,
+    call: Arc<Frame>,
+    bytes_written: Arc<AtomicU64>,
+}
+
+impl Sink for BodySink {
+    fn take(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let written = self.bytes_written.fetch_add(bytes.len() as u64, Relaxed) + bytes.len() as u64;
+        check_size(written, "what the call sends", self.call.limits.http_size, "http_size")
+            .map_err(|error| StreamError::Trap(error.into()))?;
+        self.body.lock().bytes.extend(bytes);
+        Ok(())
+    }
+}
+
+struct PendingResponse {
+    call: Arc<Frame>,
+    id: ExchangeId,
+    authority: String,
+    is_taken: bool,
+}
+
+#[async_trait]
+impl Pollable for PendingResponse {
+    async fn ready(&mut self) {
+        if !self.is_taken {
+            self.call.exchanges.finished(self.id).await;
+        }
+    }
+}
+
+pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+    let mut handler = linker.instance(&format!("wasi:http/outgoing-handler@{VERSION}"))?;
+    handler.func_wrap("handle", |mut store, (request, _): (_, Option<Resource<RequestOptions>>)| {
+        Ok((store.data_mut().handle_request(request)?,))
+    })?;
+    let mut types = linker.instance(&format!("wasi:http/types@{VERSION}"))?;
+    types.func_wrap("[method]outgoing-request.body", |mut store, (request,)| {
+        Ok((store.data_mut().begin_body(&request)?,))
+    })?;
+    types
+        .func_wrap("[method]outgoing-body.write", |mut store, (body,)| Ok((store.data_mut().body_stream(&body)?,)))?;
+    types.func_wrap("[static]outgoing-body.finish", |mut store, (body, trailers)| {
+        Ok((store.data_mut().finish_body(&body, trailers)?,))
+    })?;
+    types.func_wrap("[method]future-incoming-response.get", |mut store, (pending,)| {
+        Ok((store.data_mut().take_response(&pending)?,))
+    })?;
+    types.func_wrap(
+        "[method]future-incoming-response.subscribe",
+        |mut store, (pending,): (Resource<HostFutureIncomingResponse>,)| {
+            Ok::<(Resource<DynPollable>,), _>((subscribe(
+                &mut store.data_mut().table,
+                Resource::<PendingResponse>::new_borrow(pending.rep()),
+            )?,))
+        },
+    )?;
+    types.resource("outgoing-body", ResourceType::host::<HostOutgoingBody>(), |mut store, rep| {
+        store.data_mut().abandon_body(rep)
+    })?;
+    types.resource("future-incoming-response", ResourceType::host::<HostFutureIncomingResponse>(), |mut store, rep| {
+        Ok(store.data_mut().table.delete(Resource::<PendingResponse>::new_own(rep)).map(drop)?)
+    })
+}
+
+type Taken = Option<Result<Result<Resource<HostIncomingResponse>, ErrorCode>, ()>>;
+
+impl Guest {
+    fn handle_request(
+        &mut self,
+        handle: Resource<HostOutgoingRequest>,
+    ) -> Result<Result<Resource<HostFutureIncomingResponse>, ErrorCode>> {
+        let body = self.wasi.http.bodies.remove(&handle.rep());
+        let made = self.table.delete(handle)?;
+        let Ok(method) = TryInto::<http::Method>::try_into(made.method) else {
+            return Ok(Err(ErrorCode::HttpRequestMethodInvalid));
+        };
+        let request = Request {
+            method: method.to_string(),
+            scheme: match made.scheme {
+                Some(Scheme::Http) => "http".into(),
+                Some(Scheme::Https) | None => "https".into(),
+                Some(Scheme::Other(_)) => return Ok(Err(ErrorCode::HttpProtocolError)),
+            },
+            authority: made.authority.unwrap_or_default(),
+            path_with_query: made.path_with_query.unwrap_or_default(),
+            headers: http::HeaderMap::clone(&made.headers),
+            body: Bytes::new(),
+        };
+        self.wasi.http.requests += 1;
+        let pending = PendingResponse {
+            call: self.call.0.clone(),
+            id: self.wasi.http.requests,
+            authority: request.authority.clone(),
+            is_taken: false,
+        };
+        // A handle is used again, so its entry may be that of an earlier request that was dropped.
+        let body = body
+            .filter(|_| made.body.is_some())
+            .unwrap_or_else(|| Arc::new(Body { is_finished: true, ..Body::default() }.into()));
+        body.lock().waiting = Some((pending.id, request));
+        self.send_if_complete(&body)?;
+        Ok(Ok(retype(&self.table.push(pending)?)))
+    }
+
+    fn send_if_complete(&self, body: &SharedBody) -> Result<()> {
+        let body = &mut *body.lock();
+        if let Some((id, request)) = body.waiting.take_if(|_| body.is_finished) {
+            self.frame().send_request(id, Request { body: std::mem::take(&mut body.bytes).into(), ..request })?;
+        }
+        Ok(())
+    }
+
+    fn begin_body(
+        &mut self,
+        request: &Resource<HostOutgoingRequest>,
+    ) -> Result<Result<Resource<HostOutgoingBody>, ()>> {
+        if self.table.get_mut(request)?.body.replace(as_wasi_body(Bytes::new())).is_some() {
+            return Ok(Err(()));
+        }
+        let body = SharedBody::default();
+        self.wasi.http.bodies.insert(request.rep(), body.clone());
+        Ok(Ok(retype(&self.table.push(body)?)))
+    }
+
+    fn body_stream(&mut self, body: &Resource<HostOutgoingBody>) -> Result<Result<Resource<DynOutputStream>, ()>> {
+        let body = self.table.get::<SharedBody>(&retype(body))?.clone();
+        if std::mem::replace(&mut body.lock().has_stream, true) {
+            return Ok(Err(()));
+        }
+        let sink = BodySink { body, call: self.call.0.clone(), bytes_written: self.wasi.http.bytes_written.clone() };
+        Ok(Ok(self.table.push(Writer::boxed(sink))?))
+    }
+
+    fn finish_body(
+        &mut self,
+        body: &Resource<HostOutgoingBody>,
+        trailers: Option<Resource<FieldMap>>,
+    ) -> Result<Result<(), ErrorCode>> {
+        let body = self.table.delete::<SharedBody>(retype(body))?;
+        if let Some(trailers) = trailers {
+            self.table.delete(trailers)?;
+        }
+        body.lock().is_finished = true;
+        self.send_if_complete(&body).map(Ok)
+    }
+
+    /// A body that is dropped unfinished is never sent.
+    fn abandon_body(&mut self, rep: u32) -> Result<()> {
+        if let Some((id, _)) = self.table.delete(Resource::<SharedBody>::new_own(rep))?.lock().waiting.take() {
+            let reason = crate::tool::Error::tool("a request was not sent, as its body was dropped unfinished");
+            let call = self.frame();
+            call.journal.record(("http abandoned", id), || {
+                call.exchanges.finish(id, Err(Failure { cause: Cause::Broken, reason }))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn take_response(&mut self, pending: &Resource<HostFutureIncomingResponse>) -> Result<Taken> {
+        let pending = self.table.get_mut::<PendingResponse>(&retype(pending))?;
+        if pending.is_taken {
+            return Ok(Some(Err(())));
+        }
+        let Some(exchanged) = pending.call.take_response(pending.id, &pending.authority)? else { return Ok(None) };
+        pending.is_taken = true;
+        Ok(Some(Ok(match exchanged {
+            Err(failure) => Err(failure.cause.into()),
+            Ok(Response { status, headers, body }) => {
+                let headers = headers.into_iter().filter_map(|(name, value)| {
+                    Some((name.parse().ok()?, http::HeaderValue::from_maybe_shared(value).ok()?))
+                });
+                let headers = FieldMap::new_immutable(
+                    &mut self.wasi.http.hooks,
+                    headers.collect::<Vec<(http::HeaderName, _)>>().into_iter().collect(),
+                );
+                Ok(self.table.push(HostIncomingResponse {
+                    status,
+                    headers,
+                    body: Some(HostIncomingBody::new(as_wasi_body(body))),
+                })?)
+            }
+        })))
+    }
+}
+
+fn as_wasi_body(bytes: Bytes) -> WasiBody {
+    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
+}
+
+impl From<Cause> for ErrorCode {
+    fn from(cause: Cause) -> Self {
+        match cause {
+            Cause::Denied => Self::HttpRequestDenied,
+            Cause::Invalid => Self::HttpRequestUriInvalid,
+            Cause::Unreachable => Self::DestinationUnavailable,
+            Cause::Broken => Self::HttpResponseIncomplete,
+            Cause::Timeout => Self::HttpResponseTimeout,
+            Cause::TooLarge => Self::HttpResponseBodySize(None),
+        }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        self.asked();
+        let Http { settings, hooks, .. } = &mut self.wasi.http;
+        WasiHttpCtxView { ctx: settings, hooks, table: &mut self.table }
+    }
+}
+
+/// wasmtime-wasi-http wants a sender, which the functions above leave no way to reach.
+struct SendsNothing;
+
+type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+impl WasiHttpHooks for SendsNothing {
+    fn send_request(
+        &mut self,
+        _: http::Request<WasiBody>,
+        _: Option<RequestOptions>,
+        _: Pending<()>,
+    ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
+        Box::new(async { Err(Error::HttpRequestDenied) })
+    }
+
+    /// For the body of a response, which only a server would send.
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        MAX_HEADER_BYTES
+    }
+}

@@ -1,0 +1,228 @@
+//! One process, or one HTTP connection, of an upstream server.
+
+use super::Shared;
+use super::conversation::Questions;
+use super::tool::read_spec;
+use crate::network::{Secrets, tls_settings};
+use crate::policy::{Piece, ServerSettings, Template};
+use crate::store::LazyStore;
+use crate::tool::text::{clipped, one_line};
+use crate::tool::{Context, Error, ErrorKind, Result, ToolSpec, blocking};
+use futures::StreamExt;
+use rmcp::model::{ClientConfig, ElicitRequestParams, ElicitResult, Implementation, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService};
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{ClientHandler, ErrorData, Peer, RoleClient};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use tokio::sync::Mutex;
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+
+/// For servers that do not say when their tools change.
+const LIST_AGE: Duration = Duration::from_mins(1);
+/// Variables that a process needs and that may well stand in its results.
+const NOT_SECRET: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];
+
+/// Each tool's name upstream, and its spec here.
+type Specs = Arc<Vec<(String, ToolSpec)>>;
+
+/// A server's settings with one caller's values filled in.
+#[derive(PartialEq)]
+pub(super) enum Target {
+    Process { program: String, args: Vec<String>, env: Vec<(String, String)> },
+    Http { url: String, headers: Vec<(String, String)> },
+}
+
+impl Target {
+    pub fn of(settings: &ServerSettings, context: &Context, store: &LazyStore) -> Result<(Self, Secrets)> {
+        let mut secrets = Secrets::default();
+        let mut fill = |template: &Template| {
+            let is_plain = template.0.iter().all(|piece| match piece {
+                Piece::Env(name) => NOT_SECRET.contains(&name.as_str()),
+                piece => matches!(piece, Piece::Text(_) | Piece::Tenant),
+            });
+            if is_plain {
+                Secrets::default().fill(template, context, store)
+            } else {
+                secrets.fill(template, context, store)
+            }
+        };
+        let args = settings.args.iter().map(&mut fill).collect::<Result<_>>()?;
+        let named = settings.env.iter().chain(&settings.headers).map(|(name, value)| Ok((name.clone(), fill(value)?)));
+        let named = named.collect::<Result<_>>()?;
+        let target = match &settings.url {
+            Some(url) => Self::Http { url: url.to_string(), headers: named },
+            None => Self::Process { program: settings.command.clone().unwrap_or_default(), args, env: named },
+        };
+        Ok((target, secrets))
+    }
+}
+
+pub(super) struct Connection {
+    name: String,
+    pub peer: Peer<RoleClient>,
+    pub secrets: Secrets,
+    pub handler: Arc<Handler>,
+    running: Mutex<RunningService<RoleClient, Arc<Handler>>>,
+    specs: Mutex<Option<(Instant, Specs)>>,
+    is_broken: AtomicBool,
+}
+
+impl Connection {
+    pub async fn open(
+        name: &str,
+        target: &Target,
+        secrets: Secrets,
+        shared: &Arc<Shared>,
+        time: Duration,
+    ) -> Result<Self> {
+        let handler =
+            Arc::new(Handler { questions: Questions::default(), list_changed: false.into(), shared: shared.clone() });
+        let lifecycle =
+            ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
+        let connecting = async {
+            anyhow::Ok(match target {
+                Target::Process { program, args, env } => {
+                    let mut command = tokio::process::Command::new(find_program(program, shared));
+                    command
+                        .args(args)
+                        .env_clear()
+                        .envs(env.iter().cloned())
+                        .current_dir(shared.project.dir())
+                        .kill_on_drop(true);
+                    let (process, stderr) = TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn()?;
+                    stderr.map(|stderr| tokio::spawn(log_lines(name.into(), stderr, secrets.clone())));
+                    handler.clone().serve_with_lifecycle(process, lifecycle).await?
+                }
+                Target::Http { url, headers } => {
+                    let client = reqwest::Client::builder()
+                        .tls_backend_preconfigured(blocking(tls_settings))
+                        .redirect(reqwest::redirect::Policy::none());
+                    let headers = headers
+                        .iter()
+                        .map(|(name, value)| Ok((name.parse()?, value.parse()?)))
+                        .collect::<anyhow::Result<_>>()?;
+                    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
+                    handler
+                        .clone()
+                        .serve_with_lifecycle(
+                            StreamableHttpClientTransport::with_client(client.build()?, config),
+                            lifecycle,
+                        )
+                        .await?
+                }
+            })
+        };
+        let running = tokio::time::timeout(time, connecting)
+            .await
+            .unwrap_or_else(|_| Err(anyhow::anyhow!("it did not answer in time")));
+        let running = running.map_err(|error| unavailable(name, secrets.scrub_text(format!("{error:#}"))))?;
+        Ok(Self {
+            name: name.into(),
+            peer: running.peer().clone(),
+            running: running.into(),
+            specs: Mutex::default(),
+            is_broken: false.into(),
+            secrets,
+            handler,
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.peer.is_transport_closed() && !self.is_broken.load(Relaxed)
+    }
+
+    /// The next call makes a new connection.
+    pub fn mark_broken(&self) {
+        self.is_broken.store(true, Relaxed);
+    }
+
+    pub async fn close(&self) {
+        let _ = self.running.lock().await.close_with_timeout(Duration::from_secs(5)).await;
+    }
+
+    /// A tool that cannot be served is logged, and does not take the others with it.
+    pub async fn specs(&self, time: Duration) -> Result<Specs> {
+        let mut specs = self.specs.lock().await;
+        specs
+            .take_if(|(listed_at, _)| self.handler.list_changed.swap(false, Relaxed) || listed_at.elapsed() > LIST_AGE);
+        if let Some((_, specs)) = &*specs {
+            return Ok(specs.clone());
+        }
+        let listed = tokio::time::timeout(time, self.peer.list_all_tools()).await.map_err(|error| error.to_string());
+        let listed = listed.and_then(|listed| listed.map_err(|error| error.to_string())).map_err(|why| {
+            self.mark_broken();
+            unavailable(&self.name, self.secrets.scrub_text(format!("it did not list its tools: {why}")))
+        })?;
+        let read = listed.into_iter().filter_map(|tool| {
+            let read = read_spec(&tool, &self.secrets).inspect_err(|error| {
+                tracing::warn!(server = self.name, "a tool is not served: {}", one_line(&error.message))
+            });
+            Some((tool.name.into_owned(), read.ok()?))
+        });
+        Ok(specs.insert((Instant::now(), Arc::new(blocking(|| read.collect())))).1.clone())
+    }
+}
+
+fn unavailable(server: &str, why: String) -> Error {
+    ErrorKind::Busy.because(format!(
+        "the server {server} is not available: {}; check [servers.{server}] and the log",
+        clipped(&why, 500)
+    ))
+}
+
+/// The process gets no `PATH` unless it is given one, so the host's own finds the program.
+fn find_program(program: &str, shared: &Shared) -> PathBuf {
+    if program.contains('/') {
+        return shared.project.dir().join(program);
+    }
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| program.into())
+}
+
+async fn log_lines(server: String, stderr: tokio::process::ChildStderr, secrets: Secrets) {
+    let mut lines = FramedRead::new(stderr, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), 64 << 10));
+    // After a line that is too long, the stream ends once and then goes on.
+    let mut was_too_long = false;
+    loop {
+        match lines.next().await {
+            Some(Ok(line)) => tracing::info!(server, "{}", one_line(&String::from_utf8_lossy(&secrets.scrub(line)))),
+            Some(Err(_)) => was_too_long = true,
+            None if std::mem::take(&mut was_too_long) => {}
+            None => return,
+        }
+    }
+}
+
+pub(super) struct Handler {
+    pub questions: Questions,
+    list_changed: AtomicBool,
+    shared: Arc<Shared>,
+}
+
+impl ClientHandler for Handler {
+    fn get_info(&self) -> ClientConfig {
+        let capabilities = rmcp::model::ClientCapabilities::builder().enable_elicitation().build();
+        ClientConfig::new(capabilities, Implementation::new("witfold", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn create_elicitation(
+        &self,
+        question: ElicitRequestParams,
+        _: RequestContext<RoleClient>,
+    ) -> Result<ElicitResult, ErrorData> {
+        Ok(self.questions.put_to_the_only_call(question).await)
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.list_changed.store(true, Relaxed);
+        (self.shared.on_list_changed)();
+    }
+}
