@@ -150,7 +150,7 @@ async fn sockets_and_http_are_linked_and_denied() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     server.set_nonblocking(true).unwrap();
     let input = json!({"authority": server.local_addr().unwrap().to_string()});
-    host.try_call("uses_network_http", input).await.failed(Denied, &["127.0.0.1"]);
+    host.try_call("uses_network_raw", input).await.failed(Denied, &["127.0.0.1"]);
     assert!(server.accept().is_err());
 }
 

@@ -1,4 +1,4 @@
-//! The `#[tool]` attribute. Use it through `witfold-sdk`.
+//! The `#[tool]` and `#[dynamic_tools]` attributes. Use them through `witfold-sdk`.
 
 use proc_macro::TokenStream;
 use quote::quote;
@@ -19,6 +19,28 @@ pub fn tool(options: TokenStream, function: TokenStream) -> TokenStream {
     let function = parse_macro_input!(function as ItemFn);
     let registration = register(&function, options).unwrap_or_else(Error::into_compile_error);
     quote!(#function #registration).into()
+}
+
+/// Marks the one function, `fn(Context) -> Result<Vec<DynamicTool>>`, that lists a caller's further tools.
+///
+/// It takes the options of `#[tool]`. They apply to each tool, and hold all that those tools request.
+#[proc_macro_attribute]
+pub fn dynamic_tools(options: TokenStream, function: TokenStream) -> TokenStream {
+    let options = parse_macro_input!(options with Punctuated::<MethodCall, Token![,]>::parse_terminated);
+    let function = parse_macro_input!(function as ItemFn);
+    let (ident, options) = (&function.sig.ident, options.into_iter().map(|option| option.0));
+    quote! {
+        #function
+        ::witfold_sdk::inventory::submit! {
+            ::witfold_sdk::DynamicRegistration { options: |tool| tool #(#options)*, tools: #ident }
+        }
+        #[cfg(target_arch = "wasm32")]
+        const _: () = {
+            use ::witfold_sdk::{DynamicProvider, dynamic_bindings};
+            dynamic_bindings::export_dynamic!(DynamicProvider with_types_in dynamic_bindings);
+        };
+    }
+    .into()
 }
 
 /// One option, as a call on the declaration.

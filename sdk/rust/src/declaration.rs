@@ -12,31 +12,35 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A plugin requests all that any of its tools does, and gets what the operator also grants.
 #[must_use]
 pub struct Declaration {
-    description: &'static str,
-    input_schema: Value,
+    description: String,
+    pub(crate) input_schema: Value,
     output_schema: Value,
     options: Value,
     /// Whether to write, by the folder's place in the guest.
     folders: BTreeMap<&'static str, bool>,
     context_keys: Vec<&'static str>,
     calls: Vec<&'static str>,
+    http: Vec<&'static str>,
+    env: Vec<&'static str>,
     messages: bool,
 }
 
 impl Declaration {
     #[doc(hidden)]
     pub fn of<I: JsonSchema, O: Returned, E>(
-        description: &'static str,
+        description: impl Into<String>,
         _: impl FnOnce(I, Context) -> Result<O, E>,
     ) -> Self {
         Self {
-            description,
+            description: description.into(),
             input_schema: schema_to_read::<I>(),
             output_schema: schema_to_write::<O::Value>(),
             options: json!({}),
             folders: BTreeMap::new(),
             context_keys: Vec::new(),
             calls: Vec::new(),
+http: Vec::new(),
+env: Vec::new(),
             messages: false,
         }
     }
@@ -138,6 +142,19 @@ impl Declaration {
         self
     }
 
+    /// Requests the network, by rules such as `"GET https://api.example.com/v1"`, or as `"*"` for
+    /// whatever the operator grants.
+    pub fn http(mut self, rules: impl IntoIterator<Item = &'static str>) -> Self {
+        self.http.extend(rules);
+        self
+    }
+
+    /// Requests settings, by name. Read them with [`std::env::var`].
+    pub fn env(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
+        self.env.extend(names);
+        self
+    }
+
     fn option(mut self, key: &str, value: Value) -> Self {
         self.options[key] = value;
         self
@@ -148,32 +165,38 @@ impl Declaration {
         self
     }
 
-    pub(crate) fn manifest<'a>(declared: impl Iterator<Item = (&'a str, Self)>) -> types::Manifest {
-        let (mut folders, mut context, mut calls) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
-        let (mut tools, mut messages) = (Vec::new(), false);
-        for (name, tool) in declared {
-            tool.folders.into_iter().for_each(|(at, writes)| *folders.entry(at).or_insert(false) |= writes);
-            context.extend(tool.context_keys);
-            calls.extend(tool.calls);
-            messages |= tool.messages;
-            tools.push(types::Tool {
-                name: name.into(),
-                description: tool.description.into(),
-                input_schema: tool.input_schema.to_string(),
-                // The schema of a `Value` or of `()` would tell a client nothing.
-                output_schema: Some(tool.output_schema)
-                    .filter(|it| *it != json!({}) && it["type"] != "null")
-                    .map(|it| it.to_string()),
-                options: tool.options.to_string(),
-            });
+    pub(crate) fn into_wire(self, name: String) -> types::Tool {
+        // The schema of a `Value` or of `()` would tell a client nothing.
+        let output_schema = Some(self.output_schema).filter(|it| *it != json!({}) && it["type"] != "null");
+        types::Tool {
+            name,
+            description: self.description,
+            input_schema: self.input_schema.to_string(),
+            output_schema: output_schema.map(|it| it.to_string()),
+            options: self.options.to_string(),
+        }
+    }
+
+    /// All that any of the tools requests.
+    pub(crate) fn requests<'a>(tools: impl Iterator<Item = &'a Self> + Clone) -> Value {
+        let mut folders = BTreeMap::new();
+        for (&at, &writes) in tools.clone().flat_map(|tool| &tool.folders) {
+            *folders.entry(at).or_insert(false) |= writes;
         }
         let access = |writes| if writes { "write" } else { "read" };
         let workspace = folders.remove(WORKSPACE).map(access);
         let mounts: Vec<_> =
             folders.into_iter().map(|(at, writes)| json!({"at": at, "access": access(writes)})).collect();
-        let requests =
-            json!({"workspace": workspace, "mounts": mounts, "context": context, "calls": calls, "messages": messages});
-        types::Manifest { tools, requests: requests.to_string() }
+        let all = |listed: fn(&Self) -> &Vec<&'static str>| tools.clone().flat_map(listed).collect::<BTreeSet<_>>();
+        json!({
+            "workspace": workspace,
+            "mounts": mounts,
+            "context": all(|tool| &tool.context_keys),
+            "calls": all(|tool| &tool.calls),
+            "http": all(|tool| &tool.http),
+            "env": all(|tool| &tool.env),
+            "messages": tools.clone().any(|tool| tool.messages),
+        })
     }
 }
 

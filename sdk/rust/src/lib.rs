@@ -21,6 +21,9 @@
 mod bindings;
 mod context;
 mod declaration;
+mod dynamic;
+#[cfg(feature = "http")]
+pub mod http;
 mod link;
 mod output;
 mod provider;
@@ -32,13 +35,16 @@ pub use anyhow::{Error, Result, anyhow, bail, ensure};
 pub use bindings::types::Level;
 pub use context::{Agent, Client, Context, Failure, Mcp, Reply, Workflow};
 pub use declaration::Declaration;
+pub use dynamic::DynamicTool;
 pub use output::{Output, Returned};
 pub use serde_json::{Value, json};
 pub use storage::Storage;
-pub use witfold_sdk_macros::tool;
+pub use witfold_sdk_macros::{dynamic_tools, tool};
 
 #[doc(hidden)]
 pub use {
+    bindings::dynamic as dynamic_bindings,
+    dynamic::{DynamicProvider, DynamicRegistration},
     inventory,
     provider::{NoInput, Registration, run},
 };

@@ -4,7 +4,7 @@
 
 use crate::bindings::{Guest, types};
 use crate::link::RealHost;
-use crate::{Context, Declaration, Returned};
+use crate::{Context, Declaration, Returned, dynamic};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -39,11 +39,16 @@ impl Guest for Provider {
     fn describe() -> types::Manifest {
         let mut registered: Vec<_> = inventory::iter::<Registration>().collect();
         registered.sort_by_key(|tool| tool.name);
-        Declaration::manifest(registered.into_iter().map(|tool| (tool.name, (tool.declare)())))
+        let declared: Vec<_> = registered.iter().map(|tool| (tool.declare)()).collect();
+        let requests = Declaration::requests(declared.iter().chain(&dynamic::requests())).to_string();
+        let tools = declared.into_iter().zip(registered).map(|(declared, tool)| declared.into_wire(tool.name.into()));
+        types::Manifest { tools: tools.collect(), requests }
     }
 
     fn call(name: String, input: String) -> Result<types::Output, String> {
-        let tool = inventory::iter::<Registration>().find(|tool| tool.name == name);
-        (tool.ok_or_else(|| format!("this plugin has no tool named {name}"))?.run)(&input)
+        match inventory::iter::<Registration>().find(|tool| tool.name == name) {
+            Some(tool) => (tool.run)(&input),
+            None => dynamic::call(&name, &input),
+        }
     }
 }
