@@ -26,7 +26,7 @@ fn on_stock_wasi() -> InstancePre<Stock> {
     let mut linker = Linker::new(&engine);
     wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
     let mut host = linker.instance("witfold:tool/host@0.1.0").unwrap();
-    for unused in ["suspend", "call-tool"] {
+    for unused in ["context", "suspend", "ask", "call-tool", "merge-state", "log", "progress"] {
         host.func_new(unused, |_, _, _, _| unreachable!("file operations need no host")).unwrap();
     }
     linker.instantiate_pre(&component).unwrap()

@@ -164,3 +164,16 @@ fn a_store_from_a_newer_version_is_refused() {
         .unwrap();
     project.cli(&["approve", &wait]).expect(1, &["format 99", "upgrade witfold"]);
 }
+
+#[test]
+fn with_a_wrong_key_no_call_that_had_an_effect_invites_a_retry() {
+    let policy = "plugins.waits.workspace = 'write'\nplugins.expenses.workspace = 'write'\nplugins.calls_tools.calls = ['waits_*']";
+    let project = Project::new(policy, &["waits", "expenses", "calls_tools"]);
+    let submit = ["call", "expenses_submit", r#"{"item": "pen", "amount": 1}"#];
+    assert_eq!(project.json(&submit)["status"], "waiting");
+    let with_wrong_key = |args: &[&str]| Ran::of(project.command(args).env("WITFOLD_KEY", "0".repeat(64)), "");
+    with_wrong_key(&submit).expect(1, &["busy", "another key"]);
+    assert_eq!(project.read("workspaces/default/expenses.log").lines().count(), 1);
+    with_wrong_key(&["call", "calls_tools_call", r#"{"tool": "waits_gated", "input": {"n": 1}}"#])
+        .expect(1, &["interrupted", "another key"]);
+}

@@ -1,10 +1,11 @@
 //! Times the library beside the bare work that it has to do, taking turns in one run.
 //!
-//!     cargo bench --bench calls -- [echo] [waits] [crowd]
+//!     cargo bench --bench calls -- [echo] [waits] [http] [crowd]
 
 mod bare;
 mod crowd;
 mod echo;
+mod http;
 mod measure;
 mod waits;
 
@@ -26,6 +27,9 @@ async fn main() -> anyhow::Result<()> {
         }
         if wants("waits") {
             waits::run().await?;
+        }
+        if wants("http") {
+            http::run().await?;
         }
         Ok(())
     })

@@ -329,9 +329,10 @@ impl Host {
         match ended {
             Ok(output) => done(run, output),
             Err(Stop::Failed(error)) => failed(error),
-            waiting => {
-                Ticket::unstored(&self.core, run, tool).map_or_else(failed, |ticket| ticket.conclude(run, waiting))
-            }
+            Err(Stop::Waiting(paused)) => match Ticket::unstored(&self.core, run, tool) {
+                Ok(ticket) => ticket.conclude(run, Err(Stop::Waiting(paused))),
+                Err(error) => failed(paused.explains_failure()(error)),
+            },
         }
     }
 }

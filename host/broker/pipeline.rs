@@ -42,6 +42,10 @@ impl Core {
         if tool.policy.holds(&tool.approval, &input, &at.run.context) {
             return Err(Stop::Waiting(Paused::for_approval(&tool, input).into()));
         }
+        if tool.spec.suspends() {
+            // A store that cannot be used is found out before the tool has had effects.
+            self.store.existing()?;
+        }
         self.execute(at, tool, input, request_context, None, record).await
     }
 
@@ -63,7 +67,7 @@ impl Core {
                 .into());
         }
         let tool = self.revive(&resumed.checkpoint, &at.run.context).await?;
-        at.caller.map_or(Ok(()), |caller| check_may_call(caller, &tool.spec.name, Some(&tool)))?;
+        at.caller.map_or(Ok(()), |caller| check_may_call(caller, &tool.spec.name, tool.source()))?;
         record.set_tool(&tool);
         let request_context = tool.request_context(&at.run.context)?;
         let input = resumed.checkpoint.input.take();
@@ -84,7 +88,9 @@ impl Core {
         // A caller's choice of toolsets is for its model. What a tool may call, its grant decides.
         let found = catalog.find_for(name, context, &[]).await;
         // Checked first, so that a plugin learns nothing of tools that it may not call.
-        check_may_call(caller, name, found.as_deref().ok())?;
+        let source =
+            found.as_ref().map_or_else(|_| catalog.sources_meant_by(name).pop(), |it| Some(it.source().into()));
+        check_may_call(caller, name, &source.unwrap_or_default())?;
         found
     }
 
@@ -123,8 +129,7 @@ impl Core {
     }
 }
 
-fn check_may_call(caller: &Frame, name: &str, callee: Option<&Served>) -> Result<()> {
-    let source = callee.map_or("", Served::source);
+fn check_may_call(caller: &Frame, name: &str, source: &str) -> Result<()> {
     let mut allowed = caller.tool.authority.as_ref().map_or(Ok(()), |may| may.check(Need::Call { tool: name, source }));
     if allowed.is_ok() && caller.depth() >= MAX_NESTING {
         allowed = Err(

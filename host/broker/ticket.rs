@@ -102,10 +102,13 @@ impl Ticket {
     pub fn conclude(&self, run: &Run, ended: Result<Output, Stop>) -> Outcome {
         let outcome = match ended {
             Ok(output) => done(run, output),
-            Err(Stop::Waiting(paused)) => match self.wait(run, *paused) {
-                Ok(outcome) => return outcome,
-                Err(error) => Outcome::Failed { run: run.id, error },
-            },
+            Err(Stop::Waiting(paused)) => {
+                let explain = paused.explains_failure();
+                match self.wait(run, *paused) {
+                    Ok(outcome) => return outcome,
+                    Err(error) => Outcome::Failed { run: run.id, error: explain(error) },
+                }
+            }
             Err(Stop::Failed(error)) => Outcome::Failed { run: run.id, error },
         };
         let StoredRun { state, revision, .. } = *lock_patiently(&self.run);

@@ -6,7 +6,7 @@ use crate::journal::Recording;
 use crate::network::Settled;
 use crate::policy::Grant;
 use crate::store::PluginVersion;
-use crate::tool::{Answer, Error, Schema, Wait, WaitKind};
+use crate::tool::{Answer, Error, ErrorKind, Schema, Wait, WaitKind};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -73,6 +73,16 @@ impl Checkpoint {
 }
 
 impl Paused {
+    /// For when this cannot be stored. `busy` invites a retry, so it is kept only if no code has run.
+    pub fn explains_failure(&self) -> impl Fn(Error) -> Error + use<> {
+        let has_run = self.checkpoint.started.is_some();
+        move |error| match error.kind {
+            ErrorKind::Busy if has_run => ErrorKind::Interrupted
+                .because(format!("the call may have had effects, but cannot wait, as {}", error.message)),
+            _ => error,
+        }
+    }
+
     /// A call held before any of its code runs.
     pub fn for_approval(tool: &Served, input: Value) -> Self {
         let message = format!("{} needs approval before it runs.", tool.spec.name);

@@ -45,6 +45,9 @@ pub(super) async fn list(session: &Session, args: ListArgs) -> anyhow::Result<Ex
                     .collect::<Vec<_>>(),
             )
         });
+        if policy.toolsets.is_empty() {
+            terminal.note("No toolsets. Name one under [toolsets.NAME] in witfold.toml.");
+        }
         return Ok(Exit::Done);
     }
     host.until_loaded(|_| true).await;

@@ -29,8 +29,15 @@ impl Secrets {
         Ok(filled)
     }
 
+    /// Counts a credential that is written out as secret, less a scheme such as `Bearer`.
+    pub fn add_literal(&mut self, template: &Template) {
+        if let [Piece::Text(literal)] = &template.0[..] {
+            self.add(literal.rsplit(' ').next().unwrap_or(literal));
+        }
+    }
+
     /// Counts a value as secret, also as a server would echo it in JSON or in a URL.
-    pub fn add(&mut self, value: &str) {
+    fn add(&mut self, value: &str) {
         if value.len() >= MIN_SECRET_BYTES {
             let json = Value::from(value).to_string();
             let json = &json[1..json.len() - 1];

@@ -1,7 +1,7 @@
 //! Decides whether a guest's request may go out, and in what form.
 
 use super::{Cause, Failure, Secrets};
-use crate::policy::{Authority, Need, Piece, Policy};
+use crate::policy::{Authority, Need, Policy};
 use crate::store::LazyStore;
 use crate::tool::{Context, ErrorKind, Result};
 use bytes::Bytes;
@@ -89,9 +89,7 @@ impl Allowed {
         let headers = self.request.headers_mut();
         for credential in credentials.filter(|credential| credential.origin == self.url.origin()) {
             let text = self.secrets.fill(&credential.value, caller.context, store)?;
-            if let [Piece::Text(literal)] = &credential.value.0[..] {
-                self.secrets.add(literal.rsplit(' ').next().unwrap_or(literal));
-            }
+            self.secrets.add_literal(&credential.value);
             let mut value = HeaderValue::from_str(&text).map_err(|_| {
                 ErrorKind::InvalidContext.because(format!(
                     "nothing was sent, as the value for the header {} holds a control character",

@@ -33,6 +33,11 @@ impl Authority {
         let plugin = &self.plugin;
         let why = if !self.is_requested(need) {
             "it does not request that, so its author must add the request".into()
+        } else if let Need::Request { url, .. } = need
+            && !self.grant.covers(need)
+            && let Some(rule) = self.grant.http.iter().find(|rule| rule.has_origin_of(url))
+        {
+            format!("there it is held to rules such as \"{rule}\", under `http` in [plugins.{plugin}]")
         } else if !self.grant.covers(need) {
             format!("the operator can allow it with `witfold grant {plugin} {}`", need.flags())
         } else if !self.was_granted(need) {

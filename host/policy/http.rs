@@ -53,6 +53,12 @@ impl HttpRule {
         })
     }
 
+    pub(crate) fn has_origin_of(&self, url: &Url) -> bool {
+        self.scope
+            .as_ref()
+            .is_some_and(|it| it.has_origin(url.scheme(), url.host_str().unwrap_or_default(), url.port()))
+    }
+
     /// Whether every request that `other` allows is one that this does.
     pub(crate) fn includes(&self, other: &Self) -> bool {
         let (Some(wide), Some(narrow)) = (&self.scope, &other.scope) else { return self.is_open_ended() };

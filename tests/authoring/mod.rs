@@ -5,5 +5,6 @@ mod built;
 mod code_execution;
 mod commands;
 mod mastra;
+mod network;
 mod pages;
 mod runtimes;

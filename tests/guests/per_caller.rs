@@ -8,15 +8,20 @@ fn always() -> Result<bool> {
     Ok(true)
 }
 
-#[dynamic_tools(context_keys = ["tables", "base"], http = ["*"])]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Service {
+    base: String,
+}
+
+#[dynamic_tools(context_keys = ["tables"], context = Service, http = ["*"])]
 fn tools(cx: Context) -> Result<Vec<DynamicTool>> {
     let tables: Vec<String> = serde_json::from_value(cx.get("tables").cloned().unwrap_or(json!([])))?;
     ensure!(!tables.contains(&"broken".into()), "that table is broken");
     let read = |table: String| {
         let name = format!("read_{table}");
         DynamicTool::new(name, format!("Reads {table}."), move |_: Value, cx| {
-            let base = cx.get("base").and_then(Value::as_str).unwrap_or_default();
-            Ok(http::get(base).segment(&table).send()?.text())
+            let Service { base } = cx.request()?;
+            Ok(http::get(&base).segment(&table).send()?.text())
         })
         .input_schema(json!({"type": "object"}))
     };

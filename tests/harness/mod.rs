@@ -1,10 +1,12 @@
 //! A project folder to test in, and short ways to call and to check.
 
 mod mcp;
+mod mock;
 pub mod programs;
 pub mod wat;
 
 pub use mcp::Client;
+pub use mock::{Mock, Received};
 
 use serde_json::Value;
 use std::fs;

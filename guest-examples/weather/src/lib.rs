@@ -7,7 +7,7 @@ use witfold_sdk::{Result, Value, anyhow, bail, http, tool};
 
 #[derive(Deserialize, JsonSchema)]
 struct Question {
-    /// A town, a city or a postal code, without its country.
+    /// A town, a city or a postal code.
     place: String,
     /// A two-letter country code, where several places share the name.
     #[schemars(pattern("^[A-Za-z]{2}$"))]

@@ -41,7 +41,8 @@ pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
         // Otherwise it would take packages from this machine's Python.
         .env("VIRTUAL_ENV", build.path("packages"))
         .args([toolchain.join("bin/componentize-py"), "--wit-path".into(), build.path("wit")])
-        .args(["--world", "plugin", "componentize", "witfold.guest.provider", "--python-path", "."])
+        .args(["--wit-path".into(), build.path("sdk/witfold/guest/world.wit")])
+        .args(["--world", "witfold:python/plugin", "componentize", "witfold.guest.provider", "--python-path", "."])
         .args(["--python-path".into(), build.path("sdk"), "--output".into(), component.clone()]);
     componentize.run().await.map_err(authors_part)?;
     Ok(fs::read(component)?)

@@ -8,6 +8,7 @@ use crate::policy::{Piece, ServerSettings, Template};
 use crate::store::LazyStore;
 use crate::tool::text::{clipped, one_line};
 use crate::tool::{Context, Error, ErrorKind, Result, ToolSpec, blocking};
+use anyhow::Context as _;
 use futures::StreamExt;
 use rmcp::model::{ClientConfig, ElicitRequestParams, ElicitResult, Implementation, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService};
@@ -26,6 +27,8 @@ use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 const LIST_AGE: Duration = Duration::from_mins(1);
 /// Variables that a process needs and that may well stand in its results.
 const NOT_SECRET: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];
+/// A value that is written out is a credential if its name holds one of these words.
+const SECRET_WORDS: [&str; 6] = ["authorization", "cookie", "key", "password", "secret", "token"];
 
 /// Each tool's name upstream, and its spec here.
 type Specs = Arc<Vec<(String, ToolSpec)>>;
@@ -54,6 +57,11 @@ impl Target {
         let args = settings.args.iter().map(&mut fill).collect::<Result<_>>()?;
         let named = settings.env.iter().chain(&settings.headers).map(|(name, value)| Ok((name.clone(), fill(value)?)));
         let named = named.collect::<Result<_>>()?;
+        for (name, value) in settings.env.iter().chain(&settings.headers) {
+            if SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word)) {
+                secrets.add_literal(value);
+            }
+        }
         let target = match &settings.url {
             Some(url) => Self::Http { url: url.to_string(), headers: named },
             None => Self::Process { program: settings.command.clone().unwrap_or_default(), args, env: named },
@@ -94,7 +102,10 @@ impl Connection {
                         .envs(env.iter().cloned())
                         .current_dir(shared.project.dir())
                         .kill_on_drop(true);
-                    let (process, stderr) = TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn()?;
+                    let (process, stderr) = TokioChildProcess::builder(command)
+                        .stderr(Stdio::piped())
+                        .spawn()
+                        .with_context(|| format!("cannot start {program:?}"))?;
                     stderr.map(|stderr| tokio::spawn(log_lines(name.into(), stderr, secrets.clone())));
                     handler.clone().serve_with_lifecycle(process, lifecycle).await?
                 }

@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     workspace: Access
     mounts: Mapping[str, Access]
     calls: list[str]
+    http: list[str]
+    env: list[str]
 
 
 _ANNOTATIONS = {
@@ -138,5 +140,7 @@ def merged_requests(tools: Iterable[Tool]) -> dict[str, object]:
         "mounts": [{"at": at, "access": access} for at, access in sorted(folders.items())],
         "context": sorted({key for options in declared for key in options.get("context_keys", ())}),
         "calls": sorted({name for options in declared for name in options.get("calls", ())}),
+        "http": sorted({rule for options in declared for rule in options.get("http", ())}),
+        "env": sorted({name for options in declared for name in options.get("env", ())}),
         "messages": any(options.get("messages") for options in declared),
     }

@@ -18,10 +18,10 @@ pub struct Declaration {
     options: Value,
     /// Whether to write, by the folder's place in the guest.
     folders: BTreeMap<&'static str, bool>,
-    context_keys: Vec<&'static str>,
-    calls: Vec<&'static str>,
-    http: Vec<&'static str>,
-    env: Vec<&'static str>,
+    context_keys: Vec<String>,
+    calls: Vec<String>,
+    http: Vec<String>,
+    env: Vec<String>,
     messages: bool,
 }
 
@@ -39,8 +39,8 @@ impl Declaration {
             folders: BTreeMap::new(),
             context_keys: Vec::new(),
             calls: Vec::new(),
-http: Vec::new(),
-env: Vec::new(),
+            http: Vec::new(),
+            env: Vec::new(),
             messages: false,
         }
     }
@@ -107,13 +107,16 @@ env: Vec::new(),
 
     /// `context = Type`: requests the type's fields from the request context, and has the host check
     /// them before the tool runs. Read them with [`Context::request`].
-    pub fn context<T: JsonSchema>(self) -> Self {
-        self.option("contextSchema", schema_to_read::<T>())
+    pub fn context<T: JsonSchema>(mut self) -> Self {
+        let schema = schema_to_read::<T>();
+        // The host reads these from a fixed tool's schema, but it sees a dynamic tool's too late.
+        self.context_keys.extend(schema["properties"].as_object().into_iter().flat_map(|it| it.keys().cloned()));
+        self.option("contextSchema", schema)
     }
 
     /// Requests request-context keys that need no checking. Read them with [`Context::get`].
     pub fn context_keys(mut self, keys: impl IntoIterator<Item = &'static str>) -> Self {
-        self.context_keys.extend(keys);
+        self.context_keys.extend(keys.into_iter().map(String::from));
         self
     }
 
@@ -138,20 +141,20 @@ env: Vec::new(),
 
     /// Requests to call other tools, each by name or as `PLUGIN_*`.
     pub fn calls(mut self, tools: impl IntoIterator<Item = &'static str>) -> Self {
-        self.calls.extend(tools);
+        self.calls.extend(tools.into_iter().map(String::from));
         self
     }
 
     /// Requests the network, by rules such as `"GET https://api.example.com/v1"`, or as `"*"` for
     /// whatever the operator grants.
     pub fn http(mut self, rules: impl IntoIterator<Item = &'static str>) -> Self {
-        self.http.extend(rules);
+        self.http.extend(rules.into_iter().map(String::from));
         self
     }
 
     /// Requests settings, by name. Read them with [`std::env::var`].
     pub fn env(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
-        self.env.extend(names);
+        self.env.extend(names.into_iter().map(String::from));
         self
     }
 
@@ -187,7 +190,7 @@ env: Vec::new(),
         let workspace = folders.remove(WORKSPACE).map(access);
         let mounts: Vec<_> =
             folders.into_iter().map(|(at, writes)| json!({"at": at, "access": access(writes)})).collect();
-        let all = |listed: fn(&Self) -> &Vec<&'static str>| tools.clone().flat_map(listed).collect::<BTreeSet<_>>();
+        let all = |listed: fn(&Self) -> &Vec<String>| tools.clone().flat_map(listed).collect::<BTreeSet<_>>();
         json!({
             "workspace": workspace,
             "mounts": mounts,

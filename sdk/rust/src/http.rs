@@ -96,7 +96,8 @@ impl Request {
     pub fn send(self) -> Result<Response> {
         let (mut method, mut url, mut headers, mut body) = (self.method, self.url?, self.headers, self.body?);
         for _ in 0..=MAX_REDIRECTS {
-            let response = exchange(&method, &url, &headers, &body).with_context(|| format!("{method} {url} failed"))?;
+            let response =
+                exchange(&method, &url, &headers, &body).with_context(|| format!("{method} {url} failed"))?;
             let (301..=303 | 307 | 308, Some(location)) = (response.status, response.header("location")) else {
                 return Ok(response);
             };

@@ -16,6 +16,10 @@ export interface Requests {
   messages?: boolean;
   /** Tools to call, each by name or as `PLUGIN_*`. */
   calls?: string[];
+  /** What `fetch` may reach: rules such as `"GET https://api.example.com"`, or `"*"` for whatever is granted. */
+  http?: string[];
+  /** Settings, by name. Read them from `process.env`. */
+  env?: string[];
 }
 
 export interface Annotations {
@@ -116,5 +120,7 @@ export function mergedRequests(tools: Declared[]): object {
     context: union(({ context }) => context),
     messages: all.some(({ messages }) => messages),
     calls: union(({ calls }) => calls),
+    http: union(({ http }) => http),
+    env: union(({ env }) => env),
   };
 }

@@ -51,7 +51,7 @@ async function bundle(): Promise<{ code: string; origins: Origins }> {
     conditions: ["worker", "module"],
     external: ["witfold:*", "wasi:*"],
     alias: { witfold: join(folder, "sdk/src/index.ts") },
-    inject: [join(guest, "node/globals.ts")],
+    inject: [join(guest, "node/globals.ts"), join(guest, "node/env.ts")],
     plugins: [nodeModules],
     outfile: "bundle.js",
     sourcemap: "external",
@@ -80,7 +80,7 @@ function gatherWit(): string {
   const wasi = join(toolchain, "node_modules/@bytecodealliance/jco/lib/wit/builtin/0.2.12");
   cpSync(join(folder, "sdk/toolchain/world.wit"), join(wit, "world.wit"));
   cpSync(join(folder, "wit"), join(wit, "deps/witfold"), { recursive: true });
-  for (const name of ["wasi-io", "wasi-clocks", "wasi-filesystem"]) {
+  for (const name of ["wasi-io", "wasi-clocks", "wasi-filesystem", "wasi-cli", "wasi-random", "wasi-sockets"]) {
     cpSync(join(wasi, name), join(wit, "deps", name), { recursive: true });
   }
   return wit;

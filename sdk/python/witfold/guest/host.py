@@ -8,7 +8,7 @@ from typing import Any
 
 from componentize_py_types import Err
 from wit_world.imports import host as wire
-from wit_world.imports import types
+from wit_world.imports import witfold_tool_types as types
 
 from ..errors import Failure
 from ..host import Accepted, Declined, Level

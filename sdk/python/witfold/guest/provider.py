@@ -9,7 +9,7 @@ import traceback
 
 from componentize_py_types import Err
 from wit_world import exports
-from wit_world.imports import types
+from wit_world.imports import witfold_tool_types as types
 
 from ..declaration import Tool, merged_requests, registered
 from ..encoding import to_json

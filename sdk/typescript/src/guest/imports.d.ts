@@ -13,6 +13,10 @@ declare module "witfold:tool/host@0.1.0" {
   export function progress(done: number, total?: number, message?: string): void;
 }
 
+declare module "wasi:cli/environment@0.2.12" {
+  export function getEnvironment(): [string, string][];
+}
+
 declare module "wasi:filesystem/preopens@0.2.12" {
   type PathFlags = { symlinkFollow?: boolean };
   type OpenFlags = { create?: boolean; directory?: boolean; exclusive?: boolean; truncate?: boolean };

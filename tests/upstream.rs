@@ -1,0 +1,110 @@
+//! MCP servers as a source of tools, against the official Python server.
+
+use crate::harness::*;
+use serde_json::json;
+use std::process::Stdio;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use witfold::Answer::{Approve, Decline, Resume};
+use witfold::ErrorKind::{Busy, InvalidInput, ToolError};
+use witfold::Host;
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/upstream_server.py");
+
+/// `[servers.up]`, open for more keys.
+fn over_stdio() -> String {
+    format!("[servers.up]\ncommand = {:?}\nargs = [{SCRIPT:?}]\n", test_tool("python/bin/python"))
+}
+
+async fn calls_and_asks(host: &Host) {
+    assert_eq!(host.try_call("up_math_add", json!({"a": 1, "b": 2})).await.done(), json!({"result": 3}));
+    host.try_call("up_math_add", json!({"a": 1})).await.failed(InvalidInput, &["b"]);
+    host.try_call("up_fail", json!({})).await.failed(ToolError, &["out of paint"]);
+    for (answer, result) in [(Resume(json!({"colour": "red"})), "red"), (Decline(None), "decline")] {
+        let question = host.try_call("up_paint", json!({})).await.waiting();
+        assert_eq!(question.message, "Which colour?");
+        assert_eq!(host.reply(&question, answer).await.done()["result"], result);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn tools_over_stdio_are_validated_gated_audited_and_callable_from_plugins() {
+    let policy = format!("tools.up_mark.approval = true\nplugins.calls_tools.calls = ['up_*']\n{}", over_stdio());
+    let project = Project::new(&policy, &["calls_tools"]);
+    let host = project.host().await;
+    calls_and_asks(&host).await;
+    for (tool, input, marks) in [("up_mark", json!({}), ""), ("calls_tools_call", json!({"tool": "up_mark"}), "x")] {
+        let held = host.try_call(tool, input).await.waiting();
+        assert_eq!(project.read("marks"), marks);
+        assert_eq!(host.reply(&held, Approve).await.done()["result"], "marked");
+    }
+    host.shutdown().await;
+    assert_eq!(project.read("marks"), "xx");
+    assert_eq!(project.audit()[0]["tool"], "up_math_add");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn tools_over_http_get_each_tenants_header() {
+    let project = Project::empty();
+    let mut server = tokio::process::Command::new(test_tool("python/bin/python"));
+    let mut server = server.args([SCRIPT, "http"]).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let port = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    let policy = format!("[servers.up]\nurl = 'http://127.0.0.1:{port}/mcp'\nheaders.Authorization = 'key {{tenant}}'");
+    project.write("witfold.toml", policy);
+    let host = project.host().await;
+    calls_and_asks(&host).await;
+    for name in ["a", "b"] {
+        assert_eq!(
+            host.try_as(tenant(name), "up_about", json!({})).await.done()["authorization"],
+            format!("{name} yek")
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_tenant_has_a_process_with_only_the_environment_named_for_it() {
+    let project = Project::new(
+        &format!("{}env = {{ WHO = '{{tenant}}', KEY = '{{context.key}}', API_TOKEN = 'written' }}", over_stdio()),
+        &[],
+    );
+    let host = project.host().await;
+    let about = async |name| host.try_as(tenant(name).with("key", "S3cret"), "up_about", json!({})).await.done();
+    let (a, b) = (about("a").await, about("b").await);
+    assert_eq!(a["env"], json!({"WHO": "a", "KEY": "[redacted]", "API_TOKEN": "[redacted]"}));
+    assert_ne!(a["pid"], b["pid"]);
+    assert_eq!(a["pid"], about("a").await["pid"]);
+    host.shutdown().await;
+    assert!(!std::path::Path::new(&format!("/proc/{}/cwd", a["pid"])).exists());
+
+    project.write("witfold.toml", over_stdio() + "shared = true");
+    let host = project.host().await;
+    let pid = async |name| host.try_as(tenant(name), "up_about", json!({})).await.done()["pid"].take();
+    assert_eq!(pid("a").await, pid("b").await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_dead_or_missing_server_hurts_nothing_else() {
+    let policy = format!("servers.gone.command = './none'\n{}", over_stdio());
+    let project = Project::new(&policy, &["calculator"]);
+    let host = project.host().await;
+    let names = host.names().await;
+    assert!(names.contains(&"up_die".into()) && names.iter().any(|name| name.starts_with("calculator_")), "{names:?}");
+    host.try_call("gone_tool", json!({})).await.failed(Busy, &["[servers.gone]", "./none"]);
+    let died = host.try_call("up_die", json!({})).await;
+    assert!(matches!(died, witfold::Outcome::Failed { .. }), "{died:?}");
+    assert_eq!(host.try_call("up_math_add", json!({"a": 1, "b": 2})).await.done()["result"], 3);
+}
+
+#[test]
+fn a_question_whose_server_has_ended_is_not_answered_by_calling_again() {
+    let project = Project::new(&over_stdio(), &[]);
+    let asked = project.json(&["call", "up_paint", "{}"]);
+    project
+        .cli(&["resume", asked["waiting"]["id"].as_str().unwrap(), r#"{"colour": "teal"}"#])
+        .expect(1, &["interrupted", "connection"]);
+}
+
+#[tokio::test]
+async fn a_server_that_never_speaks_meets_its_time_limit() {
+    let project = Project::new("[servers.mute]\ncommand = 'sleep'\nargs = ['600']\nlimits.time = '300ms'", &[]);
+    project.host().await.try_call("mute_tool", json!({})).await.failed(Busy, &["did not answer in time"]);
+}
