@@ -32,7 +32,7 @@ pub fn run<I: DeserializeOwned, O: Returned, E: Display>(
     output.into_wire().map_err(|error| format!("the output cannot be written as JSON: {error}"))
 }
 
-#[cfg_attr(not(target_arch = "wasm32"), expect(dead_code, reason = "only a component exports it"))]
+#[cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only a component exports it"))]
 pub struct Provider;
 
 impl Guest for Provider {
