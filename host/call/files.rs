@@ -12,6 +12,7 @@ impl Frame {
                 policy: self.tool.policy.clone(),
                 authority: self.tool.authority.clone(),
                 tenant: self.run.context.tenant.clone(),
+                chosen_root: self.run.volumes.chosen_root(&self.run.context),
                 limits: self.limits,
                 read_only: self.is_read_only(),
             };
@@ -21,7 +22,7 @@ impl Frame {
         })
     }
 
-    fn is_read_only(&self) -> bool {
+    pub fn is_read_only(&self) -> bool {
         self.tool.spec.is_read_only() || self.caller.as_ref().is_some_and(|caller| caller.is_read_only())
     }
 }

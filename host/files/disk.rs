@@ -96,6 +96,12 @@ impl Files for Disk {
             Change::CreateFolder => self.0.create_dir(path),
             Change::RemoveFolder => self.0.remove_dir(path),
             Change::RemoveFile => self.0.remove_file(path),
+            Change::Supersede(to) => {
+                if let Ok(old) = self.0.metadata(to) {
+                    self.0.set_permissions(path, old.permissions())?;
+                }
+                self.0.rename(path, &self.0, to)
+            }
             Change::RenameTo(to) => match self.0.symlink_metadata(path.trim_end_matches('/')) {
                 // A relative link in a new place points at something new.
                 Ok(old) if old.is_symlink() => return Err(FileError::link()),

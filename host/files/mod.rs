@@ -3,6 +3,7 @@
 //! Paths open handles, and handles read and write. A path is relative to a mount's root and can
 //! never lead out of it.
 
+mod changes;
 mod disk;
 mod error;
 mod footprint;
@@ -12,9 +13,11 @@ mod read_only;
 mod session;
 mod turn;
 
+#[cfg(feature = "search")]
+pub(crate) use changes::ChangeFeed;
 pub(crate) use error::{Fault, FileError, FileResult};
 pub(crate) use footprint::{Footprint, HandleId};
-pub(crate) use mounts::{Scope, Volumes};
+pub(crate) use mounts::{ChooseRoot, Scope, View, Volumes};
 pub(crate) use session::{Node, Session};
 
 use bytes::Bytes;
@@ -72,6 +75,8 @@ pub(crate) enum Change<'a> {
     RemoveFolder,
     RemoveFile,
     RenameTo(&'a str),
+    /// Renames a file, which takes on the permissions of the one that it replaces.
+    Supersede(&'a str),
 }
 
 /// A change to an open file. A write is whole or an error.

@@ -12,7 +12,7 @@ use bytesize::ByteSize;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -44,6 +44,7 @@ pub(super) struct Account {
     pub limit: ByteSize,
     pub policy: Arc<Policy>,
     pub tenant: TenantId,
+    pub chosen_root: Option<PathBuf>,
 }
 
 impl Account {
@@ -86,7 +87,7 @@ impl Account {
         let open = usage.open.iter().filter_map(|file| file.upgrade()?.stat().ok());
         let deleted: HashMap<_, _> =
             open.filter(|stat| stat.links == 0).map(|stat| (stat.identity, stat.size)).collect();
-        let folders = self.policy.areas.charged_to(&self.tenant);
+        let folders = self.policy.areas.charged_to(&self.tenant, self.chosen_root.as_deref());
         let on_disk = folders.iter().map(|folder| size_of_tree(folder)).sum::<io::Result<u64>>().map_err(|error| {
             Fault::Io.refused(ErrorKind::Limit, format!("the tenant's disk use cannot be measured: {}", error.kind()))
         })?;

@@ -4,6 +4,7 @@ use super::project::PRIVATE;
 use super::workspace::WorkspaceSettings;
 use super::{Access, Mount, Project};
 use crate::tool::{ErrorKind, Result, TenantId};
+use sha2::{Digest, Sha256};
 use std::path::{Component, Path, PathBuf};
 
 const TENANT: &str = "{tenant}";
@@ -17,6 +18,18 @@ pub(crate) struct Area {
     pub below: PathBuf,
     /// The folder's name in stored runs, which holds when the project folder moves.
     pub name: PathBuf,
+}
+
+impl Area {
+    pub fn path(&self) -> PathBuf {
+        self.anchor.join(&self.below)
+    }
+
+    /// A file name that stands for this folder.
+    pub fn id(&self) -> String {
+        let name: PathBuf = self.name.components().collect();
+        hex::encode(&Sha256::digest(name.as_os_str().as_encoded_bytes())[..16])
+    }
 }
 
 /// Every folder that the policy names.
@@ -59,12 +72,27 @@ impl Areas {
         self.templates.iter().try_for_each(|template| {
             let area = self.instantiate(template, &tenant);
             // A folder inside one tenant's root is refused to the others as they call.
-            self.check_path(&area.anchor.join(&area.below), None).map_err(|error| error.about(&template.written))
+            self.check_path(&area.path(), None).map_err(|error| error.about(&template.written))
         })
     }
 
-    pub fn workspace(&self, tenant: &TenantId) -> Result<Area> {
-        self.area(&self.templates[0], tenant)
+    /// `chosen` is the embedding program's choice, which replaces the policy's.
+    pub fn workspace(&self, tenant: &TenantId, chosen: Option<&Path>) -> Result<Area> {
+        let Some(chosen) = chosen else { return self.area(&self.templates[0], tenant) };
+        if chosen.components().any(|part| part == Component::ParentDir) {
+            return Err(ErrorKind::Denied.because("the chosen workspace root has `..` in it; choose a direct path"));
+        }
+        let written = self.project.join(chosen);
+        let anchor = resolve(&written);
+        self.check_path(&written, Some(tenant))?;
+        self.check_path(&anchor, Some(tenant))?;
+        let name = anchor.strip_prefix(&self.project).unwrap_or(&anchor).into();
+        Ok(Area { anchor, below: PathBuf::new(), name })
+    }
+
+    /// Where hosts note their changes to a workspace, for its search indexes.
+    pub fn change_log(&self, workspace: &Area) -> PathBuf {
+        self.project.join(PRIVATE).join("search/.changes").join(workspace.id())
     }
 
     pub fn mount(&self, mount: &Mount, tenant: &TenantId) -> Result<Area> {
@@ -89,10 +117,10 @@ impl Areas {
     }
 
     /// The folders that count towards a tenant's disk use, none inside another.
-    pub fn charged_to(&self, tenant: &TenantId) -> Vec<PathBuf> {
+    pub fn charged_to(&self, tenant: &TenantId, chosen_root: Option<&Path>) -> Vec<PathBuf> {
         let writable = self.templates.iter().filter(|template| template.writable);
         let areas = writable.filter_map(|template| self.area(template, tenant).ok());
-        let mut folders: Vec<_> = areas.map(|area| area.anchor.join(area.below)).collect();
+        let mut folders: Vec<_> = areas.chain(self.workspace(tenant, chosen_root)).map(|area| area.path()).collect();
         folders.push(self.project.join(data_root(tenant)));
         folders.sort();
         folders.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -133,7 +161,7 @@ impl Areas {
     fn area(&self, template: &Template, tenant: &TenantId) -> Result<Area> {
         let mut area = self.instantiate(template, tenant);
         // Checked both as written and as it is on disk today, as a tenant's folder may be a link.
-        self.check_path(&area.anchor.join(&area.below), Some(tenant))?;
+        self.check_path(&area.path(), Some(tenant))?;
         let real = resolve(&area.anchor);
         if real != area.anchor {
             self.check_path(&real.join(&area.below), Some(tenant))?;

@@ -5,7 +5,9 @@ mod waiting;
 use super::footprint::{Handle, Version};
 use super::mounts::Mounted;
 use super::turn::Turn;
-use super::{Change, Edit, Entry, Fault, FileError, FileResult, Footprint, HandleId, Kind, OpenMode, Scope, Stat};
+use super::{
+    Change, Edit, Entry, Fault, FileError, FileResult, Footprint, HandleId, Kind, OpenMode, Scope, Stat, View,
+};
 use crate::journal::Journal;
 use crate::policy::Access;
 use crate::tool::{ErrorKind, Refusals};
@@ -139,6 +141,27 @@ impl Session {
     }
 
     pub async fn rename(&self, folder: Node, path: &str, to_folder: Node, to_path: &str) -> FileResult<()> {
+        self.move_by(|to| Change::RenameTo(to), folder, path, to_folder, to_path).await
+    }
+
+    /// Puts a finished draft in a file's place, in one step.
+    pub async fn supersede(&self, folder: Node, draft: &str, path: &str) -> FileResult<()> {
+        self.move_by(|to| Change::Supersede(to), folder, draft, folder, path).await
+    }
+
+    /// The workspace without the journal and the turn, for the host's own tools that read many files.
+    pub fn view(&self) -> FileResult<View> {
+        self.scope.view()
+    }
+
+    async fn move_by(
+        &self,
+        how: fn(&str) -> Change,
+        folder: Node,
+        path: &str,
+        to_folder: Node,
+        to_path: &str,
+    ) -> FileResult<()> {
         self.at_path(("rename", to_folder, to_path), folder, path, Access::Write, |from| {
             let to = self.resolve(to_folder, to_path, Access::Write)?;
             if to.index != from.index {
@@ -146,7 +169,7 @@ impl Session {
                 return Err(Fault::CrossDevice.into());
             }
             self.changing(&[&from, &to], true, || {
-                from.mount.files.change(&from.path, Change::RenameTo(&to.path))?;
+                from.mount.files.change(&from.path, how(&to.path))?;
                 self.footprint.lock().note_rename(&from.place, &to.place);
                 Ok(())
             })

@@ -1,26 +1,73 @@
 //! The host's own tools: workspace files, search and working memory.
 
-use crate::call::Served;
-use crate::files::Volumes;
-use crate::policy::{Policy, Project};
+mod files;
+mod memory;
+#[cfg(feature = "search")]
+pub(crate) mod search;
+mod text;
+mod tree;
+mod typed;
+
+use crate::call::{Served, Tool};
+use crate::files::{ChooseRoot, Volumes};
+use crate::policy::{Access, Approval, Authority, Grant, Policy, Project};
 use crate::store::LazyStore;
 use std::sync::Arc;
 
+/// The built-in tools take turns as one plugin would. No plugin can have this name.
+const OWNER: &str = ".workspace";
+
 /// What a library user chooses before the host opens.
 #[derive(Default)]
-pub(crate) struct BuiltinOptions {}
+pub(crate) struct BuiltinOptions {
+    pub choose_root: Option<ChooseRoot>,
+    #[cfg(feature = "search")]
+    pub embedder: Option<Arc<dyn search::Embedder>>,
+}
 
 pub(crate) struct Builtins {
     pub volumes: Arc<Volumes>,
+    store: Arc<LazyStore>,
+    #[cfg(feature = "search")]
+    search: Arc<search::Search>,
 }
 
 impl Builtins {
-    pub fn new(_: &Project, _: Arc<LazyStore>, _: BuiltinOptions) -> Arc<Self> {
-        Arc::new(Self { volumes: Arc::default() })
+    pub fn new(
+        #[cfg_attr(not(feature = "search"), expect(unused_variables))] project: &Project,
+        store: Arc<LazyStore>,
+        options: BuiltinOptions,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            volumes: Volumes::new(options.choose_root).into(),
+            #[cfg(feature = "search")]
+            search: search::Search::new(project, store.clone(), options.embedder),
+            store,
+        })
     }
 
     /// The tools that this policy switches on. Called whenever the catalog is rebuilt.
-    pub fn tools(self: &Arc<Self>, _: &Arc<Policy>) -> Vec<Served> {
-        Vec::new()
+    pub fn tools(self: &Arc<Self>, policy: &Arc<Policy>) -> Vec<Served> {
+        let mut tools = Vec::new();
+        tools.extend(policy.workspace.iter().flat_map(|settings| files::tools(settings, policy)));
+        tools.extend(policy.memory.iter().flat_map(|settings| memory::tools(settings, &self.store)));
+        #[cfg(feature = "search")]
+        tools.extend(policy.search.iter().flat_map(|_| self.search.tools()));
+        tools.into_iter().map(|tool| serve(tool, policy)).collect()
     }
+}
+
+fn serve(tool: Arc<dyn Tool>, policy: &Arc<Policy>) -> Served {
+    let mut served = Served::new(tool, None, policy);
+    let grant = Grant { workspace: Some(Access::Write), ..Grant::default() };
+    served.authority = Some(Authority { plugin: OWNER.into(), grant, ..Authority::default() }.into());
+    match served.spec.name.as_str() {
+        files::DELETE if policy.tools.get(files::DELETE).is_none_or(|settings| settings.approval.is_none()) => {
+            served.approval = Approval::Always;
+        }
+        #[cfg(feature = "search")]
+        search::INDEX => served.limits.time = served.limits.time.max(search::INDEXING_TIME),
+        _ => {}
+    }
+    served
 }

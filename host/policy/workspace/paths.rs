@@ -1,0 +1,117 @@
+//! Paths and globs in a workspace, as tools and the policy write them.
+
+use crate::tool::text::clipped;
+use crate::tool::{ErrorKind, Result};
+use globset::{GlobBuilder, GlobMatcher};
+use std::fmt;
+
+const MAX_BYTES: usize = 4000;
+
+/// From the root, without `.`, `..` or a slash at either end. The root itself is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub(crate) struct WorkspacePath(String);
+
+impl WorkspacePath {
+    pub fn parse(written: &str) -> Result<Self> {
+        if written.len() > MAX_BYTES || written.contains('\0') {
+            return Err(ErrorKind::InvalidInput.because(format!("a path has at most {MAX_BYTES} bytes, and no NUL")));
+        }
+        let mut parts = Vec::new();
+        for part in written.split('/').filter(|part| !matches!(*part, "" | ".")) {
+            if part != ".." {
+                parts.push(part);
+            } else if parts.pop().is_none() {
+                return Err(ErrorKind::Denied.because(format!(
+                    "{written:?} leads out of the workspace; use a path under /, which is its root"
+                )));
+            }
+        }
+        Ok(Self(parts.join("/")))
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// As the file trait takes it.
+    pub fn relative(&self) -> &str {
+        if self.is_root() { "." } else { &self.0 }
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn join(&self, name: &str) -> Self {
+        Self(if self.is_root() { name.into() } else { [&self.0, name].join("/") })
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).into())
+    }
+
+    /// The paths that lead here from the root, ending with this one. None for the root.
+    pub fn steps(&self) -> impl Iterator<Item = Self> {
+        let ends = self.0.match_indices('/').map(|(end, _)| end).chain((!self.is_root()).then_some(self.0.len()));
+        ends.map(|end| Self(self.0[..end].into()))
+    }
+
+    /// The rest of the path, if it is `folder` or lies in it.
+    pub fn below(&self, folder: &Self) -> Option<&str> {
+        let rest = self.0.strip_prefix(&folder.0)?;
+        if folder.is_root() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+    }
+}
+
+impl fmt::Display for WorkspacePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/{}", self.0)
+    }
+}
+
+/// The paths under one folder that match a glob.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern {
+    pub folder: WorkspacePath,
+    /// `None` matches everything.
+    glob: Option<GlobMatcher>,
+    /// Whether names below the folder may start with a dot.
+    pub hidden: bool,
+}
+
+impl Pattern {
+    /// A glob without a slash matches a name at any depth.
+    pub fn new(folder: &str, glob: &str) -> Result<Self> {
+        let folder = WorkspacePath::parse(folder)?;
+        let glob = glob.strip_prefix("./").map_or(glob.into(), |rest| format!("/{rest}"));
+        let hidden = glob.split(['/', '{', ',']).any(|part| part.starts_with('.'));
+        let anchored = if glob.contains('/') { glob.trim_start_matches('/').into() } else { format!("**/{glob}") };
+        if matches!(&*anchored, "**/" | "**/*" | "**/**") {
+            return Ok(Self { folder, glob: None, hidden });
+        }
+        let refuse = |why: &dyn fmt::Display| {
+            ErrorKind::InvalidInput.because(format!("{:?} is not a glob such as **/*.md: {why}", clipped(&glob, 200)))
+        };
+        if glob.len() > MAX_BYTES / 4 || glob.matches('{').count() > 32 {
+            return Err(refuse(&"it is too long"));
+        }
+        let built = GlobBuilder::new(&anchored).literal_separator(true).empty_alternates(true).build();
+        Ok(Self { folder, glob: Some(built.map_err(|error| refuse(error.kind()))?.compile_matcher()), hidden })
+    }
+
+    /// Where the pattern's "folder" is a file, the glob sees its name.
+    pub fn matches(&self, path: &WorkspacePath) -> bool {
+        self.visible_rest(path).is_some_and(|rest| {
+            self.glob.as_ref().is_none_or(|glob| glob.is_match(if rest.is_empty() { path.name() } else { rest }))
+        })
+    }
+
+    /// Whether anything in `folder` can match.
+    pub fn reaches_into(&self, folder: &WorkspacePath) -> bool {
+        self.visible_rest(folder).is_some() || self.folder.below(folder).is_some()
+    }
+
+    fn visible_rest<'p>(&self, path: &'p WorkspacePath) -> Option<&'p str> {
+        path.below(&self.folder).filter(|rest| self.hidden || !(rest.starts_with('.') || rest.contains("/.")))
+    }
+}

@@ -1,0 +1,90 @@
+//! `workspace_edit_file`. Every byte outside the replaced text stays as it was.
+
+use super::super::text::with_lf;
+use super::super::tree::at;
+use super::super::typed::Report;
+use super::{MAX_FILE_SIZE, Workspace, binary};
+use crate::call::Call;
+use crate::files::Stat;
+use crate::policy::workspace::WorkspacePath;
+use crate::tool::{ErrorKind, Result, blocking};
+use encoding_rs::{Encoding, UTF_8, UTF_16LE};
+use memchr::{memchr, memmem, memrchr};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Replace exact text in a file in the workspace. The file keeps its line ends and its encoding.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EditFile {
+    path: String,
+    /// The text to replace, with enough around it to occur only once.
+    #[schemars(length(min = 1))]
+    old_string: String,
+    new_string: String,
+    /// Replace every occurrence.
+    #[serde(default)]
+    replace_all: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Edited {
+    path: String,
+    replacements: usize,
+}
+
+impl Report for Edited {}
+
+pub(super) async fn edit_file(input: EditFile, call: Call) -> Result<Edited> {
+    let (path, workspace) = (WorkspacePath::parse(&input.path)?, Workspace::of(&call));
+    let (bytes, before) = workspace.read(&path).await?;
+    let (edited, replacements) = blocking(|| match Encoding::for_bom(&bytes) {
+        Some((encoding, _)) if encoding != UTF_8 => {
+            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
+            let (edited, count) = replace(&path, text.ok_or_else(|| binary(&path))?.as_bytes(), input)?;
+            let to_bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+            Ok((String::from_utf8_lossy(&edited).encode_utf16().flat_map(to_bytes).collect(), count))
+        }
+        _ => replace(&path, &bytes, input),
+    })?;
+    let version = |stat: Stat| (stat.identity, stat.size, stat.modified);
+    workspace.replace(&path, edited, |now| now.map(version) == Some(version(before))).await.map_err(at(&path))?;
+    Ok(Edited { path: path.to_string(), replacements })
+}
+
+fn replace(path: &WorkspacePath, file: &[u8], input: EditFile) -> Result<(Vec<u8>, usize)> {
+    if memchr(0, file).is_some() {
+        return Err(binary(path));
+    }
+    let (old, new) = (with_lf(input.old_string), with_lf(input.new_string));
+    // The file as a reader sees it, and where in that each CR was dropped.
+    let (mut plain, mut dropped) = (Vec::with_capacity(file.len()), Vec::new());
+    for (index, &byte) in file.iter().enumerate() {
+        if byte == b'\r' && file.get(index + 1) == Some(&b'\n') { dropped.push(plain.len()) } else { plain.push(byte) }
+    }
+    let in_file = |index: usize| index + dropped.partition_point(|&at| at < index);
+    let count = memmem::find_iter(&plain, &old).count();
+    let refuse = |why: String| Err(ErrorKind::ToolError.because(why));
+    if count == 0 {
+        return refuse(format!("`old_string` is not in {path}; read the file, and copy the text exactly"));
+    }
+    if count > 1 && !input.replace_all {
+        return refuse(format!("`old_string` is in {path} {count} times; add text around it, or set `replace_all`"));
+    }
+    if (file.len() + count * new.len() - count * old.len()) as u64 > MAX_FILE_SIZE.as_u64() {
+        return Err(ErrorKind::Limit.because(format!("the edit would take {path} over {MAX_FILE_SIZE}; replace less")));
+    }
+    let (new_with_crlf, last_break) = (new.replace('\n', "\r\n"), memrchr(b'\n', &plain));
+    let mut breaks = memchr::memchr_iter(b'\n', &plain).peekable();
+    let (mut edited, mut copied) = (Vec::with_capacity(file.len()), 0);
+    for start in memmem::find_iter(&plain, &old) {
+        // New lines end as the line that they are put in does.
+        while breaks.next_if(|&end| end < start).is_some() {}
+        let is_crlf = breaks.peek().copied().or(last_break).is_some_and(|end| dropped.binary_search(&end).is_ok());
+        edited.extend(&file[copied..in_file(start)]);
+        edited.extend(if is_crlf { &new_with_crlf } else { &new }.as_bytes());
+        copied = in_file(start + old.len());
+    }
+    edited.extend(&file[copied..]);
+    Ok((edited, count))
+}

@@ -1,0 +1,112 @@
+//! The file tools. They reach the workspace through the same layers as a guest.
+
+mod browse;
+mod edit;
+mod grep;
+mod read;
+mod write;
+
+use super::tree::{READING, at, read_all};
+use super::typed::Effect::{Adds, Destroys, Reads};
+use super::typed::builtin;
+use crate::call::{Call, Tool};
+use crate::files::{Fault, FileResult, HandleId, Kind, Node, OpenMode, Session, Stat};
+use crate::policy::workspace::{WorkspacePath, WorkspaceSettings};
+use crate::policy::{Policy, WORKSPACE};
+use crate::tool::{ErrorKind, Result, blocking};
+use bytesize::ByteSize;
+use std::sync::Arc;
+
+pub(super) const DELETE: &str = "workspace_delete";
+
+/// Reading and editing hold the whole file in memory.
+const MAX_FILE_SIZE: ByteSize = ByteSize::mib(64);
+/// About 25,000 tokens.
+const MAX_PAGE_BYTES: usize = 100_000;
+
+pub(super) fn tools(settings: &WorkspaceSettings, policy: &Policy) -> Vec<Arc<dyn Tool>> {
+    let mut tools = vec![
+        builtin("workspace_list", Reads, browse::list).shared(),
+        builtin("workspace_glob", Reads, browse::glob).shared(),
+        builtin("workspace_grep", Reads, grep::grep).shared(),
+        builtin("workspace_stat", Reads, read::stat).shared(),
+        builtin("workspace_read_file", Reads, read::read_file).shared(),
+        builtin("workspace_write_file", Destroys, write::write_file).shared(),
+        builtin("workspace_edit_file", Destroys, edit::edit_file).shared(),
+        builtin("workspace_mkdir", Adds, write::mkdir).shared(),
+        builtin(DELETE, Destroys, write::delete).shared(),
+    ];
+    // One that the policy has a rule for stays, and refuses: a rule that names no tool is an error.
+    tools.retain(|tool| {
+        !settings.read_only || tool.spec().is_read_only() || policy.tools.contains_key(&tool.spec().name)
+    });
+    tools
+}
+
+/// The workspace of one call.
+struct Workspace<'c> {
+    session: &'c Session,
+    root: Node,
+}
+
+/// Closes its file when dropped.
+struct Opened<'c> {
+    session: &'c Session,
+    id: HandleId,
+}
+
+impl Drop for Opened<'_> {
+    fn drop(&mut self) {
+        self.session.close(self.id);
+    }
+}
+
+impl<'c> Workspace<'c> {
+    fn of(call: &'c Call) -> Self {
+        let session = call.0.files();
+        let index = session.places().iter().position(|place| place == WORKSPACE);
+        Self { session, root: Node::Root(index.unwrap_or(usize::MAX)) }
+    }
+
+    async fn open(&self, path: &WorkspacePath, mode: OpenMode) -> FileResult<Opened<'c>> {
+        let (id, _) = self.session.open(self.root, path.relative(), mode).await?;
+        Ok(Opened { session: self.session, id })
+    }
+
+    async fn stat(&self, path: &WorkspacePath) -> FileResult<Stat> {
+        self.session.stat(self.root, path.relative(), false).await
+    }
+
+    async fn read(&self, path: &WorkspacePath) -> Result<(Vec<u8>, Stat)> {
+        let file = self.open(path, READING).await.map_err(at(path))?;
+        let stat = self.session.stat_open(file.id).map_err(at(path))?;
+        if stat.kind != Kind::File {
+            return Err(at(path)(Fault::IsFolder.into()));
+        }
+        if stat.size > MAX_FILE_SIZE.as_u64() {
+            return Err(ErrorKind::Limit
+                .because(format!("{path} is over {MAX_FILE_SIZE}, too large to load; workspace_grep can search it")));
+        }
+        let read = || read_all(stat.size, |offset, len| self.session.read(file.id, offset, len as u64));
+        let bytes = if stat.size > 1 << 20 { blocking(read) } else { read() };
+        Ok((bytes.map_err(at(path))?, stat))
+    }
+}
+
+fn binary(path: &WorkspacePath) -> crate::tool::Error {
+    ErrorKind::ToolError.because(format!("{path} is a binary file; only text can be read or edited"))
+}
+
+fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::File => "file",
+        Kind::Folder => "folder",
+        Kind::Link => "link",
+        Kind::Special => "special",
+    }
+}
+
+/// Ends a model's view of a page.
+fn more(next_offset: Option<usize>) -> String {
+    next_offset.map_or(String::new(), |next| format!("[There is more. Call again with offset {next}.]\n"))
+}

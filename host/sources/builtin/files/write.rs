@@ -1,0 +1,190 @@
+//! `workspace_write_file`, `workspace_mkdir` and `workspace_delete`.
+
+use super::super::tree::{DRAFT, READING, at};
+use super::super::typed::Report;
+use super::Workspace;
+use crate::call::Call;
+use crate::files::{Change, Edit, Fault, FileError, FileResult, Kind, Node, OpenMode, Stat};
+use crate::policy::workspace::WorkspacePath;
+use crate::tool::{ErrorKind, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const MAX_LINKS: usize = 40;
+
+/// Write a text file in the workspace, and make its folders. To change part of a file, edit it instead.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WriteFile {
+    /// From the workspace's root, such as /notes/todo.md.
+    path: String,
+    content: String,
+    /// Replace the file if it exists.
+    #[serde(default)]
+    overwrite: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Written {
+    path: String,
+    bytes: usize,
+    /// False if a file was replaced.
+    created: bool,
+}
+
+impl Report for Written {}
+
+pub(super) async fn write_file(input: WriteFile, call: Call) -> Result<Written> {
+    let (path, workspace) = (WorkspacePath::parse(&input.path)?, Workspace::of(&call));
+    let created = match workspace.stat(&path).await {
+        Ok(stat) if stat.kind == Kind::Folder => return Err(at(&path)(Fault::IsFolder.into())),
+        Ok(_) if input.overwrite => false,
+        Ok(_) => {
+            return Err(ErrorKind::Conflict.because(format!("{path} already exists; set `overwrite` to replace it")));
+        }
+        Err(error) if error.is_not_found() => true,
+        Err(error) => return Err(at(&path)(error)),
+    };
+    let bytes = input.content.len();
+    workspace.make_folders(&path.parent()).await.map_err(at(&path))?;
+    let is_expected = |now: Option<Stat>| input.overwrite || now.is_none();
+    workspace.replace(&path, input.content.into(), is_expected).await.map_err(at(&path))?;
+    Ok(Written { path: path.to_string(), bytes, created })
+}
+
+/// Make a folder in the workspace, and those that lead to it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MakeFolder {
+    path: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Made {
+    path: String,
+    /// False if it was there already.
+    created: bool,
+}
+
+impl Report for Made {}
+
+pub(super) async fn mkdir(input: MakeFolder, call: Call) -> Result<Made> {
+    let path = WorkspacePath::parse(&input.path)?;
+    let created = Workspace::of(&call).make_folders(&path).await.map_err(at(&path))?;
+    Ok(Made { path: path.to_string(), created })
+}
+
+/// Delete a file or folder in the workspace, for good.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Delete {
+    path: String,
+    /// Delete a folder with all that it holds.
+    #[serde(default)]
+    recursive: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Deleted {
+    path: String,
+    /// How many files and folders.
+    deleted: usize,
+}
+
+impl Report for Deleted {}
+
+pub(super) async fn delete(input: Delete, call: Call) -> Result<Deleted> {
+    let (path, workspace) = (WorkspacePath::parse(&input.path)?, Workspace::of(&call));
+    if path.is_root() {
+        return Err(ErrorKind::InvalidInput.because("the workspace's root cannot be deleted; name something in it"));
+    }
+    let kind = workspace.stat(&path).await.map_err(at(&path))?.kind;
+    let (mut doomed, mut listed) = (vec![(path.clone(), kind)], 0);
+    while let Some((next, kind)) = doomed.get(listed).filter(|_| input.recursive).cloned() {
+        if kind == Kind::Folder {
+            let folder = workspace.open(&next, OpenMode { follow: false, ..READING }).await.map_err(at(&next))?;
+            let entries = workspace.session.list(Node::Open(folder.id)).await.map_err(at(&next))?;
+            doomed.extend(entries.into_iter().map(|entry| (next.join(&entry.name), entry.kind)));
+        }
+        listed += 1;
+        tokio::task::consume_budget().await;
+    }
+    for (next, kind) in doomed.iter().rev() {
+        let change = if *kind == Kind::Folder { Change::RemoveFolder } else { Change::RemoveFile };
+        workspace.session.change(workspace.root, next.relative(), change).await.map_err(at(next))?;
+        tokio::task::consume_budget().await;
+    }
+    Ok(Deleted { path: path.to_string(), deleted: doomed.len() })
+}
+
+impl Workspace<'_> {
+    /// Writes a draft and renames it, so that no reader and no crash meets half a file. Plugins do
+    /// not share these tools' turn, so `is_expected` sees the old file at the last moment.
+    pub(super) async fn replace(
+        &self,
+        path: &WorkspacePath,
+        bytes: Vec<u8>,
+        is_expected: impl Fn(Option<Stat>) -> bool,
+    ) -> FileResult<()> {
+        let path = self.behind_links(path).await?;
+        // A rename would not ask whether the file may be written.
+        match self.open(&path, OpenMode { write: true, ..OpenMode::default() }).await {
+            Err(error) if !error.is_not_found() => return Err(error),
+            _ => {}
+        }
+        let draft = path.parent().join(&format!("{DRAFT}{:016x}", rand::random::<u64>()));
+        let file =
+            self.open(&draft, OpenMode { write: true, create: true, exclusive: true, ..OpenMode::default() }).await?;
+        let finished = async {
+            self.session.edit(file.id, &Edit::Write { offset: 0, bytes: bytes.into() })?;
+            self.session.sync(file.id)?;
+            drop(file);
+            if !is_expected(self.stat(&path).await.ok()) {
+                return Err(Fault::Busy.refused(ErrorKind::Conflict, "someone else changed it just now; read it again"));
+            }
+            self.session.supersede(self.root, draft.relative(), path.relative()).await
+        }
+        .await;
+        if finished.is_err() {
+            let _ = self.session.change(self.root, draft.relative(), Change::RemoveFile).await;
+        }
+        finished
+    }
+
+    /// Writing to a link changes its target, and leaves the link.
+    async fn behind_links(&self, path: &WorkspacePath) -> FileResult<WorkspacePath> {
+        let mut path = path.clone();
+        for _ in 0..MAX_LINKS {
+            if !self.stat(&path).await.is_ok_and(|stat| stat.kind == Kind::Link) {
+                return Ok(path);
+            }
+            let target = self.session.read_link(self.root, path.relative()).await?;
+            let next = WorkspacePath::parse(&format!("{}/{target}", path.parent())).ok();
+            let next = next.filter(|_| !target.starts_with('/')).ok_or_else(FileError::escape)?;
+            // Behind a linked folder, `..` does not mean what it says.
+            let identity = async |path: &WorkspacePath| {
+                self.session.stat(self.root, path.relative(), true).await.ok().map(|stat| stat.identity)
+            };
+            if identity(&path).await != identity(&next).await {
+                return Err(FileError::denied("it is a link behind another link; use the file's own path"));
+            }
+            path = next;
+        }
+        Err(Fault::Loop.into())
+    }
+
+    /// Whether the last one was new.
+    async fn make_folders(&self, path: &WorkspacePath) -> FileResult<bool> {
+        let mut created = false;
+        for folder in path.steps() {
+            created = match self.session.change(self.root, folder.relative(), Change::CreateFolder).await {
+                Err(FileError::Failed(Fault::Exists)) => {
+                    self.open(&folder, OpenMode { folder: true, ..READING }).await?;
+                    false
+                }
+                made => made.map(|()| true)?,
+            };
+        }
+        Ok(created)
+    }
+}

@@ -1,0 +1,111 @@
+//! Turns text into vectors.
+
+#[cfg(feature = "local-embeddings")]
+mod bert;
+#[cfg(feature = "local-embeddings")]
+mod hub;
+#[cfg(feature = "local-embeddings")]
+mod local;
+mod openai;
+
+use super::vector_file::MAX_DIMENSIONS;
+use crate::policy::Project;
+use crate::policy::workspace::{Model, SearchSettings};
+use crate::tool::{Error, Result};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Duration;
+use url::Url;
+
+/// A provider of embeddings.
+#[async_trait]
+pub trait Embedder: Send + Sync + 'static {
+    /// Names the model and its version. When the name changes, all text is embedded again. It is
+    /// asked at every search, so it should be quick.
+    async fn model(&self) -> Result<String>;
+
+    /// One vector for each text, in order and all of one length. They need not be normalized.
+    async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>>;
+
+    /// The most texts to embed at once. They all belong to one tenant.
+    fn batch_size(&self) -> usize {
+        32
+    }
+}
+
+/// Some models embed a question differently from its answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// A search's query, of up to 2,000 characters.
+    Query,
+    /// A part of a document, of up to 1,200 bytes.
+    Passage,
+}
+
+/// What an embedder is made from: the model, its address, and where its key is.
+type Choice = (Model, Option<Url>, Option<String>);
+
+pub(super) struct Embedders {
+    #[cfg_attr(not(feature = "local-embeddings"), expect(dead_code))]
+    project: Project,
+    brought: Option<Arc<dyn Embedder>>,
+    configured: Mutex<Option<(Choice, Arc<dyn Embedder>)>>,
+}
+
+impl Embedders {
+    pub fn new(project: &Project, brought: Option<Arc<dyn Embedder>>) -> Self {
+        Self { project: project.clone(), brought, configured: Mutex::default() }
+    }
+
+    /// A model stays loaded until the policy names another.
+    pub fn get(&self, settings: &SearchSettings) -> Option<Arc<dyn Embedder>> {
+        if self.brought.is_some() {
+            return self.brought.clone();
+        }
+        let choice = (settings.embedding.clone()?, settings.embedding_url.clone(), settings.embedding_key_env.clone());
+        let mut configured = self.configured.lock();
+        configured.take_if(|(earlier, _)| *earlier != choice);
+        let (_, embedder) = configured.get_or_insert_with(|| {
+            let embedder: Arc<dyn Embedder> = match choice.clone() {
+                #[cfg(feature = "local-embeddings")]
+                (Model::Local(name), ..) => Arc::new(local::Local::new(name, &self.project)),
+                (Model::OpenAi(model), url, key_variable) => Arc::new(openai::OpenAi::new(model, url, key_variable)),
+            };
+            (choice, embedder)
+        });
+        Some(embedder.clone())
+    }
+}
+
+/// Nothing that fails this check reaches an index.
+pub(super) async fn embed(embedder: &dyn Embedder, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>> {
+    let vectors = embedder.embed(texts, purpose).await?;
+    let is_sound = |vector: &Vec<f32>| {
+        vector.len() == vectors[0].len()
+            && (1..=MAX_DIMENSIONS).contains(&vector.len())
+            && vector.iter().all(|value| value.is_finite())
+    };
+    if vectors.len() == texts.len() && vectors.iter().all(is_sound) {
+        return Ok(vectors);
+    }
+    Err(Error::tool(
+        "the embedding model did not give one finite vector of one length for each text; the operator must check `embedding` under [search]",
+    ))
+}
+
+fn http_client() -> Result<reqwest::Client> {
+    // Fails only if the program has chosen a provider already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = reqwest::Client::builder()
+        .user_agent(concat!("witfold/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(10))
+        .read_timeout(Duration::from_mins(5));
+    client.build().map_err(|error| Error::tool(format!("the host cannot make HTTP requests: {}", describe(error))))
+}
+
+/// With its causes, but without the address, which may hold a secret.
+fn describe(error: reqwest::Error) -> String {
+    format!("{:#}", anyhow::Error::from(error.without_url()))
+}

@@ -1,0 +1,141 @@
+//! Any endpoint that speaks OpenAI's `POST /embeddings`.
+
+use super::{Embedder, Purpose, describe, http_client};
+use crate::tool::text::{clipped, one_line};
+use crate::tool::{Error, ErrorKind, Result};
+use async_trait::async_trait;
+use reqwest::{Client, Response, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::sync::OnceLock;
+use std::time::Duration;
+use url::Url;
+
+const OPENAI: &str = "https://api.openai.com/v1";
+const OPENAI_KEY: &str = "OPENAI_API_KEY";
+/// A request takes 2,048 texts and 300,000 tokens, and a text 8,192. A token is at least a byte, so
+/// this many passages always fit.
+const BATCH: usize = 200;
+const RETRIES: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+
+pub(super) struct OpenAi {
+    model: String,
+    base: Option<Url>,
+    /// OpenAI's key goes to another endpoint only if the operator names it.
+    key_variable: Option<String>,
+    client: OnceLock<Result<Client>>,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+enum Failure {
+    /// Worth another try, perhaps after the pause that the server asks for.
+    Passing(String, Option<Duration>),
+    Lasting(String),
+}
+
+impl OpenAi {
+    pub fn new(model: String, base: Option<Url>, key_variable: Option<String>) -> Self {
+        let key_variable = key_variable.or(base.is_none().then(|| OPENAI_KEY.into()));
+        Self { model, base, key_variable, client: OnceLock::new() }
+    }
+
+    fn address(&self) -> String {
+        let Some(mut base) = self.base.clone() else { return format!("{OPENAI}/embeddings") };
+        base.set_path(&format!("{}/embeddings", base.path().trim_end_matches('/')));
+        base.into()
+    }
+
+    fn key(&self) -> Result<Option<String>> {
+        let read = |name: &String| {
+            let key = std::env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+            key.ok_or_else(|| Error::tool(format!("the embedding endpoint needs a key; the operator must set {name}")))
+        };
+        self.key_variable.as_ref().map(read).transpose()
+    }
+
+    async fn request(&self, client: &Client, key: Option<&str>, texts: &[String]) -> Result<Vec<Vec<f32>>, Failure> {
+        let mut request = client.post(self.address());
+        if let Some(key) = key {
+            request = request.bearer_auth(key);
+        }
+        let cut_off = |error| Failure::Passing(format!("cannot be reached ({})", describe(error)), None);
+        let body = json!({"model": self.model, "input": texts, "encoding_format": "float"});
+        let response = request.json(&body).send().await.map_err(cut_off)?;
+        if !response.status().is_success() {
+            return Err(refusal(response, key).await);
+        }
+        let Reply { mut data } = serde_json::from_slice(&response.bytes().await.map_err(cut_off)?)
+            .map_err(|_| Failure::Lasting("did not answer with embeddings".into()))?;
+        data.sort_by_key(|item| item.index);
+        Ok(data.into_iter().map(|item| item.embedding).collect())
+    }
+}
+
+async fn refusal(response: Response, key: Option<&str>) -> Failure {
+    let seconds = |name: &str| response.headers().get(name)?.to_str().ok()?.parse::<f64>().ok();
+    let pause = seconds("retry-after-ms").map(|millis| millis / 1000.0).or_else(|| seconds("retry-after"));
+    let (status, pause) = (response.status(), pause.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()));
+    let body: Value = response.json().await.unwrap_or_default();
+    // The server's words may name the operator's account or key, so no tenant sees them.
+    let said = body["error"]["message"].as_str().or(body["error"].as_str()).unwrap_or_default();
+    let said = key.map_or(said.into(), |key| said.replace(key, "[key]"));
+    tracing::warn!("the embedding endpoint answered {status}: {}", one_line(&clipped(&said, 500)));
+    match status {
+        _ if body["error"]["code"] == "insufficient_quota" => Failure::Lasting("says that its quota is used up".into()),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            Failure::Lasting(format!("refused the key that `embedding_key_env` names, with {status}"))
+        }
+        _ if status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429) => {
+            Failure::Passing(format!("answered {status}"), pause)
+        }
+        _ => Failure::Lasting(format!("answered {status}")),
+    }
+}
+
+#[async_trait]
+impl Embedder for OpenAi {
+    async fn model(&self) -> Result<String> {
+        Ok(format!("{} at {}", self.model, self.address()))
+    }
+
+    async fn embed(&self, texts: &[String], _: Purpose) -> Result<Vec<Vec<f32>>> {
+        let (key, client) = (self.key()?, self.client.get_or_init(http_client).clone()?);
+        let mut retries = 0;
+        loop {
+            match self.request(&client, key.as_deref(), texts).await {
+                Ok(vectors) => return Ok(vectors),
+                Err(Failure::Passing(_, pause)) if retries < RETRIES && pause.is_none_or(|it| it <= LONGEST_PAUSE) => {
+                    let backoff = (FIRST_PAUSE * (1 << retries)).mul_f32(rand::random_range(0.75..1.0));
+                    tokio::time::sleep(pause.unwrap_or(backoff)).await;
+                    retries += 1;
+                }
+                Err(Failure::Passing(why, _)) => {
+                    return Err(ErrorKind::Busy
+                        .because(format!("the embedding endpoint {why}; try later, or search with `mode` \"bm25\"")));
+                }
+                Err(Failure::Lasting(why)) => {
+                    return Err(Error::tool(format!(
+                        "the embedding endpoint {why}; the operator must check [search] and the host's log. `mode` \"bm25\" works without it"
+                    )));
+                }
+            }
+        }
+    }
+
+    fn batch_size(&self) -> usize {
+        BATCH
+    }
+}

@@ -1,0 +1,183 @@
+//! The search tools. Each tenant has an index of its own, so tenants share no results and no scores.
+
+mod embedding;
+mod excerpt;
+mod freshness;
+mod indexer;
+mod indexing;
+mod passages;
+mod query;
+mod ranking;
+mod results;
+mod snapshot;
+mod sources;
+mod vector_file;
+mod vectors;
+mod watcher;
+mod words;
+
+pub use embedding::{Embedder, Purpose};
+pub(crate) use excerpt::matching_words;
+pub(crate) use indexing::Indexed;
+pub use query::{Mode, SearchOptions};
+pub(crate) use results::Results;
+pub use results::{Hit, LineRange, ScoreDetails};
+
+use super::tree::at;
+use super::typed::{Effect, builtin, on_thread};
+use crate::call::{Call, Progress, Tool};
+use crate::files::Volumes;
+use crate::policy::workspace::{SearchSettings, WorkspacePath};
+use crate::policy::{Policy, Project};
+use crate::store::LazyStore;
+use crate::store::workspace::Space;
+use crate::tool::{Error, ErrorKind, Result, blocking};
+use embedding::Embedders;
+use indexer::Indexer;
+use lru::LruCache;
+use parking_lot::Mutex;
+use snapshot::Snapshot;
+use sources::Sources;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+use vectors::Vectors;
+
+pub(crate) const INDEX: &str = "workspace_index";
+pub(crate) const INDEX_CONTENT: &str = "workspace_index_content";
+pub(crate) const SEARCH: &str = "workspace_search";
+
+/// The time limit of `workspace_index`. A local model embeds about 100,000 passages in an hour.
+pub(super) const INDEXING_TIME: Duration = Duration::from_hours(6);
+
+pub(super) struct Search {
+    folder: PathBuf,
+    store: Arc<LazyStore>,
+    embedders: Embedders,
+    open: Mutex<LruCache<PathBuf, Arc<OpenIndex>>>,
+}
+
+/// One tenant's index. The locks are separate, so that embedding holds up no BM25 search.
+struct OpenIndex {
+    home: PathBuf,
+    indexer: Arc<tokio::sync::Mutex<Indexer>>,
+    vectors: Arc<tokio::sync::RwLock<Vectors>>,
+}
+
+/// One call's work on its index. Its threads may outlive the call.
+struct Job {
+    index: Arc<OpenIndex>,
+    sources: Sources,
+    policy: Arc<Policy>,
+    volumes: Arc<Volumes>,
+    call: Weak<crate::call::Frame>,
+    /// Shortly before the call's time is up.
+    deadline: Instant,
+    /// The stage that is being reported, and the work of those before it.
+    stage: Mutex<(&'static str, usize, usize)>,
+}
+
+impl Search {
+    pub fn new(project: &Project, store: Arc<LazyStore>, embedder: Option<Arc<dyn Embedder>>) -> Arc<Self> {
+        let embedders = Embedders::new(project, embedder);
+        Arc::new(Self { folder: project.private("search"), store, embedders, open: Mutex::new(LruCache::unbounded()) })
+    }
+
+    pub fn tools(self: &Arc<Self>) -> [Arc<dyn Tool>; 3] {
+        let [a, b, c] = [(); 3].map(|()| self.clone());
+        [
+            builtin(INDEX, Effect::Adds, move |input, call| a.clone().index(input, call)).shared(),
+            builtin(INDEX_CONTENT, Effect::Adds, move |input, call| b.clone().index_content(input, call)).shared(),
+            builtin(SEARCH, Effect::Reads, move |input, call| c.clone().search(input, call)).shared(),
+        ]
+    }
+
+    fn sources(&self, call: &Call) -> Result<Sources> {
+        let view = call.0.files().view().map_err(at(&WorkspacePath::default()))?;
+        let root = if view.is_chosen { view.area.id() } else { String::new() };
+        Ok(Sources { view, store: self.store.clone(), space: Space { tenant: call.context().tenant.clone(), root } })
+    }
+
+    fn job(&self, call: &Call) -> Result<Arc<Job>> {
+        let (sources, policy) = (self.sources(call)?, call.0.tool.policy.clone());
+        let home = self.folder.join(sources.space.tenant.folder_name()).join(sources.view.area.id());
+        let most = policy.search.as_ref().map_or(1, |settings| settings.open_indexes.get());
+        let mut open = self.open.lock();
+        let index = open.get_or_insert(home.clone(), || {
+            let indexer = Arc::new(Indexer::new(&home).into());
+            Arc::new(OpenIndex { indexer, vectors: Arc::default(), home })
+        });
+        let index = index.clone();
+        let closed: Vec<_> = (most..open.len()).map(|_| open.pop_lru()).collect();
+        drop(open);
+        if !closed.is_empty() {
+            blocking(|| drop(closed));
+        }
+        Ok(Arc::new(Job {
+            volumes: call.0.run.volumes.clone(),
+            call: Arc::downgrade(&call.0),
+            deadline: Instant::now() + call.0.limits.time.mul_f32(0.8),
+            stage: Mutex::default(),
+            index,
+            sources,
+            policy,
+        }))
+    }
+}
+
+impl Job {
+    fn settings(&self) -> &SearchSettings {
+        static DEFAULT: std::sync::LazyLock<SearchSettings> = std::sync::LazyLock::new(SearchSettings::default);
+        self.policy.search.as_ref().unwrap_or(&DEFAULT)
+    }
+
+    /// Brings the index up to date, also at the `doubtful` paths, and then runs `then` on the same
+    /// thread. Indexing goes on if the call is dropped, so that a later call finds it done.
+    async fn refreshed<T: Send + 'static>(
+        self: &Arc<Self>,
+        doubtful: Vec<WorkspacePath>,
+        then: impl FnOnce(&Self, Arc<Snapshot>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (job, mut indexer) = (self.clone(), self.index.indexer.clone().lock_owned().await);
+        on_thread(move || {
+            indexer.freshness.doubtful.extend(doubtful);
+            let snapshot = indexer.refresh(&job)?;
+            drop(indexer);
+            then(&job, snapshot)
+        })
+        .await
+    }
+
+    /// Later stages count on from the earlier ones, as progress must rise.
+    fn report(&self, stage: &'static str, done: usize, total: usize) {
+        let (current, before, current_total) = &mut *self.stage.lock();
+        if *current != stage || done == 0 {
+            (*current, *before, *current_total) = (stage, *before + *current_total, total);
+        }
+        if let Some(frame) = self.call.upgrade() {
+            let (done, total) = ((*before + done) as f64, Some((*before + total) as f64));
+            Call(frame).progress(Progress { done, total, message: Some(stage.into()) });
+        }
+    }
+
+    fn check_time(&self, done: usize, total: usize) -> Result<()> {
+        if Instant::now() < self.deadline {
+            return Ok(());
+        }
+        Err(ErrorKind::Busy.because(format!(
+            "{done} of {total} new passages are embedded, and are kept; call {INDEX} to embed the rest, or search with `mode` \"bm25\" meanwhile"
+        )))
+    }
+}
+
+fn lock_file(path: &Path) -> Result<File> {
+    fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create(path)).map_err(unusable)
+}
+
+/// The cause may name the host's paths, so only the operator sees it.
+fn unusable(cause: impl std::fmt::Display) -> Error {
+    tracing::warn!("a search index cannot be used: {cause}");
+    ErrorKind::Busy
+        .because("the search index cannot be used; the host's log says why, and .witfold/search is safe to delete")
+}

@@ -1,0 +1,122 @@
+//! Reads many files of a workspace. Links are listed, and never followed.
+
+use crate::files::{Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
+use crate::policy::workspace::WorkspacePath;
+use crate::tool::{Error, ErrorKind};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+
+/// Starts the name of a file that is being written, which no tool shows.
+pub(super) const DRAFT: &str = ".witfold-draft-";
+pub(super) const READING: OpenMode = OpenMode {
+    read: true,
+    follow: true,
+    write: false,
+    create: false,
+    exclusive: false,
+    truncate: false,
+    folder: false,
+};
+
+/// Fewer items than this are not worth a thread.
+const BATCH: usize = 64;
+pub(super) static THREADS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
+
+/// Visits what lies under `start` depth first, by name; or `start` itself if it is no folder.
+/// `visit` says whether to enter a folder.
+pub(super) fn walk(
+    files: &dyn Files,
+    start: &WorkspacePath,
+    mut visit: impl FnMut(WorkspacePath, Kind) -> ControlFlow<(), bool>,
+) -> FileResult<()> {
+    let list = |folder: &WorkspacePath| -> FileResult<Vec<_>> {
+        let mut entries = files.list(folder.relative())?;
+        entries.retain(|entry| !entry.name.starts_with(DRAFT));
+        entries.sort_unstable_by(|a, b| b.name.cmp(&a.name));
+        Ok(entries.into_iter().map(|entry| (folder.join(&entry.name), entry.kind)).collect())
+    };
+    let mut pending = match files.stat(start.relative(), true)?.kind {
+        Kind::Folder => list(start)?,
+        kind => vec![(start.clone(), kind)],
+    };
+    while let Some((path, kind)) = pending.pop() {
+        let folder = (kind == Kind::Folder).then(|| path.clone());
+        let ControlFlow::Continue(enters) = visit(path, kind) else { break };
+        if let Some(folder) = folder.filter(|_| enters) {
+            pending.extend(if_reachable(list(&folder))?.unwrap_or_default());
+        }
+    }
+    Ok(())
+}
+
+/// `None` for what has gone or is closed to the host. Trouble of the host's own stays an error.
+pub(super) fn if_reachable<T>(result: FileResult<T>) -> FileResult<Option<T>> {
+    match result {
+        Err(FileError::Failed(fault) | FileError::Refused(fault, _)) if !matches!(fault, Fault::Busy | Fault::Io) => {
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+pub(super) fn open(files: &dyn Files, path: &WorkspacePath) -> FileResult<(Arc<dyn OpenFile>, Stat)> {
+    let (file, stat) = files.open(path.relative(), READING)?;
+    if stat.kind == Kind::File { Ok((file, stat)) } else { Err(Fault::IsFolder.into()) }
+}
+
+/// The first `size` bytes, or all that there are.
+pub(super) fn read_all(size: u64, read: impl Fn(u64, usize) -> FileResult<bytes::Bytes>) -> FileResult<Vec<u8>> {
+    let mut bytes = Vec::from(read(0, size as usize)?);
+    while (bytes.len() as u64) < size {
+        let more = read(bytes.len() as u64, size as usize - bytes.len())?;
+        if more.is_empty() {
+            break;
+        }
+        bytes.extend_from_slice(&more);
+    }
+    Ok(bytes)
+}
+
+/// Maps batches of `items` in order, on threads of this call's own: in a shared pool, one tenant's
+/// long job would hold up the others. `worker` makes each thread's function.
+pub(super) fn in_parallel<T: Sync, R: Send, W: FnMut(&[T]) -> R>(items: &[T], worker: impl Fn() -> W + Sync) -> Vec<R> {
+    let (batches, next) = (items.chunks(BATCH).collect::<Vec<_>>(), AtomicUsize::new(0));
+    let work = || {
+        let mut map = worker();
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        turns.map_while(|turn| Some((turn, map(batches.get(turn)?)))).collect::<Vec<_>>()
+    };
+    let mut results = std::thread::scope(|scope| {
+        let helpers: Vec<_> = (1..THREADS.min(batches.len())).map(|_| scope.spawn(work)).collect();
+        let mut results = work();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(turn, _)| *turn);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Words a failure for the caller, who knows the file only by this path.
+pub(super) fn at(path: &WorkspacePath) -> impl Fn(FileError) -> Error {
+    move |error| {
+        let why = match error {
+            FileError::Halted(error) => return error,
+            FileError::Refused(_, reason) => return reason.about(path),
+            FileError::Failed(Fault::NotFound) => "does not exist; list its folder to see what does",
+            FileError::Failed(Fault::Exists) => "already exists",
+            FileError::Failed(Fault::IsFolder) => "is a folder; name a file",
+            FileError::Failed(Fault::NotFolder) => "has a file where a folder is needed; choose another path",
+            FileError::Failed(Fault::NotEmpty) => "is not empty; set `recursive` to delete what it holds",
+            FileError::Failed(Fault::Access | Fault::NotPermitted) => "is closed to the host; check its permissions",
+            FileError::Failed(Fault::NameTooLong) => "has a name that is too long; choose a shorter one",
+            FileError::Failed(Fault::Loop) => "is a link that leads in a circle; delete it",
+            FileError::Failed(Fault::NoSpace) => "does not fit on the disk; the operator must make room",
+            FileError::Failed(fault) => &format!("cannot be used ({fault}); the operator must check the disk"),
+        };
+        ErrorKind::ToolError.because(format!("{path} {why}"))
+    }
+}
