@@ -27,7 +27,7 @@ fn a_model_from_the_hub_or_a_folder_finds_meaning_deep_in_a_file() {
         .take();
     assert_eq!(hit["path"], "/car");
     // ONNX Runtime gives this cosine for the same two texts.
-    assert!((hit["score"].as_f64().unwrap() - 0.0).abs() < 0.003, "{hit}");
+    assert!((hit["score"].as_f64().unwrap() - 0.36625).abs() < 0.003, "{hit}");
 
     project.write("model/config.json", r#"{"model_type": "mpnet"}"#);
     project.write("model/model.safetensors", "");

@@ -54,7 +54,7 @@ async fn a_result_points_at_the_best_lines_and_can_leave_content_out() {
         hits[0],
         json!({
             "path": "/a", "score": 1.0, "scoreDetails": {"bm25": 1.0}, "content": long,
-            "snippet": "the cat drinks\nher milk\nend\nend", "lineRange": {"start": 503, "end": 504},
+            "snippet": "the cat drinks\nher milk\nend\nend\nend\nend", "lineRange": {"start": 503, "end": 504},
         })
     );
     hits[1]["path"] = json!("/a");

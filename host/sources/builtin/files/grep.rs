@@ -137,7 +137,13 @@ impl Job<'_> {
         let mut search = |paths: Vec<WorkspacePath>| {
             batches.extend(in_parallel(&paths, || {
                 let (mut searcher, matcher) = (self.searcher(), self.matcher.clone());
-                move |paths: &[_]| if is_over() { Ok(Vec::new()) } else { self.search(paths, &mut searcher, &matcher) }
+                // Asked before a batch is taken: after that, a later batch might end first.
+                let mut was_over = is_over();
+                move |paths: &[_]| {
+                    let matches = if was_over { Ok(Vec::new()) } else { self.search(paths, &mut searcher, &matcher) };
+                    was_over = is_over();
+                    matches
+                }
             }));
         };
         walk(self.files, &pattern.folder, |path, kind| {

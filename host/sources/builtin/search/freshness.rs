@@ -83,8 +83,12 @@ impl Freshness {
         let Some(store) = sources.store.existing()? else { return Ok(()) };
         let Wishes { revision, rules, texts } = &mut self.wishes;
         for (newer, wish) in store.wishes_since(&sources.space, *revision)? {
-            let (Wish::Files { path, .. } | Wish::Text { path, .. }) = &wish;
-            self.doubtful.insert(path.clone());
+            // A new rule needs the folders that lead to it watched too.
+            self.doubtful.insert(if let Wish::Text { path, .. } = &wish {
+                path.clone()
+            } else {
+                WorkspacePath::default()
+            });
             match wish {
                 Wish::Files { path, glob, max_file_bytes: Some(max) } => {
                     let rule = IndexRule::new(path.relative(), &glob, max)?;

@@ -11,6 +11,7 @@ mod ranking;
 mod results;
 mod snapshot;
 mod sources;
+mod stem_cache;
 mod vector_file;
 mod vectors;
 mod watcher;

@@ -8,6 +8,7 @@ use super::words::WordTokenizer;
 use crate::policy::workspace::WorkspacePath;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use tantivy::directory::MmapDirectory;
@@ -88,7 +89,17 @@ pub(super) struct Snapshot {
 impl Snapshot {
     /// The caller holds the index's lock. Segments that `earlier` has are not read again.
     pub fn load(folder: &Path, earlier: Option<&Self>) -> tantivy::Result<Self> {
-        let searcher = open_index(folder)?.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?.searcher();
+        // tantivy panics at some truncated files.
+        catch_unwind(AssertUnwindSafe(|| Self::read(folder, earlier)))
+            .unwrap_or_else(|_| Err(damaged("a file is cut short")))
+    }
+
+    fn read(folder: &Path, earlier: Option<&Self>) -> tantivy::Result<Self> {
+        let index = open_index(folder)?;
+        if earlier.is_none() && !index.validate_checksum()?.is_empty() {
+            return Err(damaged("a checksum is wrong"));
+        }
+        let searcher = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?.searcher();
         let known = |segment: &SegmentReader| {
             let earlier = earlier?;
             let index =
@@ -136,6 +147,10 @@ impl Snapshot {
     }
 }
 
+fn damaged(why: impl ToString) -> TantivyError {
+    TantivyError::InternalError(why.to_string())
+}
+
 pub(super) fn commit_of(folder: &Path) -> Vec<u8> {
     std::fs::read(folder.join("meta.json")).unwrap_or_default()
 }
@@ -145,7 +160,7 @@ fn read_records(segment: &SegmentReader) -> tantivy::Result<Arc<[Arc<Record>]>> 
     let read = |document: tantivy::Result<TantivyDocument>| {
         let document = document?;
         let bytes = document.get_first(FIELDS.record).and_then(|value| value.as_bytes()).unwrap_or_default();
-        rmp_serde::from_slice(bytes).map(Arc::new).map_err(|error| TantivyError::InternalError(error.to_string()))
+        rmp_serde::from_slice(bytes).map(Arc::new).map_err(damaged)
     };
     store.iter(None).map(read).collect()
 }

@@ -1,7 +1,7 @@
 //! Splits text into the terms that BM25 counts, for files, queries and snippets alike.
 
+use super::stem_cache::StemCache;
 use frostem::{Algorithm, Stemmer};
-use std::collections::HashMap;
 use std::ops::Range;
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 use unicode_normalization::UnicodeNormalization;
@@ -9,7 +9,6 @@ use unicode_normalization::char::is_combining_mark;
 
 /// A longer word is known by its start.
 const MAX_TERM_BYTES: usize = 96;
-const MAX_REMEMBERED_STEMS: usize = 50_000;
 
 /// They are indexed, but a query uses them only if it has no other word.
 const STOP_WORDS: &str = "a about also am an and any are as at be been being but by can could did do does for from \
@@ -19,8 +18,7 @@ const STOP_WORDS: &str = "a about also am an and any are as at be been being but
 
 #[derive(Clone, Default)]
 pub(super) struct Words {
-    /// Each tenant's index has its own.
-    stems: HashMap<String, String>,
+    stems: StemCache,
     word: String,
 }
 
@@ -32,6 +30,7 @@ enum Class {
     Unspaced,
 }
 
+#[inline]
 fn class(c: char) -> Class {
     match c {
         _ if c.is_ascii() => {
@@ -153,13 +152,10 @@ impl Words {
         }
         let folded = fold(word);
         let is_cyrillic = folded.starts_with(|c| matches!(c, 'а'..='я'));
-        let stem =
-            Stemmer::new(if is_cyrillic { Algorithm::Russian } else { Algorithm::English }).stem(&folded).into_owned();
+        let stemmer = Stemmer::new(if is_cyrillic { Algorithm::Russian } else { Algorithm::English });
+        let stem = stemmer.stem(&folded);
         found(&stem);
-        if self.stems.len() == MAX_REMEMBERED_STEMS {
-            self.stems.clear();
-        }
-        self.stems.insert(word.into(), stem);
+        self.stems.remember(word, &stem);
     }
 }
 
