@@ -172,6 +172,7 @@ impl Request {
 }
 
 /// How far a call has come when its caller's patience ends.
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(crate) enum Started {
     Ended(Outcome),
     /// It is stored, and goes on in the background.

@@ -33,7 +33,7 @@ pub(crate) fn change_grant(project: &Project, plugin: &str, change: impl FnOnce(
 
 fn plugin_table<'d>(document: &'d mut DocumentMut, plugin: &str) -> &'d mut dyn TableLike {
     let mut table = Table::new();
-    if !document.get("plugins").is_some_and(|plugins| plugins.get(plugin).is_some()) {
+    if document.get("plugins").and_then(|plugins| plugins.get(plugin)).is_none() {
         // Comments at the end of the file belong to what stands above them, not below the new table.
         let comments = document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
         if !comments.is_empty() && !document.get("plugins").is_some_and(Item::is_value) {

@@ -38,6 +38,7 @@ impl FromStr for RunId {
 /// Where a run stands once the host has done all that it can.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub enum Outcome {
     /// The tool finished.
     Done {

@@ -8,7 +8,10 @@ const expense = { name: "expenses_submit", arguments: { item: "pen", amount: 3 }
 const replies = [];
 
 async function connected(use) {
-  const options = { capabilities: { elicitation: {} }, versionNegotiation: { mode: mode === "legacy" ? "legacy" : "auto" } };
+  const options = {
+    capabilities: { elicitation: {} },
+    versionNegotiation: { mode: mode === "legacy" ? "legacy" : "auto" },
+  };
   const client = new Client({ name: "tests", version: "1" }, options);
   client.setRequestHandler("elicitation/create", () => replies.shift());
   await client.connect(new StdioClientTransport({ command, args }));
@@ -38,7 +41,9 @@ const scenarios = {
     assert.ok(isInputRequiredResult(asked));
     const reply = { action: "accept", content: { approved: false } };
     const inputResponses = Object.fromEntries(Object.keys(asked.inputRequests).map((key) => [key, reply]));
-    const result = await connected((client) => client.callTool({ ...expense, inputResponses, requestState: asked.requestState }));
+    const result = await connected((client) =>
+      client.callTool({ ...expense, inputResponses, requestState: asked.requestState }),
+    );
     assert.deepEqual(result.structuredContent, { approved: false });
   },
 };

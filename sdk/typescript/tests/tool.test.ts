@@ -80,9 +80,17 @@ test("a declaration that would be misread is refused", () => {
 
 test("a plugin requests the widest of what its tools do", () => {
   const merged = mergedRequests([
-    { id: "a", requests: { workspace: "write", mounts: { "/docs": "read" }, calls: ["b"] } },
+    { id: "a", requests: { workspace: "write", mounts: { "/docs": "read" }, calls: ["b"], http: ["*"] } },
     { id: "b", requests: { workspace: "read", mounts: { "/docs": "write" }, calls: ["a", "b"] } },
   ]);
   const mounts = [{ at: "/docs", access: "write" }];
-  assert.deepEqual(merged, { workspace: "write", mounts, context: [], messages: false, calls: ["a", "b"] });
+  assert.deepEqual(merged, {
+    workspace: "write",
+    mounts,
+    context: [],
+    messages: false,
+    calls: ["a", "b"],
+    http: ["*"],
+    env: [],
+  });
 });

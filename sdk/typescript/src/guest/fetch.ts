@@ -1,0 +1,30 @@
+/** The engine's `fetch` follows no redirect. This one does, each as a new request that the host checks. */
+
+const MAX_REDIRECTS = 20;
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+const exchange = globalThis.fetch;
+
+export async function fetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
+  const request = new Request(input, init);
+  const headers = new Headers(request.headers);
+  let { method, url } = request;
+  let body = request.body ? await request.arrayBuffer() : undefined;
+  for (let followed = 0; followed <= MAX_REDIRECTS; followed++) {
+    const response = await exchange(url, { ...init, method, headers, body });
+    const { status } = response;
+    const location = response.headers.get("location");
+    if (!REDIRECTS.includes(status) || location === null || init?.redirect === "manual") return response;
+    if (init?.redirect === "error") throw new TypeError(`${url} redirects`);
+    const next = new URL(location, url);
+    if (next.origin !== new URL(url).origin) {
+      for (const name of ["authorization", "cookie"]) headers.delete(name);
+    }
+    if ((status === 303 && method !== "HEAD") || (status < 303 && method === "POST")) {
+      [method, body] = ["GET", undefined];
+      for (const name of [...headers.keys()]) if (name.startsWith("content-")) headers.delete(name);
+    }
+    url = next.href;
+  }
+  throw new TypeError(`gave up at ${url} after ${MAX_REDIRECTS} redirects`);
+}
