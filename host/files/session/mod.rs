@@ -1,5 +1,6 @@
 //! One call's files: its mounts behind the journal, the turn and the check for lost updates.
 
+mod target;
 mod waiting;
 
 use super::footprint::{Handle, Version};
@@ -15,10 +16,9 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use target::Target;
 
-const MAX_PATH_BYTES: usize = 4096;
 /// One read is quick enough to do on a worker thread.
 const MAX_READ_BYTES: u64 = 1 << 20;
 
@@ -41,22 +41,6 @@ pub(crate) struct Session {
     depth: usize,
     /// Whether the run can wait, and so must remember what it reads.
     tracks_reads: bool,
-}
-
-/// A guest's path, resolved.
-struct Target<'s> {
-    index: usize,
-    mount: &'s Mounted,
-    /// From the mount's root, as the guest spelled it: a trailing `/` or a `..` means something.
-    path: String,
-    place: PathBuf,
-}
-
-impl Target<'_> {
-    fn version(&self) -> Version {
-        let plain = self.place.strip_prefix(&self.mount.name).ok().and_then(|path| path.to_str());
-        Version::of(self.mount.files.stat(plain.unwrap_or(&self.path), true))
-    }
 }
 
 impl Session {
@@ -274,53 +258,6 @@ impl Session {
             self.turn.take(&self.scope.volumes).await?;
         }
         Ok(())
-    }
-
-    fn resolve(&self, folder: Node, path: &str, access: Access) -> FileResult<Target<'_>> {
-        let mut target = match folder {
-            Node::Root(index) => {
-                let mount = self.mount(index, access)?;
-                Target { index, mount, path: String::new(), place: mount.name.clone() }
-            }
-            Node::Open(id) => self.target_of(&self.handle(id)?)?,
-        };
-        if path.is_empty() {
-            return Err(Fault::NotFound.into());
-        }
-        if target.path.len() + path.len() >= MAX_PATH_BYTES {
-            return Err(Fault::NameTooLong.into());
-        }
-        if path.starts_with('/') {
-            return Err(FileError::escape());
-        }
-        let mut depth = 0usize;
-        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            if part == ".." {
-                depth = depth.checked_sub(1).ok_or_else(FileError::escape)?;
-                target.place.pop();
-            } else {
-                depth += 1;
-                target.place.push(part);
-            }
-        }
-        target.path = if target.path.is_empty() { path.into() } else { format!("{}/{path}", target.path) };
-        Ok(target)
-    }
-
-    fn target_of(&self, handle: &Handle) -> FileResult<Target<'_>> {
-        let mount = self.mount(handle.mount, Access::Read)?;
-        let place = handle.place.clone().ok_or(Fault::NotFound)?;
-        let path = place.strip_prefix(&mount.name).map_err(|_| Fault::NotFound)?.to_string_lossy().into_owned();
-        Ok(Target { index: handle.mount, mount, path, place })
-    }
-
-    fn mount(&self, index: usize, access: Access) -> FileResult<&Mounted> {
-        let slot = self.mounted.get(index).ok_or(Fault::BadHandle)?;
-        if let Some(mounted) = slot.get() {
-            return Ok(mounted);
-        }
-        let mounted = self.scope.mount(&self.places[index], access)?;
-        Ok(slot.get_or_init(|| mounted))
     }
 
     fn handle(&self, id: HandleId) -> FileResult<Handle> {
