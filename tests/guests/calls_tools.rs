@@ -12,7 +12,7 @@ struct Nested {
 /// Returns the other tool's output, and fails if that does.
 #[tool(calls = [
     "calls_tools_*", "waits_*", "counter_*", "runaway_spin", "runaway_sleep", "reads_context_*", "native", "fetch_get",
-    "up_*", "uses_network_*",
+    "up_*", "uses_network_*", "workspace_*",
 ])]
 fn call(nested: Nested, cx: Context) -> Result<Value> {
     cx.call(&nested.tool, &nested.input)

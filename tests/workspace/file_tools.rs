@@ -176,3 +176,15 @@ async fn another_tool_can_call_the_built_ins_but_a_read_only_one_cannot_write_th
     }
     assert_eq!(project.read("workspaces/acme/a"), "hi");
 }
+
+#[tokio::test]
+async fn a_plugin_calls_the_built_ins_that_it_is_granted_for_its_own_tenant() {
+    let project = Project::new("plugins.calls_tools.calls = ['workspace_write_file']\n[workspace]", &["calls_tools"]);
+    let host = project.host().await;
+    let call = async |tool, input| {
+        host.try_as(tenant("acme"), "calls_tools_call", json!({"tool": tool, "input": input})).await
+    };
+    call("workspace_write_file", json!({"path": "a", "content": "hi"})).await.done();
+    assert_eq!(project.read("workspaces/acme/a"), "hi");
+    call("workspace_read_file", json!({"path": "a"})).await.failed(Denied, &["--calls workspace_read_file"]);
+}

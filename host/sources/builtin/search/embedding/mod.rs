@@ -95,10 +95,8 @@ pub(super) async fn embed(embedder: &dyn Embedder, texts: &[String], purpose: Pu
 }
 
 fn http_client() -> Result<reqwest::Client> {
-    // Fails only if the program has chosen a provider already.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds without CMake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let client = reqwest::Client::builder()
+        .tls_backend_preconfigured(crate::network::tls_settings())
         .user_agent(concat!("witfold/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(10))
         .read_timeout(Duration::from_mins(5));
