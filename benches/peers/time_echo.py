@@ -30,7 +30,9 @@ def time_echo(tool: str, command: Sequence[str], home: Path, most_calls: int) ->
         server = Server(command, env, stderr, deadline=spawned + TIMEOUT_SECONDS)
         try:
             wait_for_tool(server, tool, spawned)
-            check(server.request("tools/call", call))
+            # Wassette can list a tool a moment before it can run it.
+            while server.request("tools/call", call)["result"].get("isError"):
+                time.sleep(0.001)
             start = now() - spawned
             latencies(server, call, WARM_UP_CALLS)
             ranked = sorted(latencies(server, call, most_calls))
