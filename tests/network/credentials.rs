@@ -88,3 +88,26 @@ async fn a_credential_from_the_context_outlasts_a_wait() {
         [format!("Bearer {MARKER}")]
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_host_that_lacks_the_credential_leaves_the_answer_to_another() {
+    let (a, b) = (site().await, site().await);
+    let project = project_for(&a, &b, "{env.API_TOKEN}");
+    project.write("witfold.toml", format!("tools.{SEND}.approval = true\n{}", project.read("witfold.toml")));
+    let held = project.json(&["call", SEND, &json!({"url": a.url}).to_string()]);
+    let mut approve = project.command(&["approve", held["waiting"]["id"].as_str().unwrap()]);
+    Ran::of(approve.env_remove("API_TOKEN"), "").expect(1, &["API_TOKEN"]);
+    assert_eq!(a.lines(), [""; 0]);
+    let mut go_on = project.command(&["runs", "continue", held["run"].as_str().unwrap()]);
+    Ran::of(go_on.env("API_TOKEN", MARKER), "").expect(0, &["hello"]);
+    assert_eq!(a.lines(), ["GET /"]);
+}
+
+#[test]
+fn a_context_key_that_a_credential_uses_goes_to_no_plugin_and_no_server() {
+    let credential =
+        "plugins.a.credentials = [{ origin = 'https://a.test', header = 'X-Key', value = '{context.token}' }]";
+    for reader in ["plugins.b.context = ['token']", "servers.c = { command = './none', context = ['token'] }"] {
+        Project::new(&format!("{credential}\n{reader}"), &[]).cli(&["list"]).expect(2, &["token", "credential"]);
+    }
+}
