@@ -52,15 +52,18 @@ mod authoring;
 
 pub mod mcp;
 
+#[cfg(feature = "server")]
+pub mod http;
+
 #[doc(hidden)]
 pub mod cli;
 
 pub use async_trait::async_trait;
 pub use broker::{Host, HostBuilder, PluginInfo, Problem, Request, workspace};
 pub use call::{Call, Level, NativeTool, Progress, Reply, Tool};
-pub use policy::{Access, Capabilities, Grant, HttpRule, Mount, MountRequest, Requests};
+pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, Mount, MountRequest, Requests, Role};
 pub use sandbox::outline::Skipped;
-pub use store::{RunFilter, RunState, StoredRun};
+pub use store::{Event, Moment, RunFilter, RunState, StoredRun, TokenInfo, TokenPurpose};
 pub use tool::{
     AgentContext, Annotations, Answer, Content, Context, Error, ErrorKind, Format, McpContext, Object, Outcome, Output,
     Result, RunId, Schema, TenantId, ToolOptions, ToolSpec, Wait, WaitKind, WorkflowContext,

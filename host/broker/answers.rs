@@ -6,6 +6,7 @@ use super::catalog::{Catalog, disabled};
 use super::pipeline::Position;
 use super::ticket::{Suspended, Ticket};
 use crate::call::{Checkpoint, OnProgress, Resumption, Run, Served, Stop};
+use crate::policy::Identity;
 use crate::sources::plugins::Plugin;
 use crate::store::{PluginVersion, RunState, StoredRun};
 use crate::tool::{Answer, Context, Error, ErrorKind, Outcome, Output, Result, RunId, blocking, json};
@@ -13,8 +14,9 @@ use std::sync::Arc;
 
 impl Core {
     /// The run that has or once had this wait.
-    pub fn run_of_wait(self: &Arc<Self>, wait: &str) -> Result<StoredRun> {
+    pub fn run_of_wait(self: &Arc<Self>, who: &Identity, wait: &str) -> Result<StoredRun> {
         let stored = self.store.existing()?.map(|store| store.run_of_wait(wait)).transpose()?.flatten();
+        let stored = stored.filter(|run| who.sees(&run.tenant));
         let advice = if wait.parse::<RunId>().is_ok() {
             "that is a run's id, and an answer goes to its wait's"
         } else {
@@ -29,6 +31,7 @@ impl Core {
     /// Stores the answer, and then resumes the run. An error means that this answer did not count.
     pub async fn answer(
         self: &Arc<Self>,
+        who: &Identity,
         wait_id: &str,
         answer: Answer,
         on_progress: Option<OnProgress>,
@@ -36,17 +39,18 @@ impl Core {
         let size = json::size(&serde_json::json!(answer), "the answer")?;
         json::check_size(size, "the answer", self.policy().limits(None).input, "input")?;
         loop {
-            let run = self.run_of_wait(wait_id)?;
+            let run = self.run_of_wait(who, wait_id)?;
             let Some(wait) = run.last_wait().filter(|wait| wait.id == wait_id) else { return Err(too_late(&run)) };
+            who.check_may_answer(wait.kind)?;
             let accepted = wait.accept(answer.clone());
             let answer = match run.state {
-                RunState::Waiting => accepted?,
+                RunState::Waiting => Some((accepted?, who.name.as_str())),
                 // The same answer again, after its host died or was busy, is a retry and no second answer.
-                _ if self.is_abandoned(&run)? && accepted.as_ref().ok() == run.answer.as_ref() => accepted?,
+                _ if self.is_abandoned(&run)? && accepted.as_ref().ok() == run.answer.as_ref() => None,
                 _ => return Err(too_late(&run)),
             };
             let ticket = Ticket::new(self, run)?;
-            if ticket.claim(Some(answer))? {
+            if ticket.claim(answer)? {
                 return self.resume_in_background(ticket, on_progress).await;
             }
         }
@@ -86,17 +90,18 @@ impl Core {
             let ended = || ErrorKind::Cancelled.because("the run has ended meanwhile");
             suspended.zip(stored.last_wait()).zip(stored.answer.clone()).ok_or_else(ended)
         });
-        let ((Suspended { context, state, clock, footprint, checkpoint }, wait), answer) = match loaded {
+        let ((Suspended { context, state, clock, span, footprint, checkpoint }, wait), answer) = match loaded {
             Ok(loaded) => loaded,
             Err(error) => return ticket.conclude(&self.new_run(stored.id, Default::default()), Err(error.into())),
         };
         let mut run = self.new_run(stored.id, context);
         run.restore(state, footprint, clock, ticket.clone());
         run.on_progress = on_progress;
-        let (run, verb) = (Arc::new(run), answer.verb());
+        (run.span, run.answered_by) = (span.into(), stored.last_answered_by().map(Box::from));
+        let run = Arc::new(run);
         let resumed = Resumption { checkpoint, kind: wait.kind, answer };
         let stretch = async {
-            let mut record = self.audit.begin(&run, &stored.tool, None, Some(verb));
+            let mut record = self.audit.begin(&run, &stored.tool, None);
             (self.pass_again(Position { run: &run, caller: None }, resumed, &mut record).await, record)
         };
         supervise(&ticket, &run, stretch).await

@@ -2,10 +2,11 @@
 //!
 //! Calls only queue their records. A thread formats and writes them in batches.
 
+use super::telemetry;
 use crate::call::{Run, Served, Stop};
 use crate::policy::Project;
 use crate::tool::text::clipped;
-use crate::tool::{Error, ErrorKind, Outcome, Output, Refusals, RunId, TenantId, blocking};
+use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Refusals, RunId, TenantId, blocking};
 use bytesize::ByteSize;
 use parking_lot::{Condvar, Mutex};
 use serde::Serialize;
@@ -28,6 +29,8 @@ struct Log {
     has_work: Condvar,
     /// Held while writing, which keeps batches in order.
     size: Mutex<ByteSize>,
+    #[cfg(feature = "telemetry")]
+    metrics: telemetry::Metrics,
 }
 
 #[derive(Default)]
@@ -44,7 +47,9 @@ struct Entry {
     /// The name alone, if no such tool was found.
     tool: Result<Arc<Served>, Box<str>>,
     caller: Option<Arc<Served>>,
-    answer: Option<&'static str>,
+    credential: Option<Box<str>>,
+    /// What the person did, and who that was.
+    answer: Option<(&'static str, Box<str>)>,
     outcome: &'static str,
     error: Option<ErrorKind>,
     refusals: Vec<Error>,
@@ -55,13 +60,22 @@ pub(super) struct Record {
     log: Arc<Log>,
     began: Instant,
     entry: Option<Entry>,
+    pub span: tracing::Span,
+    /// Present once the tool has begun to run.
     pub refusals: Option<Arc<Refusals>>,
 }
 
 impl Audit {
     pub fn start(project: &Project, size: ByteSize) -> io::Result<Self> {
         let (path, size) = (project.private("audit.jsonl"), Mutex::new(size));
-        let log = Arc::new(Log { path, size, queue: Mutex::default(), has_work: Condvar::new() });
+        let log = Arc::new(Log {
+            path,
+            size,
+            queue: Mutex::default(),
+            has_work: Condvar::new(),
+            #[cfg(feature = "telemetry")]
+            metrics: telemetry::Metrics::new(),
+        });
         let writer = log.clone();
         std::thread::Builder::new().name("witfold-audit".into()).spawn(move || writer.keep_writing())?;
         Ok(Self(log))
@@ -71,20 +85,23 @@ impl Audit {
         *self.0.size.lock() = size;
     }
 
-    pub fn begin(&self, run: &Run, name: &str, caller: Option<Arc<Served>>, answer: Option<&'static str>) -> Record {
+    pub fn begin(&self, run: &Run, name: &str, caller: Option<Arc<Served>>) -> Record {
+        let name = clipped(name, 128);
+        let span = telemetry::begin(run, &name, caller.is_some());
         let entry = Entry {
             time: SystemTime::now(),
             duration: Duration::ZERO,
             run: run.id,
             tenant: run.context.tenant.clone(),
-            tool: Err(clipped(name, 128).into()),
+            tool: Err(name.into()),
             caller,
-            answer,
+            credential: run.context.credential.clone(),
+            answer: None,
             outcome: "failed",
             error: Some(ErrorKind::Cancelled),
             refusals: Vec::new(),
         };
-        Record { log: self.0.clone(), began: Instant::now(), entry: Some(entry), refusals: None }
+        Record { log: self.0.clone(), began: Instant::now(), entry: Some(entry), span, refusals: None }
     }
 
     pub fn flush(&self) {
@@ -101,7 +118,18 @@ impl Drop for Audit {
 }
 
 impl Record {
+    pub fn set_answer(&mut self, run: &Run, answer: &Answer) {
+        if let Some(entry) = &mut self.entry {
+            entry.answer = run.answered_by.clone().map(|by| (answer.verb(), by));
+        }
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.refusals.is_some()
+    }
+
     pub fn set_tool(&mut self, tool: &Arc<Served>) {
+        self.span.record("gen_ai.tool.description", tool.spec.description.as_str());
         if let Some(entry) = &mut self.entry {
             entry.tool = Ok(tool.clone());
         }
@@ -133,6 +161,7 @@ impl Record {
 impl Drop for Record {
     fn drop(&mut self) {
         let Some(mut entry) = self.entry.take() else { return };
+        telemetry::end(&self.span, entry.outcome, entry.error);
         entry.duration = self.began.elapsed();
         entry.refusals = self.refusals.as_ref().map(|refusals| refusals.reasons()).unwrap_or_default();
         let mut queue = self.log.queue.lock();
@@ -164,6 +193,10 @@ impl Log {
     fn flush(&self) {
         let size = self.size.lock();
         let entries = std::mem::take(&mut self.queue.lock().entries);
+        #[cfg(feature = "telemetry")]
+        for Entry { tool, outcome, error, duration, .. } in &entries {
+            self.metrics.count(tool.as_ref().ok().map(|tool| tool.spec.name.as_str()), outcome, *error, *duration);
+        }
         if !entries.is_empty()
             && let Err(error) = self.append(&entries, size.as_u64() / 2)
         {
@@ -207,7 +240,11 @@ impl Entry {
             #[serde(skip_serializing_if = "Option::is_none")]
             caller: Option<&'e str>,
             #[serde(skip_serializing_if = "Option::is_none")]
+            credential: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
             answer: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            answered_by: Option<&'e str>,
             outcome: &'e str,
             #[serde(skip_serializing_if = "Option::is_none")]
             error: Option<ErrorKind>,
@@ -221,7 +258,9 @@ impl Entry {
             tool: self.tool.as_ref().map_or_else(|name| &**name, |tool| &tool.spec.name),
             digest: self.tool.as_ref().ok().and_then(|tool| Some(tool.plugin.as_ref()?.digest.as_str())),
             caller: self.caller.as_ref().map(|caller| caller.spec.name.as_str()),
-            answer: self.answer,
+            credential: self.credential.as_deref(),
+            answer: self.answer.as_ref().map(|(verb, _)| *verb),
+            answered_by: self.answer.as_ref().map(|(_, by)| &**by),
             outcome: self.outcome,
             error: self.error,
             duration_ms: self.duration.as_micros() as f64 / 1000.0,

@@ -3,31 +3,42 @@
 mod admission;
 mod answers;
 mod audit;
+mod builder;
 mod catalog;
 mod host;
+mod keyed;
 mod lookup;
 mod pipeline;
+mod request;
 mod run_status;
 mod secrets;
+#[cfg(feature = "server")]
+mod serving;
+pub(crate) mod telemetry;
 mod ticket;
+pub(crate) mod tokens;
 mod upkeep;
 mod watch;
 pub mod workspace;
 
+pub use builder::HostBuilder;
 pub use catalog::{PluginInfo, Problem};
+pub use host::Host;
 pub(crate) use host::Started;
-pub use host::{Host, HostBuilder, Request};
+pub use request::Request;
 
 use crate::network::Network;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
 use crate::sources::builtin::Builtins;
 use crate::store::LazyStore;
+use crate::tool::RunId;
 use crate::tool::text::printable;
 use admission::Admission;
 use audit::Audit;
 use catalog::{Catalog, Sources};
 use parking_lot::Mutex;
+use std::collections::HashMap;
 use std::sync::Arc;
 use tokio_util::task::TaskTracker;
 
@@ -42,6 +53,8 @@ struct Core {
     sources: Mutex<Sources>,
     catalog: tokio::sync::watch::Sender<Arc<Catalog>>,
     store: Arc<LazyStore>,
+    /// The stored runs that this host is working on.
+    held: Mutex<HashMap<RunId, usize>>,
     /// Runs that go on without a caller waiting for them.
     background: TaskTracker,
     /// A host that stays up logs problems as they arise. A command shows them itself.

@@ -8,12 +8,14 @@ use crate::network::Network;
 use crate::policy::Need;
 use crate::sandbox::MAX_NESTING;
 use crate::tool::text::clipped;
-use crate::tool::{Answer, Context, ErrorKind, Object, Output, Result, RunId, WaitKind};
+use crate::tool::{Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind};
 use async_trait::async_trait;
 use futures::FutureExt;
 use serde_json::Value;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use tracing::Instrument;
+use tracing::field::display;
 
 /// A model has to read it.
 const MAX_ERROR_BYTES: usize = 16 << 10;
@@ -56,6 +58,7 @@ impl Core {
         mut resumed: Resumption,
         record: &mut Record,
     ) -> Result<Output, Stop> {
+        record.set_answer(at.run, &resumed.answer);
         if let Answer::Decline(reason) = &resumed.answer
             && resumed.kind != WaitKind::Question
             && resumed.checkpoint.chain().count() == 1
@@ -110,9 +113,11 @@ impl Core {
         };
         let frame = Frame::new(at.run.clone(), tool, at.caller.cloned(), &input, request_context, resumed);
         record.refusals = Some(frame.refusals.clone());
+        let traces_values = frame.tool.policy.telemetry.arguments;
+        record.span.record("gen_ai.tool.call.arguments", traces_values.then(|| display(&input)));
         let ended = tokio::select! {
             biased;
-            returned = run_tool(&frame, input) => returned.map_err(Stop::Failed),
+            returned = run_tool(&frame, input).instrument(record.span.clone()) => returned.map_err(Stop::Failed),
             stop = frame.stopped() => Err(stop),
             timeout = frame.out_of_time() => Err(timeout.into()),
         };
@@ -125,6 +130,7 @@ impl Core {
             ended => ended,
         }?;
         frame.tool.check_output(&output)?;
+        record.span.record("gen_ai.tool.call.result", traces_values.then(|| display(&output.value)));
         Ok(output)
     }
 }
@@ -149,21 +155,20 @@ async fn run_tool(frame: &Arc<Frame>, input: Value) -> Result<Output> {
     if frame.journal.is_replaying() && !matches!(&returned, Ok(Err(error)) if error.kind == ErrorKind::Busy) {
         return Err(departed());
     }
-    returned.unwrap_or_else(|_| Err(ErrorKind::Crashed.because("the tool panicked; the host's log says why")))
+    returned.unwrap_or_else(|_| Err(Error::panicked()))
 }
 
 #[async_trait]
 impl Broker for Core {
     async fn call(self: Arc<Self>, caller: &Arc<Frame>, name: &str, input: Value) -> Result<Output, Stop> {
-        let mut record = self.audit.begin(&caller.run, name, Some(caller.tool.clone()), None);
+        let mut record = self.audit.begin(&caller.run, name, Some(caller.tool.clone()));
         let ended = self.pass(Position { run: &caller.run, caller: Some(caller) }, name, input, &mut record).await;
         record.finish_nested(&ended);
         ended
     }
 
     async fn resume(self: Arc<Self>, caller: &Arc<Frame>, callee: Resumption) -> Result<Output, Stop> {
-        let answer = Some(callee.answer.verb());
-        let mut record = self.audit.begin(&caller.run, &callee.checkpoint.name, Some(caller.tool.clone()), answer);
+        let mut record = self.audit.begin(&caller.run, &callee.checkpoint.name, Some(caller.tool.clone()));
         let ended = self.pass_again(Position { run: &caller.run, caller: Some(caller) }, callee, &mut record).await;
         record.finish_nested(&ended);
         ended

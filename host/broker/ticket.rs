@@ -10,16 +10,22 @@ use super::Core;
 use crate::call::{Checkpoint, Paused, Run, Stop};
 use crate::files::Footprint;
 use crate::journal::EffectGate;
-use crate::store::{Attachment, RunState, Saved, Store, StoredRun};
-use crate::tool::{Answer, Context, Error, ErrorKind, Object, Outcome, Output, Result, RunId, lock_patiently};
+use crate::store::{Attachment, Event, Moment, RunState, Saved, Store, StoredRun};
+use crate::tool::text::clipped;
+use crate::tool::{
+    Answer, Context, Error, ErrorKind, Object, Outcome, Output, Result, RunId, WaitKind, lock_patiently,
+};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 /// How soon a host notices that another has changed a run.
 pub(super) const POLL: Duration = Duration::from_millis(100);
+const MAX_TIMELINE_MESSAGE_BYTES: usize = 200;
 
 /// All that is needed to resume a run. It is part of the store's format.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +33,7 @@ pub(super) struct Suspended {
     pub context: Context,
     pub state: Option<Object>,
     pub clock: Duration,
+    pub span: Option<String>,
     pub footprint: Footprint,
     pub checkpoint: Checkpoint,
 }
@@ -35,28 +42,46 @@ pub(super) struct Ticket {
     core: Arc<Core>,
     pub store: Arc<Store>,
     run: Mutex<StoredRun>,
+    /// Whether this ticket is counted in [`Core::held`].
+    holds: AtomicBool,
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if *self.holds.get_mut()
+            && let Entry::Occupied(mut count) = self.core.held.lock().entry(self.run.get_mut().id)
+        {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
+    }
 }
 
 impl Ticket {
     pub fn new(core: &Arc<Core>, run: StoredRun) -> Result<Self> {
-        Ok(Self { store: core.store.open()?, core: core.clone(), run: Mutex::new(run) })
+        Ok(Self { store: core.store.open()?, core: core.clone(), run: Mutex::new(run), holds: false.into() })
     }
 
     /// For a run that is not stored yet.
     pub fn unstored(core: &Arc<Core>, run: &Run, tool: &str) -> Result<Self> {
         let now = SystemTime::now();
+        let started_at = now - run.clock();
+        let started = Event::Started { by: run.context.credential.clone().map(String::from) };
         let stored = StoredRun {
             id: run.id,
             tenant: run.context.tenant.clone(),
             tool: tool.into(),
             state: RunState::Running,
-            started_at: now - run.clock(),
+            started_at,
             updated_at: now,
             due_at: now,
             outcome: None,
             answer: None,
             plugins: Vec::new(),
-            waits: Vec::new(),
+            timeline: vec![Moment { at: started_at, event: started }],
+            fingerprint: None,
             revision: 0,
             owner: None,
             retry_key: None,
@@ -68,9 +93,28 @@ impl Ticket {
         lock_patiently(&self.run).clone()
     }
 
-    /// Stores the answer, or takes over a run that has one. `false` if another host was first.
-    pub fn claim(&self, answer: Option<Answer>) -> Result<bool> {
-        let saved = self.advance(RunState::Answered, None, |run| run.answer = answer.or(run.answer.take()))?;
+    /// Stores the run as running under an idempotency key, or returns the run that has that key.
+    pub fn begin_under(&self, key: &str, fingerprint: &str) -> Result<Option<StoredRun>> {
+        let saved = self.advance(RunState::Running, None, |run| {
+            run.retry_key = Some(self.store.tag(json!(["idempotency key", run.tenant, key])));
+            run.fingerprint = Some(fingerprint.into());
+        })?;
+        if let Saved::Duplicate(earlier) = saved { Ok(Some(*earlier)) } else { self.require(saved).map(|()| None) }
+    }
+
+    /// A call that was refused did nothing, so its retry may try anew.
+    pub fn give_up_key(&self) {
+        lock_patiently(&self.run).fingerprint = None;
+    }
+
+    /// Stores an answer with who gave it, or takes over a run that has one. `false` if another host was first.
+    pub fn claim(&self, answer: Option<(Answer, &str)>) -> Result<bool> {
+        let saved = self.advance(RunState::Answered, None, |run| {
+            if let Some((answer, by)) = answer {
+                run.note(Event::Answered { answer: answer.verb().into(), by: by.into() });
+                run.answer = Some(answer);
+            }
+        })?;
         Ok(matches!(saved, Saved::Yes))
     }
 
@@ -80,10 +124,18 @@ impl Ticket {
         self.require(saved)
     }
 
-    /// `false` if the run has changed meanwhile.
-    pub fn end(&self, outcome: Outcome) -> Result<bool> {
-        let state = if let Outcome::Done { .. } = outcome { RunState::Done } else { RunState::Failed };
-        let saved = self.advance(state, None, |run| run.outcome = Some(outcome))?;
+    /// `false` if the run has changed meanwhile. `by` is whoever cancels it.
+    pub fn end(&self, outcome: Outcome, by: Option<&str>) -> Result<bool> {
+        let (state, event) = match &outcome {
+            Outcome::Failed { error, .. } => {
+                (RunState::Failed, Event::Failed { error: error.kind, by: by.map(String::from) })
+            }
+            _ => (RunState::Done, Event::Done),
+        };
+        let saved = self.advance(state, None, |run| {
+            run.outcome = Some(outcome);
+            run.note(event);
+        })?;
         Ok(matches!(saved, Saved::Yes))
     }
 
@@ -117,7 +169,7 @@ impl Ticket {
             Outcome::Failed { run, error } if error.kind == ErrorKind::Busy && state == RunState::Answered => {
                 self.release(run, &error)
             }
-            outcome => match self.end(outcome.clone()) {
+            outcome => match self.end(outcome.clone(), None) {
                 Ok(true) => outcome,
                 Ok(false) => self.outcome_given_by_another(run.id),
                 Err(error) => {
@@ -130,21 +182,31 @@ impl Ticket {
 
     fn wait(&self, run: &Run, Paused { wait, checkpoint, footprint }: Paused) -> Result<Outcome> {
         let plugins: Vec<_> = checkpoint.chain().filter_map(|call| Some(call.plugin.as_ref()?.0.clone())).collect();
-        let is_new_approval = checkpoint.started.is_none() && lock_patiently(&self.run).revision == 0;
-        let retry_key = is_new_approval.then(|| self.retry_key(&run.context, &checkpoint));
-        let suspended =
-            Suspended { context: run.context.clone(), state: run.state(), clock: run.clock(), footprint, checkpoint };
-        let (wait_id, outcome) = (wait.id.clone(), Outcome::Waiting { run: run.id, waiting: wait.into() });
+        let is_new_approval =
+            wait.kind == WaitKind::Approval && checkpoint.started.is_none() && lock_patiently(&self.run).revision == 0;
+        let retry_key = is_new_approval
+            .then(|| self.fingerprint(&run.context, json!([checkpoint.name, checkpoint.plugin, checkpoint.input])));
+        let suspended = Suspended {
+            context: run.context.clone(),
+            state: run.state(),
+            clock: run.clock(),
+            span: run.span.lock().clone(),
+            footprint,
+            checkpoint,
+        };
+        let message = clipped(&wait.message, MAX_TIMELINE_MESSAGE_BYTES).into();
+        let event = Event::Waiting { wait: wait.id.clone(), kind: wait.kind, tool: wait.tool.clone(), message };
+        let outcome = Outcome::Waiting { run: run.id, waiting: wait.into() };
         let read_plugin = |version: &_| self.core.sandbox.cache.wasm(version);
         loop {
             let attachment = self.store.attachment(run.id, &suspended, &read_plugin)?;
             let saved = self.advance(RunState::Waiting, Some(attachment), |run| {
                 (run.outcome, run.answer) = (Some(outcome.clone()), None);
-                run.waits.push(wait_id.clone());
+                run.note(event.clone());
                 for plugin in &plugins {
                     run.plugins.extend(Some(plugin.clone()).filter(|plugin| !run.plugins.contains(plugin)));
                 }
-                run.retry_key.clone_from(&retry_key);
+                run.retry_key = retry_key.clone().or(run.retry_key.take());
             })?;
             let Saved::Duplicate(earlier) = saved else { return self.require(saved).map(|()| outcome) };
             // If the earlier wait has expired, this ends it and frees its key.
@@ -155,18 +217,9 @@ impl Ticket {
     }
 
     /// A model's retry differs in its call id, its messages and its MCP metadata, so those are left out.
-    fn retry_key(&self, context: &Context, call: &Checkpoint) -> String {
+    pub fn fingerprint(&self, context: &Context, call: Value) -> String {
         let agent = context.agent.as_ref().map(|agent| (&agent.thread_id, &agent.resource_id));
-        self.store.retry_key(json!([
-            context.tenant,
-            call.name,
-            call.plugin,
-            call.input,
-            context.request,
-            context.claimed,
-            agent,
-            context.workflow
-        ]))
+        self.store.tag(json!([context.tenant, call, context.request, context.claimed, agent, context.workflow]))
     }
 
     /// Leaves an answered run to another host, or to a later try.
@@ -193,8 +246,13 @@ impl Ticket {
     ) -> Result<Saved> {
         let (settings, now) = (self.core.policy().runs, SystemTime::now());
         let mut held = lock_patiently(&self.run);
-        let mut next = StoredRun { state, updated_at: now, retry_key: None, ..held.clone() };
+        let mut next = StoredRun { state, updated_at: now, ..held.clone() };
+        // An idempotency key lasts as long as its run, and an approval's only while it waits.
+        next.retry_key.take_if(|_| held.fingerprint.is_none());
         next.owner = matches!(state, RunState::Answered | RunState::Running).then(|| self.store.host_id().into());
+        if next.owner.is_some() && !self.holds.swap(true, Relaxed) {
+            *self.core.held.lock().entry(next.id).or_default() += 1;
+        }
         change(&mut next);
         next.due_at = match next.open_wait() {
             Some(wait) => wait.expires_at,

@@ -3,6 +3,7 @@
 
 use super::Core;
 use super::ticket::Ticket;
+use crate::policy::Identity;
 use crate::store::{RunFilter, RunState, StoredRun};
 use crate::tool::{ErrorKind, Outcome, Result, RunId, blocking_in_task};
 use std::collections::{HashMap, HashSet};
@@ -21,6 +22,11 @@ impl Core {
         self.settled(stored.ok_or_else(|| no_such_run(id))?)
     }
 
+    /// Another tenant's run looks like one that does not exist.
+    pub fn run_for(self: &Arc<Self>, who: &Identity, id: RunId) -> Result<StoredRun> {
+        Some(self.stored_run(id)?).filter(|run| who.sees(&run.tenant)).ok_or_else(|| no_such_run(id))
+    }
+
     /// The run, ended first if it has expired or its host has died. Every read passes here.
     pub fn settled(self: &Arc<Self>, run: StoredRun) -> Result<StoredRun> {
         let error = match run.state {
@@ -33,12 +39,15 @@ impl Core {
             _ => return Ok(run),
         };
         let (id, ticket) = (run.id, Ticket::new(self, run)?);
-        if ticket.end(Outcome::Failed { run: id, error })? { Ok(ticket.run()) } else { self.stored_run(id) }
+        if ticket.end(Outcome::Failed { run: id, error }, None)? { Ok(ticket.run()) } else { self.stored_run(id) }
     }
 
+    /// A run of this host's own that nothing here is working on was left by a failure of the store.
     pub fn has_living_owner(&self, run: &StoredRun) -> Result<bool> {
         let store = self.store.open()?;
-        Ok(run.owner.as_ref().is_some_and(|owner| store.is_alive(owner)))
+        Ok(run.owner.as_ref().is_some_and(|owner| {
+            if owner == store.host_id() { self.held.lock().contains_key(&run.id) } else { store.is_alive(owner) }
+        }))
     }
 
     /// One round of everything but taking up runs.

@@ -6,7 +6,7 @@ use super::Core;
 use crate::policy::{Policy, Project};
 use crate::sources::plugins::Folder;
 use crate::sources::{Settling, Stamp};
-use crate::tool::{Result, blocking};
+use crate::tool::{ErrorKind, Result, blocking};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
@@ -54,6 +54,14 @@ impl PolicyFile {
     }
 }
 
+/// Runs that are under way could not follow their store to another place.
+fn keeping_the_store(new: Policy, old: &Policy) -> Result<Policy> {
+    if new.store == old.store {
+        return Ok(new);
+    }
+    Err(ErrorKind::InvalidInput.because(format!("{}: a change of [store] needs a restart", Project::CONFIG)))
+}
+
 pub(super) async fn follow(
     core: Arc<Core>,
     mut policy_file: PolicyFile,
@@ -75,7 +83,7 @@ pub(super) async fn follow(
             }
             () = tokio::time::sleep_until(next_look.into()) => {
                 next_poll = Instant::now() + INTERVAL;
-                match policy_file.read_if_changed() {
+                match policy_file.read_if_changed().map(|read| keeping_the_store(read?, &core.policy())) {
                     Some(Ok(policy)) => core.update(|sources| (sources.policy, sources.policy_error) = (policy.into(), None)),
                     Some(Err(error)) => core.update(|sources| sources.policy_error = Some(error)),
                     None => {}

@@ -32,6 +32,10 @@ pub(crate) struct Run {
     /// `None` lets no tool call another.
     pub broker: Option<Arc<dyn Broker>>,
     pub on_progress: Option<OnProgress>,
+    /// The trace context of this stretch's span or, until that has begun, of the one that waited.
+    pub span: Mutex<Option<String>>,
+    /// Who gave the answer that this stretch began with.
+    pub answered_by: Option<Box<str>>,
     began: Instant,
     state: Mutex<Option<Object>>,
     footprint: OnceLock<Arc<Mutex<Footprint>>>,
@@ -55,6 +59,8 @@ impl Run {
             volumes,
             broker: None,
             on_progress: None,
+            span: Mutex::default(),
+            answered_by: None,
             began: Instant::now(),
             footprint: OnceLock::new(),
             resumed: None,

@@ -3,6 +3,7 @@
 use super::context::{ContextArgs, read_json};
 use super::{Exit, Session, prompt};
 use crate::broker::{Host, Request};
+use crate::policy::Identity;
 use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, TenantId, Wait, WaitKind};
 use clap::Args;
 use serde_json::{Value, json};
@@ -15,6 +16,9 @@ pub(super) struct CallArgs {
     /// The input as JSON, @FILE, or - for standard input
     #[arg(default_value = "{}")]
     input: String,
+    /// Run at most once for this key, and give every retry the same outcome
+    #[arg(long, value_name = "KEY")]
+    idempotency_key: Option<String>,
     #[command(flatten)]
     context: ContextArgs,
 }
@@ -24,6 +28,7 @@ pub(super) async fn call(session: &Session, args: CallArgs) -> anyhow::Result<Ex
     let (host, tenant) = (session.host().await?, context.tenant.clone());
     host.until_loaded(|plugin| args.tool.starts_with(&host.policy().prefix(plugin))).await;
     let request = Request::new(args.tool, input).context(context).on_progress(session.terminal.progress_reporter());
+    let request = args.idempotency_key.into_iter().fold(request, Request::idempotency_key);
     let mut outcome = host.call(request).await;
     while let Outcome::Waiting { waiting, .. } = &outcome
         && !session.terminal.json
@@ -52,7 +57,12 @@ async fn ask_in_place(session: &Session, host: &Host, wait: &Wait, tenant: &Tena
 pub(super) async fn answer(session: &Session, wait_id: &str, answer: Answer) -> anyhow::Result<Exit> {
     let host = session.host().await?;
     let report = Arc::new(session.terminal.progress_reporter());
-    let exit = show_result(session, host, host.answer_with_progress(wait_id, answer, Some(report)).await).await;
+    let exit = show_result(
+        session,
+        host,
+        host.answer_with_progress(&Identity::operator(), wait_id, answer, Some(report)).await,
+    )
+    .await;
     // Where only commands are used, nothing else would ever clear old runs.
     if let Err(error) = host.tidy_runs() {
         tracing::warn!("old runs were not cleared: {error}");

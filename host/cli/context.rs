@@ -4,13 +4,26 @@ use crate::tool::{Context, Object, TenantId};
 use anyhow::{Context as _, anyhow};
 use clap::Args;
 use serde::de::DeserializeOwned;
-use std::{fs, io};
+use std::{env, fs, io};
 
 #[derive(Args)]
 pub(super) struct ContextArgs {
     /// Whose files and runs to work with
     #[arg(long, default_value_t)]
     tenant: TenantId,
+    #[command(flatten)]
+    fixed: FixedArgs,
+    /// An agent context: {"toolCallId", "threadId", "resourceId", "messages"}
+    #[arg(long, value_name = "JSON")]
+    agent: Option<String>,
+    /// A workflow context: {"runId", "workflowId", "state"}
+    #[arg(long, value_name = "JSON")]
+    workflow: Option<String>,
+}
+
+/// The part that a token can fix too.
+#[derive(Args)]
+pub(super) struct FixedArgs {
     /// A request-context value, as text. May be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     context: Vec<String>,
@@ -20,26 +33,28 @@ pub(super) struct ContextArgs {
     /// Only the tools of this toolset. May be repeated
     #[arg(long = "toolset", value_name = "NAME")]
     toolsets: Vec<String>,
-    /// An agent context: {"toolCallId", "threadId", "resourceId", "messages"}
-    #[arg(long, value_name = "JSON")]
-    agent: Option<String>,
-    /// A workflow context: {"runId", "workflowId", "state"}
-    #[arg(long, value_name = "JSON")]
-    workflow: Option<String>,
+}
+
+impl FixedArgs {
+    /// The request context and the toolsets.
+    pub fn build(self) -> anyhow::Result<(Object, Vec<String>)> {
+        let mut values =
+            self.context_json.map(|json| read_json::<Object>(&json, "--context-json")).transpose()?.unwrap_or_default();
+        for pair in &self.context {
+            let (key, value) = pair.split_once('=').ok_or_else(|| anyhow!("--context takes KEY=VALUE"))?;
+            values.insert(key.into(), value.into());
+        }
+        Ok((values, self.toolsets))
+    }
 }
 
 impl ContextArgs {
     pub fn build(self) -> anyhow::Result<Context> {
         let mut context = Context::new(self.tenant);
-        context.request =
-            self.context_json.map(|json| read_json::<Object>(&json, "--context-json")).transpose()?.unwrap_or_default();
-        context.toolsets = self.toolsets;
+        (context.request, context.toolsets) = self.fixed.build()?;
+        (context.traceparent, context.tracestate) = (env::var("TRACEPARENT").ok(), env::var("TRACESTATE").ok());
         context.agent = self.agent.map(|json| read_json(&json, "--agent")).transpose()?;
         context.workflow = self.workflow.map(|json| read_json(&json, "--workflow")).transpose()?;
-        for pair in &self.context {
-            let (key, value) = pair.split_once('=').ok_or_else(|| anyhow!("--context takes KEY=VALUE"))?;
-            context = context.with(key, value);
-        }
         Ok(context)
     }
 }

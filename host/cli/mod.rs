@@ -6,10 +6,15 @@ mod context;
 mod grant;
 mod init;
 mod list;
+mod logging;
+#[cfg(feature = "telemetry")]
+mod otlp;
 mod prompt;
 mod runs;
 mod search;
 mod secret;
+#[cfg(feature = "server")]
+mod serve;
 mod terminal;
 
 use crate::broker::Host;
@@ -17,12 +22,14 @@ use crate::tool::text::printable;
 use crate::tool::{Answer, Error};
 use clap::{Parser, Subcommand};
 use context::ContextArgs;
+use logging::{LogFormat, Logging};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use terminal::Terminal;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 /// Runs untrusted agent tools as WebAssembly components.
 #[derive(Parser)]
@@ -34,6 +41,9 @@ struct Arguments {
     /// Print JSON, for scripts
     #[arg(long, global = true, display_order = 101)]
     json: bool,
+    /// The form of the log on standard error
+    #[arg(long, global = true, default_value = "text", env = "WITFOLD_LOG_FORMAT", display_order = 102)]
+    log_format: LogFormat,
     #[command(subcommand)]
     command: Command,
 }
@@ -67,6 +77,9 @@ enum Command {
     Search(search::Command),
     /// Serve the tools to one MCP client on standard input and output
     Mcp(ContextArgs),
+    #[cfg(feature = "server")]
+    #[command(flatten)]
+    Serving(serve::Command),
     /// List, show or cancel the runs that waited
     Runs(runs::RunsArgs),
     /// Let a call that is held for approval run
@@ -108,6 +121,8 @@ struct Session {
     dir: PathBuf,
     terminal: Terminal,
     host: OnceLock<Host>,
+    /// Present if the command ends by itself when it is told to.
+    stop: OnceLock<CancellationToken>,
 }
 
 impl Session {
@@ -133,6 +148,8 @@ impl Session {
             Command::Revoke(args) => grant::revoke(self, &args),
             Command::Call(args) => call::call(self, args).await,
             Command::Search(command) => search::run(self, command).await,
+            #[cfg(feature = "server")]
+            Command::Serving(command) => serve::run(self, command).await,
             Command::Secret(args) => secret::run(self, args).await,
             Command::Runs(args) => runs::run(self, args).await,
             Command::Approve { id } => call::answer(self, &id, Answer::Approve).await,
@@ -149,14 +166,26 @@ impl Session {
         }
     }
 
+    /// Resolves at the first signal, which then no longer cuts the command off.
+    #[cfg(feature = "server")]
+    fn take_over_stopping(&self) -> impl Future<Output = ()> {
+        self.stop.get_or_init(CancellationToken::new).cancelled()
+    }
+
     /// A signal stops the command, but lets resumed runs finish. A second one does not.
     async fn run_until_signalled(&self, command: Command) -> anyhow::Result<Exit> {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let mut signalled =
             async || drop(futures::future::select(Box::pin(interrupt.recv()), Box::pin(terminate.recv())).await);
+        let interrupted = async {
+            signalled().await;
+            if self.stop.get().inspect(|stop| stop.cancel()).is_some() {
+                signalled().await;
+            }
+        };
         let exit = tokio::select! {
             exit = self.run(command) => exit,
-            () = signalled() => Ok(Exit::Signalled),
+            () = interrupted => Ok(Exit::Signalled),
         };
         if let Some(host) = self.host.get() {
             tokio::select! {
@@ -169,15 +198,18 @@ impl Session {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { dir, json, command } = Arguments::parse();
+    let Arguments { dir, json, log_format, command } = Arguments::parse();
     // Every running call may hold files open, and the usual soft limit of 1,024 is soon reached.
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
-    let session = Session { dir, terminal: Terminal::new(json), host: OnceLock::new() };
-    let exit = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    let mut session = Session { dir, terminal: Terminal::new(json), host: OnceLock::new(), stop: OnceLock::new() };
+    let exit = Logging::start(log_format).and_then(|_logging| {
+        let runtime = tokio::runtime::Runtime::new()?;
         let exit = runtime.block_on(session.run_until_signalled(command));
         // Dropping the tasks ends any compiler. A thread that reads the terminal is not waited for.
         runtime.shutdown_timeout(std::time::Duration::from_millis(100));
+        // Calls that were cut off are audited and counted before the exporters stop.
+        drop(session.host.take());
         exit
     });
     let exit = exit.unwrap_or_else(|error| {

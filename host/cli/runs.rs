@@ -129,13 +129,8 @@ fn details(run: &StoredRun, replaced: &[String]) -> String {
     }
 }
 
-/// An outcome's fields, with the run's own around them.
 fn to_json(run: &StoredRun, replaced: &[String]) -> Value {
-    let outcome = run.outcome.as_ref().filter(|_| !matches!(run.state, RunState::Answered | RunState::Running));
-    let mut shown = outcome.map_or_else(|| json!({"status": run.state, "run": run.id}), |outcome| json!(outcome));
-    shown["tenant"] = json!(run.tenant);
-    shown["tool"] = json!(run.tool);
-    shown["started_at"] = json!(humantime::format_rfc3339_millis(run.started_at).to_string());
+    let mut shown = run.to_json();
     shown["replaced_plugins"] = json!(replaced);
     shown
 }

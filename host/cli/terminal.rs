@@ -7,31 +7,19 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use std::io::{self, Write};
 use std::time::Duration;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
-/// A client that never reads standard error must not stall the host, so older lines are dropped.
-const MAX_QUEUED_LOG_LINES: usize = 4096;
 /// Loading from the cache is over before anyone would wonder.
 const SHOW_COMPILING_AFTER: Duration = Duration::from_millis(300);
 
 pub(super) struct Terminal {
     pub json: bool,
     status: ProgressBar,
-    _log_writer: WorkerGuard,
 }
 
 impl Terminal {
-    /// `WITFOLD_LOG` sets the level of the log.
     pub fn new(json: bool) -> Self {
-        let level = std::env::var("WITFOLD_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
-        let (writer, guard) =
-            NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LOG_LINES).finish(io::stderr());
-        let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false).without_time();
-        tracing_subscriber::registry().with(lines).with(Targets::new().with_target("witfold", level)).init();
         let status = ProgressBar::new_spinner().with_style(ProgressStyle::default_spinner());
-        Self { json, status, _log_writer: guard }
+        Self { json, status }
     }
 
     /// Prints `value` for scripts, or else what `text` gives.

@@ -1,42 +1,79 @@
 //! The layer that tells search indexes, in any process, which paths have changed.
 //!
 //! Paths are appended to a log, each ended by a NUL. The log exists only once an index has asked for
-//! it. Deleting it is always safe: its readers then look at everything.
+//! it. Deleting it is always safe: its readers then look at everything. Each machine has its own
+//! logs, and hears of the others' changes through the store.
 
 use super::{Change, Edit, Entry, FileResult, Files, OpenFile, OpenMode, Stat, Volumes};
+use crate::store::Listener;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 const MAX_LOG_BYTES: u64 = 1 << 20;
+/// As JSON, six times this still fits in an announcement.
+const MAX_ANNOUNCED_BYTES: usize = 1024;
 /// The root's path.
 const EVERYTHING: &str = "";
 const NEVER: u64 = u64::MAX;
 
 pub(super) struct ChangeLog {
-    file: PathBuf,
+    folder: PathBuf,
+    /// The workspace's id.
+    name: String,
     /// False for a mount that only overlaps the workspace, whose paths mean something else there.
     is_workspace: bool,
     renames: AtomicU64,
     volumes: Arc<Volumes>,
+    /// Entries for the other machines, which get them when the call ends.
+    unannounced: Mutex<String>,
 }
 
 impl ChangeLog {
-    pub fn new(file: PathBuf, is_workspace: bool, volumes: Arc<Volumes>) -> Self {
-        Self { file, is_workspace, renames: 0.into(), volumes }
+    pub fn new(folder: PathBuf, name: String, is_workspace: bool, volumes: Arc<Volumes>) -> Self {
+        Self { folder, name, is_workspace, renames: 0.into(), volumes, unannounced: Mutex::default() }
     }
 
-    fn note(&self, path: &str) {
+    pub fn note(&self, path: &str) {
         let entry = format!("{}\0", if self.is_workspace { path } else { EVERYTHING });
-        let log = File::options().append(true).open(&self.file);
-        match log.and_then(|mut log| log.write_all(entry.as_bytes()).and_then(|()| log.stream_position())) {
-            Ok(length) if length < MAX_LOG_BYTES => {}
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            _ => drop(fs::remove_file(&self.file)),
+        append(&self.folder.join(&self.name), &entry);
+        let mut unannounced = self.unannounced.lock();
+        if unannounced.len() <= MAX_ANNOUNCED_BYTES {
+            unannounced.push_str(&entry);
         }
+    }
+}
+
+impl Drop for ChangeLog {
+    fn drop(&mut self) {
+        let entries = self.unannounced.get_mut().as_str();
+        let Some(store) = self.volumes.shared_store.as_ref().filter(|_| !entries.is_empty()) else { return };
+        let entries = if entries.len() > MAX_ANNOUNCED_BYTES { &format!("{EVERYTHING}\0") } else { entries };
+        let news = serde_json::json!([self.name, entries]).to_string();
+        if let Err(error) = store.open().and_then(|store| store.announce(&news)) {
+            tracing::warn!("other hosts' searches will be late to see a change: {error}");
+        }
+    }
+}
+
+/// Copies what other machines announce into the logs in `folder`.
+pub(crate) fn change_listener(folder: PathBuf) -> Listener {
+    Arc::new(move |news| match news.and_then(|news| serde_json::from_str::<(&str, String)>(news).ok()) {
+        Some((name, entries)) if hex::decode(name).is_ok() => append(&folder.join(name), &entries),
+        _ => drop(fs::remove_dir_all(&folder)),
+    })
+}
+
+fn append(path: &Path, entries: &str) {
+    let log = File::options().append(true).open(path);
+    match log.and_then(|mut log| log.write_all(entries.as_bytes()).and_then(|()| log.stream_position())) {
+        Ok(length) if length < MAX_LOG_BYTES => {}
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        _ => drop(fs::remove_file(path)),
     }
 }
 
@@ -141,7 +178,7 @@ pub(crate) struct ChangeFeed(Option<File>);
 #[cfg(feature = "search")]
 impl ChangeFeed {
     /// The paths noted since the last look, as their writers spelled them.
-    pub fn look(&mut self, log: &std::path::Path, volumes: &Volumes) -> io::Result<Vec<String>> {
+    pub fn look(&mut self, log: &Path, volumes: &Volumes) -> io::Result<Vec<String>> {
         use std::io::Read;
         use std::os::unix::fs::MetadataExt;
         if let Some(mut file) = self.0.take() {

@@ -15,6 +15,7 @@ mod turn;
 
 #[cfg(feature = "search")]
 pub(crate) use changes::ChangeFeed;
+pub(crate) use changes::change_listener;
 pub(crate) use error::{Fault, FileError, FileResult};
 pub(crate) use footprint::{Footprint, HandleId};
 pub(crate) use mounts::{ChooseRoot, Scope, View, Volumes};

@@ -6,6 +6,7 @@ use super::quota::{Account, Quota, Usage};
 use super::read_only::ReadOnly;
 use super::{Fault, FileError, FileResult, Files};
 use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
+use crate::store::LazyStore;
 use crate::tool::{Context, Error, ErrorKind, Result, TenantId};
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -29,13 +30,15 @@ pub(crate) struct Volumes {
     usage: Mutex<HashMap<Holder, Arc<Mutex<Usage>>>>,
     doorways: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
     choose_root: Option<ChooseRoot>,
+    /// Present where hosts on other machines use the same folders.
+    pub(super) shared_store: Option<Arc<LazyStore>>,
     /// How often a search has read a change log.
     pub(super) looks: AtomicU64,
 }
 
 impl Volumes {
-    pub fn new(choose_root: Option<ChooseRoot>) -> Self {
-        Self { choose_root, ..Self::default() }
+    pub fn new(choose_root: Option<ChooseRoot>, store: &Arc<LazyStore>) -> Self {
+        Self { choose_root, shared_store: store.is_shared().then(|| store.clone()), ..Self::default() }
     }
 
     pub fn chosen_root(&self, context: &Context) -> Result<Option<PathBuf>> {
@@ -162,8 +165,9 @@ impl Scope {
         self.policy.search.as_ref().filter(|_| at != DATA)?;
         let workspace = if at == WORKSPACE { area.clone() } else { self.workspace().ok()? };
         let (root, folder) = (workspace.path(), area.path());
-        (root.starts_with(&folder) || folder.starts_with(&root))
-            .then(|| ChangeLog::new(self.policy.areas.change_log(&workspace), root == folder, self.volumes.clone()))
+        (root.starts_with(&folder) || folder.starts_with(&root)).then(|| {
+            ChangeLog::new(self.policy.areas.change_logs(), workspace.id(), root == folder, self.volumes.clone())
+        })
     }
 
     /// The folder, and whether to make it on first use.

@@ -7,6 +7,8 @@ use crate::store::StoredRun;
 use crate::tool::{Answer, Error, ErrorKind, Outcome, Result, RunId, Wait};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResponse, ElicitRequest, InputRequest, InputRequests, InputRequiredResult, InputResponses};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A client that fills in forms by itself would otherwise be asked for ever.
 const MAX_REFUSED_ANSWERS: u32 = 3;
@@ -21,11 +23,11 @@ impl Server {
         let (mut refused, mut refusals) = (None, 0);
         loop {
             let Outcome::Waiting { run, waiting } = &outcome else {
-                return Ok(results::of_outcome(self, tool, outcome).into());
+                return Ok(results::of_outcome(self, tool, outcome, exchange).await.into());
             };
             let leave_waiting =
                 |refused: Option<Error>| Ok(results::still_waiting(*run, waiting, refused.as_ref()).into());
-            if !can_ask(exchange) || refusals == MAX_REFUSED_ANSWERS {
+            if !self.can_ask(waiting, exchange) || refusals == MAX_REFUSED_ANSWERS {
                 return leave_waiting(refused);
             }
             if is_stateless(exchange) {
@@ -39,6 +41,7 @@ impl Server {
                 },
                 elsewhere = self.host.outcome_after(*run, &waiting.id) => elsewhere,
                 () = exchange.ct.cancelled() => return Err(cancelled()),
+                () = self.closing.cancelled() => return leave_waiting(None),
             };
             let answered = match answered {
                 Err(error) if error.kind == ErrorKind::Conflict => exchange
@@ -66,8 +69,8 @@ impl Server {
         responses: Option<InputResponses>,
         exchange: &Exchange,
     ) -> Response {
-        let run = match self.host.run_of_wait(wait_id).await {
-            Ok(run) if run.tenant == self.context.tenant && run.tool == tool => run,
+        let run = match self.host.run_of_wait_for(&self.identity, wait_id) {
+            Ok(run) if run.tool == tool => run,
             Err(error) if error.kind != ErrorKind::NotFound => return Ok(results::failure(&error).into()),
             _ => {
                 return Err(ErrorData::invalid_params(
@@ -79,6 +82,7 @@ impl Server {
         let Some(wait) = run.last_wait().filter(|wait| wait.id == wait_id) else {
             return Ok(results::failure(&closed(&run)).into());
         };
+        self.check_may_answer(wait, exchange)?;
         let reply = responses.and_then(|mut responses| serde_json::from_value(responses.remove(QUESTION)?).ok());
         let Some(reply) = reply else { return Ok(self.input_required(wait, None)) };
         let Some(answer) = forms::answer(wait, reply) else {
@@ -102,18 +106,33 @@ impl Server {
 
     /// A client that cancels now stops the run. One that only goes away lets it finish.
     async fn answer(&self, run: RunId, wait: &Wait, answer: Answer, exchange: &Exchange) -> Result<Outcome> {
-        let answering = progress::relay(exchange, |report| self.host.answer_with_progress(&wait.id, answer, report));
+        let answering = progress::relay(exchange, |report| {
+            self.host.answer_with_progress(&self.identity, &wait.id, answer, report)
+        });
         match exchange.ct.run_until_cancelled(answering).await {
             Some(answered) => answered,
             None if self.closing.is_cancelled() => Err(ErrorKind::Cancelled.because("the client has gone")),
-            None => self.host.cancel(run).await,
+            None => self.host.cancel_as(&self.identity, run),
         }
+    }
+
+    pub(super) fn can_ask(&self, wait: &Wait, exchange: &Exchange) -> bool {
+        let forms = exchange.client_capabilities().and_then(|client| client.elicitation);
+        self.identity.may_answer(wait.kind) && forms.is_some_and(|forms| forms.supports_form())
+    }
+
+    pub(super) fn check_may_answer(&self, wait: &Wait, exchange: &Exchange) -> Result<(), ErrorData> {
+        self.identity.check_may_answer(wait.kind).map_err(|error| {
+            let http = exchange.extensions.get::<http::request::Parts>();
+            http.and_then(|request| request.extensions.get::<Forbidden>()).inspect(|flag| flag.0.store(true, Relaxed));
+            ErrorData::invalid_request(error.message, None)
+        })
     }
 }
 
-pub(super) fn can_ask(exchange: &Exchange) -> bool {
-    exchange.client_capabilities().and_then(|client| client.elicitation).is_some_and(|forms| forms.supports_form())
-}
+/// Put in an HTTP request, it is set if the credential forbids the request.
+#[derive(Clone, Default)]
+pub(crate) struct Forbidden(pub Arc<AtomicBool>);
 
 fn closed(run: &StoredRun) -> Error {
     ErrorKind::Conflict.because(format!(

@@ -25,6 +25,14 @@ pub(super) fn of_request(fixed: &Context, exchange: &Exchange) -> Result<Context
             _ => drop(context.claimed.insert(key.clone(), value.clone())),
         }
     }
+    let headers = exchange.extensions.get::<http::request::Parts>().map(|request| &request.headers);
+    let traced = |key: &str| {
+        let in_meta = mcp.meta.get(key).and_then(Value::as_str);
+        in_meta.or_else(|| headers?.get(key)?.to_str().ok()).map(String::from)
+    };
+    if let Some(parent) = traced("traceparent") {
+        (context.traceparent, context.tracestate) = (Some(parent), traced("tracestate"));
+    }
     context.mcp = Some(mcp);
     Ok(context)
 }

@@ -1,27 +1,33 @@
 //! Outcomes as tool results.
 
 use super::Server;
+use super::server::Exchange;
 use crate::tool::{Content, Error, ErrorKind, Object, Outcome, Output, RESULT_KEY, RunId, Wait};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, MetaObject};
 use serde_json::{Value, json};
 
 /// As [`of_outcome`], but the specification wants an unknown tool to be a protocol error.
-pub(super) fn of_call(server: &Server, tool: &str, outcome: Outcome) -> Result<CallToolResult, ErrorData> {
+pub(super) async fn of_call(
+    server: &Server,
+    tool: &str,
+    outcome: Outcome,
+    exchange: &Exchange,
+) -> Result<CallToolResult, ErrorData> {
     match outcome {
         Outcome::Failed { error, .. }
             if error.kind == ErrorKind::NotFound && server.host.with_spec(tool, |_| ()).is_none() =>
         {
             Err(ErrorData::invalid_params(error.message, None))
         }
-        outcome => Ok(of_outcome(server, tool, outcome)),
+        outcome => Ok(of_outcome(server, tool, outcome, exchange).await),
     }
 }
 
-pub(super) fn of_outcome(server: &Server, tool: &str, outcome: Outcome) -> CallToolResult {
+pub(super) async fn of_outcome(server: &Server, tool: &str, outcome: Outcome, exchange: &Exchange) -> CallToolResult {
     match outcome {
         Outcome::Done { output, state, .. } => {
-            let mut result = success(output, server.wraps_results(tool));
+            let mut result = success(output, server.wraps_results(tool, exchange).await);
             result.meta = state.map(|state| MetaObject(Object::from_iter([("witfold/state".into(), state.into())])));
             result
         }
@@ -54,7 +60,7 @@ pub(super) fn failure(error: &Error) -> CallToolResult {
 pub(super) fn still_waiting(run: RunId, wait: &Wait, refused_answer: Option<&Error>) -> CallToolResult {
     let refused = refused_answer.map_or(String::new(), |error| format!("The answer was refused: {error}. "));
     CallToolResult::error(vec![Content::text(format!(
-        "waiting: {refused}A person must answer before {} can go on ({}). Tell the user, who can do so with `witfold runs`. \
+        "waiting: {refused}A person must answer before {} can go on ({}). Tell the user: an approver can do so on the web page, or with `witfold runs`. \
          Do not repeat the call; fetch its outcome later by calling run_status with {}.",
         wait.tool,
         wait.kind,

@@ -2,11 +2,12 @@
 
 use super::{context, progress, results};
 use crate::broker::{Host, Request, Started};
+use crate::policy::Identity;
 use crate::tool::{Context, Outcome, ToolSpec};
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, GetTaskParams, GetTaskResult,
     Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig,
-    SubscriptionFilter, UpdateTaskParams,
+    SubscriptionFilter, Tool, UpdateTaskParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -25,23 +26,37 @@ pub(super) type Exchange = RequestContext<RoleServer>;
 /// A list of tools, and the context that it is for.
 type Listed = (Context, Vec<ToolSpec>);
 
+/// The list that a client was last given.
+pub(crate) type LastList = Arc<watch::Sender<Option<Listed>>>;
+
 /// An rmcp server for one client. Whoever is there counts as the operator, and may answer any wait
 /// of the tenant.
 pub struct Server {
     pub(super) host: Host,
-    /// Fixed by the operator.
+    /// Fixed by the operator or the credential.
     pub(super) context: Context,
-    /// Set once the client has gone, which cancels its requests without its meaning to.
+    pub(super) identity: Arc<Identity>,
+    /// Set once the connection is ending, which cancels requests without the client's meaning to.
     pub(super) closing: CancellationToken,
-    /// The list that the client was last given.
-    listed: Arc<watch::Sender<Option<Listed>>>,
+    listed: LastList,
     announcer: OnceCell<AbortOnDropHandle<()>>,
 }
 
 impl Server {
     /// Serves `host` for the tenant of `context`, whose request context wins over any request's.
     pub fn new(host: Host, context: Context) -> Self {
-        Self { host, context, closing: CancellationToken::new(), listed: Arc::default(), announcer: OnceCell::new() }
+        let operator = Identity { tenant: Some(context.tenant.clone()), ..Identity::operator() };
+        Self::for_holder(host, context, operator.into(), Arc::default(), CancellationToken::new())
+    }
+
+    pub(crate) fn for_holder(
+        host: Host,
+        context: Context,
+        identity: Arc<Identity>,
+        listed: LastList,
+        closing: CancellationToken,
+    ) -> Self {
+        Self { host, context, identity, closing, listed, announcer: OnceCell::new() }
     }
 
     async fn call(&self, params: CallToolRequestParams, exchange: &Exchange) -> Result<CallToolResponse, ErrorData> {
@@ -65,18 +80,25 @@ impl Server {
         });
         let started = exchange.ct.run_until_cancelled(started).await.ok_or_else(cancelled)?;
         match started {
-            Started::Running(run) => self.new_task(run).await,
-            Started::Ended(Outcome::Waiting { run, .. }) if takes_tasks => self.new_task(run).await,
+            Started::Running(run) => self.new_task(run),
+            Started::Ended(Outcome::Waiting { run, .. }) if takes_tasks => self.new_task(run),
             Started::Ended(outcome @ Outcome::Waiting { .. }) => Box::pin(self.respond(tool, outcome, exchange)).await,
-            Started::Ended(outcome) => results::of_call(self, tool, outcome).map(Into::into),
+            Started::Ended(outcome) => results::of_call(self, tool, outcome, exchange).await.map(Into::into),
         }
     }
 
     /// Whether the tool's results stand under a key, as its output schema describes no object.
-    pub(super) fn wraps_results(&self, tool: &str) -> bool {
+    pub(super) async fn wraps_results(&self, tool: &str, exchange: &Exchange) -> bool {
         let wraps = |spec: &ToolSpec| spec.output_schema.as_ref().is_some_and(|schema| !schema.describes_object());
-        let as_listed = || self.listed.borrow().as_ref()?.1.iter().find(|spec| spec.name == tool).map(wraps);
-        self.host.with_spec(tool, wraps).or_else(as_listed) == Some(true)
+        let among = |(_, tools): &Listed| tools.iter().find(|spec| spec.name == tool).map(wraps);
+        if let Some(known) = self.host.with_spec(tool, wraps).or_else(|| among(self.listed.borrow().as_ref()?)) {
+            return known;
+        }
+        // The client may have had its list from another host.
+        let Ok(listed) = Box::pin(self.list(exchange)).await else { return false };
+        let wraps = among(&listed) == Some(true);
+        self.listed.send_if_modified(|known| known.is_none() && known.replace(listed).is_none());
+        wraps
     }
 
     /// Calls `announce` whenever the tools come to differ from those that the client knows.
@@ -129,6 +151,14 @@ impl ServerHandler for Server {
         Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
+    /// rmcp asks only to compare HTTP headers with the arguments that the schema marks.
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        self.host.with_spec(name, |spec| {
+            let properties = spec.input_schema.json()["properties"].as_object()?;
+            properties.values().any(|property| property.get("x-mcp-header").is_some()).then(|| spec.for_mcp())
+        })?
+    }
+
     async fn call_tool(
         &self,
         params: CallToolRequestParams,
@@ -158,6 +188,7 @@ impl ServerHandler for Server {
         tokio::select! {
             () = announcing => {}
             () = subscription.cancelled() => {}
+            () = self.closing.cancelled() => {}
         }
         Ok(())
     }
@@ -166,12 +197,12 @@ impl ServerHandler for Server {
         self.task(&params.task_id, &exchange).await
     }
 
-    async fn update_task(&self, params: UpdateTaskParams, _: Exchange) -> Result<(), ErrorData> {
-        self.answer_task(&params.task_id, params.input_responses).await
+    async fn update_task(&self, params: UpdateTaskParams, exchange: Exchange) -> Result<(), ErrorData> {
+        self.answer_task(&params.task_id, params.input_responses, &exchange).await
     }
 
     async fn cancel_task(&self, params: CancelTaskParams, _: Exchange) -> Result<(), ErrorData> {
-        self.end_task(&params.task_id).await
+        self.end_task(&params.task_id)
     }
 }
 

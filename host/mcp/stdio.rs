@@ -20,15 +20,10 @@ use tokio_util::sync::CancellationToken;
 type Input = Box<dyn AsyncRead + Send + Unpin>;
 type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
-/// Escapes can make a message several times the size of the input that it carries.
-const MESSAGE_TO_INPUT_RATIO: u64 = 4;
-const MIN_MESSAGE_BYTES: u64 = 16 << 20;
-
 /// Serves one client until it closes standard input.
 pub async fn serve_stdio(server: Server) -> io::Result<()> {
-    let input_limit = server.host.policy().largest_input().as_u64();
-    let max_bytes = input_limit.saturating_mul(MESSAGE_TO_INPUT_RATIO).max(MIN_MESSAGE_BYTES);
-    let inner = AsyncRwTransport::new(input(), output()).with_max_line_length(max_bytes as usize);
+    let max_bytes = server.host.policy().largest_message();
+    let inner = AsyncRwTransport::new(input(), output()).with_max_line_length(max_bytes);
     let transport = Stdio { inner, closed: server.closing.clone() };
     match server.serve(transport).await {
         Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),

@@ -4,15 +4,14 @@ use super::request::Allowed;
 use super::{Cause, Exchanged, Failure, Response, Secrets};
 use crate::policy::{Limits, is_public};
 use crate::store::LazyStore;
-use crate::tool::{ErrorKind, blocking};
+use crate::tool::{ErrorKind, blocking, tls_settings};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http_body_util::{BodyExt, Full};
-use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::{HttpConnector, dns::Name};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::{ClientConfig, RootCertStore};
 use std::error::Error;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -100,19 +99,6 @@ fn explain(error: &(dyn Error + 'static), is_connecting: bool, origin: &str) -> 
     let (cause, what) =
         if is_connecting { (Cause::Unreachable, "cannot be reached") } else { (Cause::Broken, "broke off its answer") };
     cause.with(ErrorKind::ToolError.because(format!("{origin} {what}: {root}")))
-}
-
-/// TLS with the system's roots. Where there are none, no server is trusted, and plain HTTP still works.
-#[expect(deprecated, reason = "the provider with post-quantum key exchange takes minutes of C to build")]
-pub(crate) fn tls_settings() -> ClientConfig {
-    let builder = || {
-        let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        builder.with_safe_default_protocol_versions().expect("ring supports TLS 1.2 and 1.3")
-    };
-    builder()
-        .with_native_roots()
-        .unwrap_or_else(|_| builder().with_root_certificates(RootCertStore::empty()))
-        .with_no_client_auth()
 }
 
 fn new_client(allows_private: bool) -> Client {

@@ -6,11 +6,13 @@
 mod client;
 mod credentials;
 mod exchanges;
+mod own;
 mod request;
 
-pub(crate) use client::{Network, tls_settings};
+pub(crate) use client::Network;
 pub(crate) use credentials::Secrets;
 pub(crate) use exchanges::{ExchangeId, Exchanges, Settled};
+pub(crate) use own::{describe, host_client};
 pub(crate) use request::{Caller, Request};
 
 use crate::tool::Error;

@@ -36,8 +36,10 @@ impl Area {
 #[derive(Debug)]
 pub(crate) struct Areas {
     project: PathBuf,
+    /// The host's own folder for what is not shared with other machines.
+    pub local: PathBuf,
     /// The host's own files, with links resolved.
-    protected: [(PathBuf, &'static str); 3],
+    protected: Vec<(PathBuf, &'static str)>,
     /// The workspace root comes first.
     templates: Vec<Template>,
 }
@@ -55,9 +57,10 @@ struct Template {
 }
 
 impl Areas {
-    pub(super) fn new(project: &Project, workspace: &WorkspaceSettings) -> Result<Self> {
+    pub(super) fn new(project: &Project, local: PathBuf, workspace: &WorkspaceSettings) -> Result<Self> {
         let protected = [PRIVATE, "plugins", Project::CONFIG].map(|name| (resolve(&project.dir().join(name)), name));
-        let mut areas = Self { project: project.dir().into(), protected, templates: Vec::new() };
+        let protected = protected.into_iter().chain([(resolve(&local), "the host's compiled code")]).collect();
+        let mut areas = Self { project: project.dir().into(), local, protected, templates: Vec::new() };
         areas.add_template(&workspace.root, true, workspace.shared)?;
         Ok(areas)
     }
@@ -90,9 +93,9 @@ impl Areas {
         Ok(Area { anchor, below: PathBuf::new(), name })
     }
 
-    /// Where hosts note their changes to a workspace, for its search indexes.
-    pub fn change_log(&self, workspace: &Area) -> PathBuf {
-        self.project.join(PRIVATE).join("search/.changes").join(workspace.id())
+    /// Where changes to each workspace are noted, for its search indexes.
+    pub fn change_logs(&self) -> PathBuf {
+        self.local.join("search/.changes")
     }
 
     pub fn mount(&self, mount: &Mount, tenant: &TenantId) -> Result<Area> {

@@ -1,6 +1,7 @@
 //! `witfold.toml`.
 
 use super::credential::Credential;
+use super::deployment::{ServeSettings, StoreSettings, TelemetrySettings};
 use super::grant::check_pattern;
 use super::limits::{LimitSettings, duration};
 use super::project::config_error;
@@ -29,6 +30,10 @@ pub(crate) struct Policy {
     pub memory: Option<MemorySettings>,
     pub servers: BTreeMap<String, ServerSettings>,
     pub toolsets: BTreeMap<String, Toolset>,
+    #[cfg_attr(not(feature = "server"), expect(dead_code))]
+    pub serve: ServeSettings,
+    pub store: StoreSettings,
+    pub telemetry: TelemetrySettings,
     pub areas: Areas,
     limits: Limits,
     plugins: BTreeMap<String, PluginSettings>,
@@ -46,6 +51,9 @@ struct File {
     search: Option<SearchSettings>,
     memory: Option<MemorySettings>,
     context: ContextSettings,
+    serve: ServeSettings,
+    store: StoreSettings,
+    telemetry: TelemetrySettings,
     plugins: BTreeMap<String, PluginSettings>,
     tools: BTreeMap<String, ToolSettings>,
     servers: BTreeMap<String, ServerSettings>,
@@ -55,6 +63,8 @@ struct File {
 impl File {
     /// Refuses what one table alone could not be checked for.
     fn check(&self) -> Result<()> {
+        self.serve.check().map_err(|error| error.about("[serve]"))?;
+        self.store.check().map_err(|error| error.about("[store]"))?;
         let credentials =
             self.plugins.values().flat_map(|plugin| &plugin.credentials).map(|credential| &credential.value);
         let templates = credentials.chain(self.servers.values().flat_map(ServerSettings::templates));
@@ -238,7 +248,8 @@ impl Policy {
     pub fn parse(text: &str, project: &Project) -> Result<Self> {
         let file: File = toml::from_str(text).map_err(config_error)?;
         file.check().map_err(config_error)?;
-        let mut areas = Areas::new(project, &file.workspace.clone().unwrap_or_default())
+        let local = file.store.local_folder(project).map_err(|error| config_error(error.about("[store]")))?;
+        let mut areas = Areas::new(project, local, &file.workspace.clone().unwrap_or_default())
             .map_err(|error| config_error(error.about("[workspace]")))?;
         for (name, plugin) in &file.plugins {
             let added = plugin.mounts.iter().try_for_each(|mount| areas.add(mount));
@@ -257,6 +268,9 @@ impl Policy {
             toolsets: file.toolsets,
             keys_from_request: file.context.from_request,
             limits: Limits::default().with(&file.limits),
+            serve: file.serve,
+            store: file.store,
+            telemetry: file.telemetry,
             host: file.host,
             runs: file.runs,
             plugins: file.plugins,
@@ -279,13 +293,20 @@ impl Policy {
         source.map_or(self.limits, |name| self.limits.with(own(name)))
     }
 
-    /// The most input that any tool takes.
-    pub fn largest_input(&self) -> ByteSize {
-        self.plugins
-            .keys()
-            .chain(self.servers.keys())
-            .map(|name| self.limits(Some(name)).input)
-            .fold(self.limits.input, ByteSize::max)
+    /// The most that one request may hold. Escapes can make it several times the size of its input.
+    pub fn largest_message(&self) -> usize {
+        let input = self.all_limits().map(|limits| limits.input).max().unwrap_or_default();
+        input.as_u64().saturating_mul(4).max(16 << 20) as usize
+    }
+
+    /// The longest time limit of any plugin or server.
+    #[cfg(feature = "server")]
+    pub fn longest_call(&self) -> Duration {
+        self.all_limits().map(|limits| limits.time).max().unwrap_or_default()
+    }
+
+    fn all_limits(&self) -> impl Iterator<Item = Limits> {
+        self.plugins.keys().chain(self.servers.keys()).map(|name| self.limits(Some(name))).chain([self.limits])
     }
 
     /// What stands in front of the names of a plugin's or a server's tools.

@@ -35,6 +35,18 @@ impl Template {
         self.0.iter().filter_map(|piece| if let Piece::Context(key) = piece { Some(key) } else { None })
     }
 
+    /// The text of a template that does not differ by caller.
+    #[cfg(feature = "postgres")]
+    pub fn fill_from_environment(&self) -> Result<String> {
+        let text = |piece: &Piece| match piece {
+            Piece::Text(text) => Ok(text.clone()),
+            Piece::Env(name) => std::env::var(name)
+                .map_err(|_| ErrorKind::InvalidInput.because(format!("the environment variable {name} is not set"))),
+            _ => Err(ErrorKind::InvalidInput.because("only {env.NAME} can be filled in here")),
+        };
+        self.0.iter().map(text).collect()
+    }
+
     pub fn differs_by_caller(&self) -> bool {
         self.0.iter().any(|piece| !matches!(piece, Piece::Text(_) | Piece::Env(_)))
     }

@@ -4,9 +4,11 @@ mod areas;
 mod authority;
 mod config;
 mod credential;
+mod deployment;
 pub(crate) mod edit;
 mod grant;
 mod http;
+mod identity;
 mod limits;
 mod project;
 mod rule;
@@ -20,10 +22,15 @@ pub(crate) use areas::{Area, Areas};
 pub(crate) use authority::Authority;
 pub(crate) use config::{Approval, HostSettings, Policy};
 pub(crate) use credential::{Piece, Template};
+#[cfg(feature = "server")]
+pub(crate) use deployment::{JwtSettings, ServeSettings};
 use grant::names_tool;
 pub use grant::{Access, Capabilities, Grant, Mount, MountRequest, Requests};
 pub(crate) use grant::{DATA, Need, WORKSPACE};
+pub use identity::{Identity, Role};
 pub(crate) use limits::Limits;
 pub(crate) use project::Project;
+#[cfg(feature = "local-embeddings")]
+pub(crate) use project::user_cache;
 pub(crate) use servers::ServerSettings;
 pub(crate) use toolsets::Visibility;

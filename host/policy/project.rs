@@ -67,6 +67,12 @@ impl Project {
     }
 }
 
+/// witfold's folder among this user's caches.
+pub(crate) fn user_cache() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    chosen.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|cache| cache.join("witfold"))
+}
+
 pub(super) fn config_error(why: impl std::fmt::Display) -> Error {
     ErrorKind::InvalidInput.because(format!("{}: {}", Project::CONFIG, why.to_string().trim_end()))
 }

@@ -28,11 +28,11 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    pub(super) fn new(project: &Project, engine: &Engine) -> Self {
+    pub(super) fn new(project: &Project, local: &Path, engine: &Engine) -> Self {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         (engine.precompile_compatibility_hash(), env!("CARGO_PKG_VERSION")).hash(&mut hasher);
         Self {
-            folder: project.private("cache"),
+            folder: local.join("cache"),
             plugins: project.plugins(),
             engine_tag: format!("{:016x}", hasher.finish()),
         }
@@ -122,5 +122,5 @@ pub(super) fn publish(file: NamedTempFile, path: &Path) -> Result<()> {
 }
 
 pub(super) fn unusable(why: impl std::fmt::Display) -> Error {
-    ErrorKind::Busy.because(format!("the cache in .witfold/cache cannot be used: {why}"))
+    ErrorKind::Busy.because(format!("the cache of compiled code cannot be used: {why}"))
 }

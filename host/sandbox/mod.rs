@@ -20,7 +20,7 @@ pub(crate) use guest::Guest;
 pub(crate) use spares::Prepared;
 
 use crate::call::Call;
-use crate::policy::{HostSettings, Project};
+use crate::policy::{HostSettings, Policy, Project};
 use crate::store::PluginVersion;
 use crate::tool::{ErrorKind, Result, blocking_in_task};
 use compiler::{Compiler, Job};
@@ -42,14 +42,14 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(project: &Project, settings: &HostSettings, compiler: Option<PathBuf>) -> Result<Self> {
+    pub fn new(project: &Project, policy: &Policy, compiler: Option<PathBuf>) -> Result<Self> {
         let start = || {
-            let engine = engine::for_running(settings.calls.get(), spares::MAX_INSTANCES)?;
+            let engine = engine::for_running(policy.host.calls.get(), spares::MAX_INSTANCES)?;
             let mut linker = Linker::new(&engine);
             wasi::add_to_linker(&mut linker)?;
             imports::add_to_linker(&mut linker)?;
             preview1::add_to_linker(&mut linker)?;
-            let (cache, ticker) = (Cache::new(project, &engine), Ticker::start(engine.clone())?);
+            let (cache, ticker) = (Cache::new(project, &policy.areas.local, &engine), Ticker::start(engine.clone())?);
             wasmtime::Result::<_>::Ok(Self {
                 cache,
                 engine,

@@ -2,6 +2,7 @@
 
 use super::unavailable;
 use crate::tool::Result;
+use std::time::Duration;
 
 pub(super) trait Database: Send + Sync {
     /// Runs `work` in one transaction, which is durable once this returns `Ok`.
@@ -12,6 +13,15 @@ pub(super) trait Database: Send + Sync {
 
     /// A `CREATE` statement in this database's dialect.
     fn definition(&self, statement: &str) -> String;
+
+    /// Makes every other transaction that calls this wait until this one has ended.
+    fn exclude_others(&self, sql: &mut dyn Sql) -> Result<()>;
+
+    /// How long a write that has failed is worth trying again.
+    fn outage_to_ride_out(&self) -> Duration;
+
+    /// Tells the hosts on other machines.
+    fn announce(&self, news: &str) -> Result<()>;
 
     fn host_id(&self) -> &str;
 

@@ -4,7 +4,7 @@ use super::database::{Database, Row};
 use super::unavailable;
 use crate::tool::Result;
 
-const MIGRATIONS: &[&[&str]] = &[RUNS, super::workspace::TABLES, super::secrets::TABLES];
+const MIGRATIONS: &[&[&str]] = &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES];
 
 const RUNS: &[&str] = &[
     "CREATE TABLE key_check (sealed BYTEA NOT NULL)",
@@ -20,13 +20,14 @@ const RUNS: &[&str] = &[
     )",
     "CREATE INDEX runs_by_tenant ON runs (tenant, id)",
     "CREATE INDEX runs_by_state ON runs (state, id)",
+    "CREATE INDEX waiting_runs_by_tenant ON runs (tenant, state, id) WHERE state = 'waiting'",
     "CREATE INDEX runs_by_due_time ON runs (due_at)",
     "CREATE UNIQUE INDEX runs_by_retry_key ON runs (retry_key) WHERE retry_key IS NOT NULL",
     "CREATE TABLE checkpoints (run TEXT PRIMARY KEY, sealed BYTEA NOT NULL)",
     "CREATE TABLE waits (id TEXT PRIMARY KEY, run TEXT NOT NULL) /* WITHOUT ROWID */",
     "CREATE TABLE tenants (id TEXT PRIMARY KEY, open_runs BIGINT NOT NULL) /* WITHOUT ROWID */",
     "CREATE TABLE plugins (digest TEXT PRIMARY KEY, wasm BYTEA NOT NULL)",
-    "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (digest, run)) /* WITHOUT ROWID */",
+    "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL REFERENCES plugins, PRIMARY KEY (digest, run)) /* WITHOUT ROWID */",
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
@@ -37,6 +38,7 @@ pub(super) fn migrate(database: &dyn Database) -> Result<()> {
         return Ok(());
     }
     database.transaction(|sql| {
+        database.exclude_others(sql)?;
         sql.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", &[])?;
         let version = version_in(sql.query(VERSION, &[])?)?;
         let Some(missing) = MIGRATIONS.get(version..) else {

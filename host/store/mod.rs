@@ -2,17 +2,23 @@
 
 mod database;
 mod migrations;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod record;
 mod runs;
 mod sealing;
 mod secrets;
 mod sqlite;
+mod tokens;
 pub(crate) mod workspace;
 
-pub(crate) use runs::PluginVersion;
+pub(crate) use record::PluginVersion;
+pub use record::{Event, Moment, RunState, StoredRun};
+pub use runs::RunFilter;
 pub(crate) use runs::{Attachment, Saved};
-pub use runs::{RunFilter, RunState, StoredRun};
+pub use tokens::{TokenInfo, TokenPurpose};
 
-use crate::policy::Project;
+use crate::policy::{Policy, Project, Template};
 use crate::tool::{Error, ErrorKind, Result, blocking, lock_patiently};
 use database::Database;
 use parking_lot::Mutex;
@@ -20,6 +26,9 @@ use sealing::Sealer;
 use std::sync::Arc;
 
 const DATABASE_FILE: &str = "witfold.db";
+
+/// Hears what hosts on other machines announce, or `None` if it may have missed some of that.
+pub(crate) type Listener = Arc<dyn Fn(Option<&str>) + Send + Sync>;
 
 pub(crate) struct Store {
     database: Box<dyn Database>,
@@ -29,12 +38,20 @@ pub(crate) struct Store {
 /// Opens the store when something first needs it, so that other calls touch no database.
 pub(crate) struct LazyStore {
     project: Project,
+    url: Option<Template>,
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+    listener: Listener,
     store: Mutex<Option<Arc<Store>>>,
 }
 
 impl LazyStore {
-    pub fn new(project: &Project) -> Arc<Self> {
-        Arc::new(Self { project: project.clone(), store: Mutex::default() })
+    pub fn new(project: &Project, policy: &Policy, listener: Listener) -> Arc<Self> {
+        Arc::new(Self { project: project.clone(), url: policy.store.url.clone(), listener, store: Mutex::default() })
+    }
+
+    /// Whether hosts on other machines may use it too.
+    pub fn is_shared(&self) -> bool {
+        self.url.is_some()
     }
 
     pub fn open(&self) -> Result<Arc<Store>> {
@@ -42,22 +59,42 @@ impl LazyStore {
         if let Some(store) = &*store {
             return Ok(store.clone());
         }
-        Ok(store.insert(blocking(|| Store::open(&self.project))?.into()).clone())
+        Ok(store.insert(blocking(|| self.connect())?.into()).clone())
     }
 
     /// Only looking makes no database.
     pub fn existing(&self) -> Result<Option<Arc<Store>>> {
-        let exists = lock_patiently(&self.store).is_some() || self.project.private(DATABASE_FILE).exists();
+        let exists =
+            self.is_shared() || lock_patiently(&self.store).is_some() || self.project.private(DATABASE_FILE).exists();
         exists.then(|| self.open()).transpose()
+    }
+
+    fn connect(&self) -> Result<Store> {
+        let project = &self.project;
+        let database: Box<dyn Database> = match &self.url {
+            #[cfg(feature = "postgres")]
+            Some(url) => Box::new(postgres::Postgres::open(
+                &url.fill_from_environment().map_err(unavailable)?,
+                self.listener.clone(),
+            )?),
+            _ => Box::new(sqlite::Sqlite::open(&project.private(DATABASE_FILE), project.private("hosts"))?),
+        };
+        migrations::migrate(&*database)?;
+        let sealer = Sealer::for_database(&*database, &project.private("key"))?;
+        Ok(Store { database, sealer })
     }
 }
 
 impl Store {
-    fn open(project: &Project) -> Result<Self> {
-        let database = Box::new(sqlite::Sqlite::open(&project.private(DATABASE_FILE), project.private("hosts"))?);
-        migrations::migrate(&*database)?;
-        let sealer = Sealer::for_database(&*database, &project.private("key"))?;
-        Ok(Self { database, sealer })
+    /// Tells the listeners of the hosts on other machines. `news` has under 7,000 bytes.
+    pub fn announce(&self, news: &str) -> Result<()> {
+        self.database.announce(news)
+    }
+
+    /// Fails if the database does not answer.
+    #[cfg(feature = "server")]
+    pub fn check(&self) -> Result<()> {
+        self.database.read("SELECT 1 FROM key_check", &[]).map(drop)
     }
 
     /// This host's name as the owner of runs. It counts as alive until the store is dropped.

@@ -1,105 +1,15 @@
 //! Stored runs. Every change names the revision that it builds on, so of two racing hosts one wins.
 
-use super::Store;
 use super::database::{Cell, Row, Sql, damaged};
-use crate::tool::{Answer, Outcome, Result, RunId, TenantId, Wait};
+use super::{PluginVersion, RunState, Store, StoredRun};
+use crate::tool::{Result, RunId, TenantId, Wait, blocking};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::fmt;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
+const RETRY_AFTER: Duration = Duration::from_millis(100);
 const SELECT: &str = "SELECT id, revision, owner, retry_key, sealed FROM runs";
-
-/// Where a stored run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum RunState {
-    /// It waits for a person.
-    Waiting,
-    /// The answer is stored and has had no effect yet, so any host can go on with it.
-    Answered,
-    /// One host is running it, and it may have had effects.
-    Running,
-    /// It finished.
-    Done,
-    /// It failed, or was declined, cancelled, interrupted or left to expire.
-    Failed,
-}
-
-impl RunState {
-    /// Whether the run will never change again.
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Done | Self::Failed)
-    }
-}
-
-impl fmt::Display for RunState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// A run that waited, or outlasted its request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct StoredRun {
-    /// Its id.
-    pub id: RunId,
-    /// Whose it is.
-    pub tenant: TenantId,
-    /// The tool that was called.
-    pub tool: String,
-    /// Where it stands.
-    pub state: RunState,
-    /// When it began.
-    #[serde(with = "humantime_serde")]
-    pub started_at: SystemTime,
-    /// When it last changed.
-    #[serde(with = "humantime_serde")]
-    pub updated_at: SystemTime,
-    /// When it expires or, once it has ended, is cleared.
-    #[serde(with = "humantime_serde")]
-    pub due_at: SystemTime,
-    /// Its latest outcome, unless it is running for the first time.
-    pub outcome: Option<Outcome>,
-    /// The answer to its latest wait.
-    pub answer: Option<Answer>,
-    /// The plugins that it has waited in.
-    pub(crate) plugins: Vec<PluginVersion>,
-    /// The ids of all its waits.
-    pub(crate) waits: Vec<String>,
-    /// Zero until it is stored.
-    #[serde(skip)]
-    pub(crate) revision: i64,
-    /// The host that is working on it.
-    #[serde(skip)]
-    pub(crate) owner: Option<String>,
-    /// Shared by calls that one approval would cover.
-    #[serde(skip)]
-    pub(crate) retry_key: Option<String>,
-}
-
-impl StoredRun {
-    /// The wait that is open now.
-    pub fn open_wait(&self) -> Option<&Wait> {
-        self.last_wait().filter(|_| self.state == RunState::Waiting)
-    }
-
-    /// The latest wait of a run that has not ended, answered or not.
-    pub(crate) fn last_wait(&self) -> Option<&Wait> {
-        match &self.outcome {
-            Some(Outcome::Waiting { waiting, .. }) => Some(waiting),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct PluginVersion {
-    pub name: String,
-    pub digest: String,
-}
 
 /// Chooses a page of runs, newest first.
 #[derive(Clone, Debug)]
@@ -120,6 +30,25 @@ impl Default for RunFilter {
     }
 }
 
+impl RunFilter {
+    fn clause(&self) -> (String, Vec<Cell>) {
+        // Written out, so that the index of waiting runs can be chosen.
+        let mut clause = self.state.map_or("WHERE 1 = 1".into(), |state| format!("WHERE state = '{state}'"));
+        let mut values = vec![i64::from(self.limit).into()];
+        let conditions = [
+            ("tenant =", self.tenant.as_ref().map(TenantId::to_string)),
+            ("id <", self.before.map(|id| id.to_string())),
+        ];
+        for (test, value) in conditions {
+            if let Some(value) = value {
+                values.push(Cell::Text(value));
+                clause.push_str(&format!(" AND {test} ${}", values.len()));
+            }
+        }
+        (format!("{clause} ORDER BY id DESC LIMIT $1"), values)
+    }
+}
+
 /// What is stored in one transaction with a new wait.
 pub(crate) struct Attachment<'a> {
     sealed_checkpoint: Vec<u8>,
@@ -135,7 +64,7 @@ pub(crate) enum Saved {
     Superseded,
     /// The tenant has too many open runs.
     Full,
-    /// This run already holds the same call for approval.
+    /// This run already has the same key.
     Duplicate(Box<StoredRun>),
 }
 
@@ -149,15 +78,29 @@ impl Store {
         Ok(Attachment { sealed_checkpoint: self.sealer.seal(&format!("checkpoint {run}"), checkpoint)?, read_plugin })
     }
 
-    pub fn retry_key(&self, mut call: Value) -> String {
-        call.sort_all_objects();
-        self.sealer.tag(&call.to_string())
+    /// The same for equal values, and tells nothing about them.
+    pub fn tag(&self, mut value: Value) -> String {
+        value.sort_all_objects();
+        self.sealer.tag(&value.to_string())
     }
 
-    /// Stores the next revision of `run`.
+    /// Stores the next revision of `run`, waiting for the database if it is restarting.
     pub fn save(&self, run: &mut StoredRun, attachment: Option<Attachment>, max_open: u32) -> Result<Saved> {
         let sealed = self.sealer.seal(&format!("run {}", run.id), run)?;
-        let saved = self.database.transaction(|sql| self.write_run(sql, run, sealed, attachment, max_open))?;
+        let (give_up_at, mut is_retry) = (Instant::now() + self.database.outage_to_ride_out(), false);
+        let saved = loop {
+            let tried = self.database.transaction(|sql| {
+                if is_retry && has_landed(sql, run, &sealed)? {
+                    return Ok(Saved::Yes);
+                }
+                self.write_run(sql, run, sealed.clone(), attachment.as_ref(), max_open)
+            });
+            match tried {
+                Err(_) if Instant::now() < give_up_at => blocking(|| std::thread::sleep(RETRY_AFTER)),
+                tried => break tried?,
+            }
+            is_retry = true;
+        };
         if let Saved::Yes = saved {
             run.revision += 1;
         }
@@ -169,11 +112,11 @@ impl Store {
         sql: &mut dyn Sql,
         run: &StoredRun,
         sealed: Vec<u8>,
-        attachment: Option<Attachment>,
+        attachment: Option<&Attachment>,
         max_open: u32,
     ) -> Result<Saved> {
         let (id, tenant) = (Cell::Text(run.id.to_string()), Cell::from(run.tenant.as_str()));
-        if let Some(key) = run.retry_key.as_deref()
+        if let Some(key) = run.retry_key.as_deref().filter(|_| run.revision == 0)
             && let Some(row) = sql.query(&format!("{SELECT} WHERE retry_key = $1"), &[key.into()])?.pop()
         {
             return Ok(Saved::Duplicate(self.read_run(row)?.into()));
@@ -234,19 +177,16 @@ impl Store {
     }
 
     pub fn runs(&self, filter: &RunFilter) -> Result<Vec<StoredRun>> {
-        let conditions = [
-            ("tenant =", filter.tenant.as_ref().map(TenantId::to_string)),
-            ("state =", filter.state.map(|state| state.to_string())),
-            ("id <", filter.before.map(|id| id.to_string())),
-        ];
-        let (mut clause, mut values) = ("WHERE 1 = 1".to_owned(), vec![i64::from(filter.limit).into()]);
-        for (test, value) in conditions {
-            if let Some(value) = value {
-                values.push(Cell::Text(value));
-                clause.push_str(&format!(" AND {test} ${}", values.len()));
-            }
-        }
-        self.select(&format!("{clause} ORDER BY id DESC LIMIT $1"), &values)
+        let (clause, values) = filter.clause();
+        self.select(&clause, &values)
+    }
+
+    /// The ids and revisions of a page, which are far quicker to read than the page.
+    #[cfg(feature = "server")]
+    pub fn revisions(&self, filter: &RunFilter) -> Result<Vec<(String, i64)>> {
+        let (clause, values) = filter.clause();
+        let rows = self.database.read(&format!("SELECT id, revision FROM runs {clause}"), &values)?;
+        rows.into_iter().map(|mut row| Ok((row.text()?, row.integer()?))).collect()
     }
 
     /// Runs that have expired, or have been kept long enough.
@@ -268,8 +208,8 @@ impl Store {
     /// Forgets runs that have ended.
     pub fn clear_runs(&self, ended: &[StoredRun]) -> Result<()> {
         self.database.transaction(|sql| {
-            for wait in ended.iter().flat_map(|run| &run.waits) {
-                sql.execute("DELETE FROM waits WHERE id = $1", &[wait.as_str().into()])?;
+            for wait in ended.iter().flat_map(StoredRun::waits) {
+                sql.execute("DELETE FROM waits WHERE id = $1", &[wait.into()])?;
             }
             ended.iter().try_for_each(|run| {
                 sql.execute("DELETE FROM runs WHERE id = $1", &[Cell::Text(run.id.to_string())]).map(drop)
@@ -300,11 +240,24 @@ impl Store {
     }
 }
 
-fn attach(sql: &mut dyn Sql, run: &Cell, wait: &Wait, plugins: &[PluginVersion], attachment: Attachment) -> Result<()> {
+/// Whether a commit went through although its reply was lost. No two sealings are alike, and only
+/// the host that began a run can store its first revision.
+fn has_landed(sql: &mut dyn Sql, run: &StoredRun, sealed: &[u8]) -> Result<bool> {
+    let row = sql.query("SELECT sealed FROM runs WHERE id = $1", &[Cell::Text(run.id.to_string())])?.pop();
+    row.map_or(Ok(false), |mut row| Ok(run.revision == 0 || row.bytes()? == sealed))
+}
+
+fn attach(
+    sql: &mut dyn Sql,
+    run: &Cell,
+    wait: &Wait,
+    plugins: &[PluginVersion],
+    attachment: &Attachment,
+) -> Result<()> {
     sql.execute("INSERT INTO waits VALUES ($1, $2)", &[wait.id.as_str().into(), run.clone()])?;
     sql.execute(
         "INSERT INTO checkpoints VALUES ($1, $2) ON CONFLICT (run) DO UPDATE SET sealed = excluded.sealed",
-        &[run.clone(), Cell::Bytes(attachment.sealed_checkpoint)],
+        &[run.clone(), Cell::Bytes(attachment.sealed_checkpoint.clone())],
     )?;
     for plugin in plugins {
         let digest = Cell::from(plugin.digest.as_str());
@@ -323,6 +276,6 @@ fn attach(sql: &mut dyn Sql, run: &Cell, wait: &Wait, plugins: &[PluginVersion],
     Ok(())
 }
 
-fn millis(time: SystemTime) -> i64 {
+pub(super) fn millis(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }

@@ -28,6 +28,7 @@ impl Sealer {
         let check = match database.read(KEY_CHECK, &[])?.pop() {
             Some(mut row) => row.bytes()?,
             None => database.transaction(|sql| {
+                database.exclude_others(sql)?;
                 if let Some(mut row) = sql.query(KEY_CHECK, &[])?.pop() {
                     return row.bytes();
                 }

@@ -83,6 +83,20 @@ impl Database for Sqlite {
         statement.replace("/* WITHOUT ROWID */", "WITHOUT ROWID")
     }
 
+    /// Every transaction already does.
+    fn exclude_others(&self, _: &mut dyn Sql) -> Result<()> {
+        Ok(())
+    }
+
+    fn outage_to_ride_out(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// All hosts are on this machine.
+    fn announce(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
     fn host_id(&self) -> &str {
         &self.host_id
     }

@@ -23,6 +23,12 @@ pub struct Context {
     pub workflow: Option<WorkflowContext>,
     /// Present when the call came over MCP.
     pub mcp: Option<McpContext>,
+    /// The W3C trace context of the caller's span, which becomes the parent of the call's.
+    pub traceparent: Option<String>,
+    /// What goes with `traceparent`.
+    pub tracestate: Option<String>,
+    /// The name of the credential that the call came with, for the audit log.
+    pub(crate) credential: Option<Box<str>>,
 }
 
 impl Context {

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 pub(crate) const RESULT_KEY: &str = "result";
 
 /// Who a definition is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Format {
     /// An entry of MCP's `tools/list`.

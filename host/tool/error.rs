@@ -74,6 +74,10 @@ impl Error {
         ErrorKind::ToolError.because(message.to_string())
     }
 
+    pub(crate) fn panicked() -> Self {
+        ErrorKind::Crashed.because("the tool panicked; the host's log says why")
+    }
+
     /// Says what the error is about, in front of its message.
     pub(crate) fn about(self, subject: impl fmt::Display) -> Self {
         self.kind.because(format!("{subject}: {}", self.message))

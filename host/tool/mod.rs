@@ -11,6 +11,7 @@ mod schema;
 mod spec;
 mod tenant;
 pub(crate) mod text;
+mod tls;
 mod wait;
 
 pub use context::{AgentContext, Context, McpContext, WorkflowContext};
@@ -23,6 +24,9 @@ pub use schema::Schema;
 pub(crate) use spec::check_name;
 pub use spec::{Annotations, ToolOptions, ToolSpec};
 pub use tenant::TenantId;
+#[cfg(feature = "telemetry")]
+pub(crate) use tls::crypto_provider;
+pub(crate) use tls::tls_settings;
 pub use wait::{Answer, Wait, WaitKind};
 
 /// A JSON object.

@@ -34,14 +34,14 @@ pub(crate) struct Builtins {
 
 impl Builtins {
     pub fn new(
-        #[cfg_attr(not(feature = "search"), expect(unused_variables))] project: &Project,
+        #[cfg_attr(not(feature = "search"), expect(unused_variables))] (project, policy): (&Project, &Policy),
         store: Arc<LazyStore>,
         options: BuiltinOptions,
     ) -> Arc<Self> {
         Arc::new(Self {
-            volumes: Volumes::new(options.choose_root).into(),
+            volumes: Volumes::new(options.choose_root, &store).into(),
             #[cfg(feature = "search")]
-            search: search::Search::new(project, store.clone(), options.embedder),
+            search: search::Search::new(project, policy, store.clone(), options.embedder),
             store,
         })
     }

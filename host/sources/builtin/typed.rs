@@ -1,7 +1,7 @@
 //! What the built-in tools have in common.
 
 use crate::call::{Call, Tool};
-use crate::tool::{Annotations, ErrorKind, Output, Result, Schema, ToolSpec};
+use crate::tool::{Annotations, Error, ErrorKind, Output, Result, Schema, ToolSpec};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -92,7 +92,7 @@ pub(super) fn before_storing(call: &Call) -> Result<()> {
 /// Runs slow work on a thread of its own, so that the call can still time out or be cancelled.
 pub(super) async fn on_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let ended = tokio::task::spawn_blocking(work).await;
-    ended.unwrap_or_else(|_| Err(ErrorKind::Crashed.because("the tool panicked; the host's log says why")))
+    ended.unwrap_or_else(|_| Err(Error::panicked()))
 }
 
 /// For `#[serde(default = …)]`.

@@ -3,7 +3,7 @@
 use super::Shared;
 use super::conversation::Questions;
 use super::tool::read_spec;
-use crate::network::{Secrets, tls_settings};
+use crate::network::{Secrets, host_client};
 use crate::policy::{Piece, ServerSettings, Template};
 use crate::store::LazyStore;
 use crate::tool::text::{clipped, one_line};
@@ -110,9 +110,7 @@ impl Connection {
                     handler.clone().serve_with_lifecycle(process, lifecycle).await?
                 }
                 Target::Http { url, headers } => {
-                    let client = reqwest::Client::builder()
-                        .tls_backend_preconfigured(blocking(tls_settings))
-                        .redirect(reqwest::redirect::Policy::none());
+                    let client = blocking(host_client).redirect(reqwest::redirect::Policy::none());
                     let headers = headers
                         .iter()
                         .map(|(name, value)| Ok((name.parse()?, value.parse()?)))

@@ -80,9 +80,19 @@ struct Job {
 }
 
 impl Search {
-    pub fn new(project: &Project, store: Arc<LazyStore>, embedder: Option<Arc<dyn Embedder>>) -> Arc<Self> {
+    pub fn new(
+        project: &Project,
+        policy: &Policy,
+        store: Arc<LazyStore>,
+        embedder: Option<Arc<dyn Embedder>>,
+    ) -> Arc<Self> {
         let embedders = Embedders::new(project, embedder);
-        Arc::new(Self { folder: project.private("search"), store, embedders, open: Mutex::new(LruCache::unbounded()) })
+        Arc::new(Self {
+            folder: policy.areas.local.join("search"),
+            store,
+            embedders,
+            open: Mutex::new(LruCache::unbounded()),
+        })
     }
 
     pub fn tools(self: &Arc<Self>) -> [Arc<dyn Tool>; 3] {

@@ -4,7 +4,7 @@ use super::{describe, http_client};
 use crate::tool::blocking;
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::StatusCode;
-use std::env::{var, var_os};
+use std::env::var;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -31,8 +31,7 @@ pub(super) async fn fetch(name: &str, fallback_cache: &Path) -> Result<PathBuf> 
         name.split_once('/').is_some_and(|(owner, model)| is_part(owner) && is_part(model)),
         "it is neither a folder nor a name of the form OWNER/MODEL"
     );
-    let cache = var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|cache| cache.join("witfold/models"));
+    let cache = crate::policy::user_cache().map(|cache| cache.join("models"));
     let cache = cache.filter(|cache| fs::create_dir_all(cache).is_ok()).unwrap_or_else(|| fallback_cache.into());
     let folder = cache.join(name.replace('/', "--"));
     if folder.is_dir() {

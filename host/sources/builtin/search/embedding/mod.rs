@@ -9,6 +9,7 @@ mod local;
 mod openai;
 
 use super::vector_file::MAX_DIMENSIONS;
+use crate::network::{describe, host_client};
 use crate::policy::Project;
 use crate::policy::workspace::{Model, SearchSettings};
 use crate::tool::{Error, Result};
@@ -95,15 +96,6 @@ pub(super) async fn embed(embedder: &dyn Embedder, texts: &[String], purpose: Pu
 }
 
 fn http_client() -> Result<reqwest::Client> {
-    let client = reqwest::Client::builder()
-        .tls_backend_preconfigured(crate::network::tls_settings())
-        .user_agent(concat!("witfold/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(Duration::from_secs(10))
-        .read_timeout(Duration::from_mins(5));
+    let client = host_client().read_timeout(Duration::from_mins(5));
     client.build().map_err(|error| Error::tool(format!("the host cannot make HTTP requests: {}", describe(error))))
-}
-
-/// With its causes, but without the address, which may hold a secret.
-fn describe(error: reqwest::Error) -> String {
-    format!("{:#}", anyhow::Error::from(error.without_url()))
 }

@@ -1,0 +1,56 @@
+//! Calls that carry an idempotency key. They are stored before they run, and run once.
+
+use super::Core;
+use super::answers::supervise;
+use super::pipeline::Position;
+use super::ticket::{POLL, Ticket};
+use crate::call::{Run, Stop};
+use crate::store::{RunState, StoredRun};
+use crate::tool::{ErrorKind, Outcome, Result};
+use serde_json::Value;
+use std::sync::Arc;
+
+const MAX_KEY_BYTES: usize = 255;
+
+impl Core {
+    /// Runs the call, unless one with this key has come before: then that one's outcome is this one's.
+    pub async fn call_once(self: &Arc<Self>, run: Arc<Run>, tool: String, input: Value, key: &str) -> Result<Outcome> {
+        if key.is_empty() || key.len() > MAX_KEY_BYTES {
+            return Err(ErrorKind::InvalidInput.because(format!("an idempotency key has 1 to {MAX_KEY_BYTES} bytes")));
+        }
+        let ticket = Ticket::unstored(self, &run, &tool)?;
+        let fingerprint = ticket.fingerprint(&run.context, serde_json::json!([tool, input, run.context.toolsets]));
+        if let Some(earlier) = ticket.begin_under(key, &fingerprint)? {
+            if earlier.fingerprint.as_ref() != Some(&fingerprint) {
+                return Err(ErrorKind::Conflict
+                    .because("this idempotency key belongs to a call with other input or context; use a new key"));
+            }
+            return self.when_at_rest(earlier).await;
+        }
+        // In a task of its own, as the caller who will retry is one who has gone away.
+        let core = self.clone();
+        let running = self.background.spawn(async move {
+            let stretch = async {
+                let mut record = core.audit.begin(&run, &tool, None);
+                let ended = core.pass(Position { run: &run, caller: None }, &tool, input, &mut record).await;
+                if matches!(ended, Err(Stop::Failed(_))) && !record.has_run() {
+                    ticket.give_up_key();
+                }
+                (ended, record)
+            };
+            supervise(&ticket, &run, stretch).await
+        });
+        running.await.map_err(|error| ErrorKind::Interrupted.because(format!("the host stopped in the call: {error}")))
+    }
+
+    async fn when_at_rest(self: &Arc<Self>, run: StoredRun) -> Result<Outcome> {
+        let mut run = self.settled(run)?;
+        loop {
+            match run.outcome {
+                Some(outcome) if !matches!(run.state, RunState::Answered | RunState::Running) => return Ok(outcome),
+                _ => tokio::time::sleep(POLL).await,
+            }
+            run = self.stored_run(run.id)?;
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What the HTTP server needs of a host, beyond its public methods.
+
+use super::Host;
+use super::ticket::POLL;
+use crate::policy::{Identity, Role};
+use crate::store::{RunFilter, TokenPurpose};
+use crate::tool::{ErrorKind, Result, RunId};
+use std::time::Duration;
+
+const LINK_LASTS: Duration = Duration::from_mins(15);
+const SESSION_LASTS: Duration = Duration::from_hours(12);
+/// The longest between two looks at something that a client waits on.
+const SLOWEST_POLL: Duration = Duration::from_millis(500);
+
+impl Host {
+    /// Fails if the store cannot be used.
+    pub(crate) fn check_store(&self) -> Result<()> {
+        self.core.store.open()?.check()
+    }
+
+    pub(crate) fn holder_of(&self, token: &str) -> Result<Option<Identity>> {
+        let info = self.core.store.open()?.token(token)?;
+        Ok(info.filter(|info| info.purpose != TokenPurpose::Link).map(|info| info.identity))
+    }
+
+    /// A code that signs the operator in to the web page.
+    pub(crate) fn sign_in_code(&self) -> Result<String> {
+        let operator = Identity::new("operator", None, Role::Admin);
+        self.issue(operator, Some(LINK_LASTS), TokenPurpose::Link).map(|(code, _)| code)
+    }
+
+    /// Spends the code, and returns a token in its place.
+    pub(crate) fn sign_in(&self, code: &str) -> Result<String> {
+        let store = self.core.store.open()?;
+        match store.token(code)?.filter(|link| link.purpose == TokenPurpose::Link) {
+            Some(link) if store.remove_token(&link.id)? => {
+                self.issue(link.identity, Some(SESSION_LASTS), TokenPurpose::Session).map(|(token, _)| token)
+            }
+            _ => Err(ErrorKind::Denied
+                .because("this sign-in link has been used or has expired; `witfold token link` prints a new one")),
+        }
+    }
+
+    /// Ends a session that began with a link. Other tokens are not the page's to revoke.
+    pub(crate) fn sign_out(&self, token: &str) -> Result<()> {
+        let store = self.core.store.open()?;
+        let session = store.token(token)?.filter(|info| info.purpose == TokenPurpose::Session);
+        session.map_or(Ok(()), |session| store.remove_token(&session.id).map(drop))
+    }
+
+    /// Differs once a run has joined or left the page, or has changed.
+    pub(crate) fn version_of_runs(&self, filter: &RunFilter) -> Result<String> {
+        let store = self.core.store.open()?;
+        Ok(store.tag(serde_json::json!(store.revisions(filter)?)))
+    }
+
+    pub(crate) async fn until_runs_change(&self, filter: &RunFilter, known: &str) -> Result<()> {
+        until(|| Ok(self.version_of_runs(filter)? != known)).await
+    }
+
+    pub(crate) async fn until_run_changes(&self, id: RunId, known: i64) -> Result<()> {
+        until(|| Ok(self.core.store.open()?.revision(id)? != Some(known))).await
+    }
+}
+
+async fn until(holds: impl Fn() -> Result<bool>) -> Result<()> {
+    let mut pause = POLL / 4;
+    while !holds()? {
+        tokio::time::sleep(pause).await;
+        pause = (pause + POLL / 4).min(SLOWEST_POLL);
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! A `tracing` span and a metric for each call, after OpenTelemetry's conventions for GenAI tools.
+//!
+//! Error messages are left out, as they can quote arguments.
+
+use crate::call::Run;
+use crate::tool::ErrorKind;
+use tracing::Span;
+use tracing::field::{Empty, display};
+
+/// The target of every call's span.
+pub(crate) const TARGET: &str = "witfold::call";
+
+/// A nested call's span is a child of the current one, which is its caller's.
+pub(super) fn begin(run: &Run, tool: &str, is_nested: bool) -> Span {
+    let agent = run.context.agent.as_ref();
+    let span = tracing::info_span!(
+        target: TARGET,
+        "execute_tool",
+        otel.name = format_args!("execute_tool {tool}"),
+        otel.status_code = Empty,
+        gen_ai.operation.name = "execute_tool",
+        gen_ai.tool.name = tool,
+        "gen_ai.tool.type" = "function",
+        gen_ai.tool.description = Empty,
+        gen_ai.tool.call.id = agent.filter(|_| !is_nested).and_then(|agent| agent.tool_call_id.as_deref()),
+        gen_ai.tool.call.arguments = Empty,
+        gen_ai.tool.call.result = Empty,
+        gen_ai.conversation.id = agent.and_then(|agent| agent.thread_id.as_deref()),
+        "error.type" = Empty,
+        witfold.run = %run.id,
+        witfold.tenant = run.context.tenant.as_str(),
+        witfold.outcome = Empty,
+    );
+    #[cfg(feature = "telemetry")]
+    if !is_nested && !span.is_disabled() {
+        open_telemetry::join(&span, run);
+    }
+    span
+}
+
+pub(super) fn end(span: &Span, outcome: &str, error: Option<ErrorKind>) {
+    span.record("witfold.outcome", outcome);
+    if let Some(kind) = error {
+        span.record("error.type", display(kind)).record("otel.status_code", "ERROR");
+    }
+}
+
+#[cfg(feature = "telemetry")]
+pub(super) use open_telemetry::Metrics;
+
+#[cfg(feature = "telemetry")]
+mod open_telemetry {
+    use super::{ErrorKind, Run, Span};
+    use opentelemetry::metrics::Histogram;
+    use opentelemetry::propagation::TextMapPropagator;
+    use opentelemetry::trace::TraceContextExt;
+    use opentelemetry::{KeyValue, global};
+    use opentelemetry_sdk::propagation::TraceContextPropagator;
+    use std::collections::HashMap;
+    use std::time::Duration;
+    use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+    const PARENT: &str = "traceparent";
+    /// Calls take from tens of microseconds to the time limit.
+    const BUCKETS: [f64; 14] = [1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
+
+    /// Puts the span under the caller's, and links it to the one that waited.
+    pub(super) fn join(span: &Span, run: &Run) {
+        let extract = |parent: &String, state: Option<&String>| {
+            let headers = [(PARENT, Some(parent)), ("tracestate", state)].into_iter();
+            let headers: HashMap<_, _> = headers.filter_map(|(name, it)| Some((name.into(), it?.clone()))).collect();
+            TraceContextPropagator::new().extract(&headers)
+        };
+        if let Some(parent) = &run.context.traceparent {
+            // This fails only where nothing exports spans.
+            let _ = span.set_parent(extract(parent, run.context.tracestate.as_ref()));
+        }
+        let mut own = run.span.lock();
+        if let Some(waited) = &*own {
+            span.add_link(extract(waited, None).span().span_context().clone());
+        }
+        let mut headers = HashMap::new();
+        TraceContextPropagator::new().inject_context(&span.context(), &mut headers);
+        *own = headers.remove(PARENT);
+    }
+
+    pub(in crate::broker) struct Metrics(Histogram<f64>);
+
+    impl Metrics {
+        pub fn new() -> Self {
+            let meter = global::meter("witfold");
+            let durations = meter.f64_histogram("gen_ai.execute_tool.duration").with_unit("s");
+            Self(durations.with_description("How long tool calls take").with_boundaries(BUCKETS.into()).build())
+        }
+
+        /// `tool` is `None` for a name that no tool has, so that callers cannot make up series.
+        pub fn count(&self, tool: Option<&str>, outcome: &'static str, error: Option<ErrorKind>, took: Duration) {
+            let mut attributes = vec![KeyValue::new("witfold.outcome", outcome)];
+            attributes.extend(tool.map(|name| KeyValue::new("gen_ai.tool.name", name.to_owned())));
+            attributes.extend(error.map(|kind| KeyValue::new("error.type", kind.to_string())));
+            self.0.record(took.as_secs_f64(), &attributes);
+        }
+    }
+}

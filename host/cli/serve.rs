@@ -1,0 +1,178 @@
+//! `serve` and `token`.
+
+use super::call::show_refusal;
+use super::context::FixedArgs;
+use super::terminal::table;
+use super::{Exit, Session};
+use crate::broker::Host;
+use crate::policy::{Identity, Role};
+use crate::store::TokenInfo;
+use crate::tool::{TenantId, WaitKind};
+use anyhow::{Context, ensure};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::{Duration, SystemTime};
+use tokio::net::{TcpListener, TcpSocket};
+use url::Url;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:8787";
+/// The default of 128 makes clients that connect all at once wait for a second.
+const BACKLOG: u32 = 4096;
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Serve MCP, the JSON API and the web page over HTTP
+    #[command(after_help = "Examples:\n  witfold serve\n  witfold serve --listen 0.0.0.0:8080 --log-format json")]
+    Serve {
+        /// The address and port. With port 0, a free one is chosen
+        #[arg(long, default_value = DEFAULT_ADDRESS, env = "WITFOLD_LISTEN", value_name = "ADDR")]
+        listen: String,
+    },
+    /// Create, list or revoke the server's tokens
+    #[command(subcommand, after_help = TOKEN_EXAMPLES)]
+    Token(TokenAction),
+}
+
+const TOKEN_EXAMPLES: &str = "\
+Examples:
+  witfold token create --tenant acme --role caller --context plan=pro
+  witfold token create --all-tenants --role approver --name ana --expires 30d";
+
+#[derive(Subcommand)]
+pub(super) enum TokenAction {
+    /// Print a new token. Only its hash is stored
+    Create(CreateArgs),
+    /// List the tokens that work
+    List {
+        /// Only this tenant's
+        #[arg(long)]
+        tenant: Option<TenantId>,
+    },
+    /// Make a token stop working, on running servers too
+    Revoke {
+        /// The token's id, or the token
+        id: String,
+    },
+    /// Print a new one-time link that signs the operator in to the web page
+    Link {
+        /// The server's address, unless `url` under [serve] gives it
+        #[arg(long)]
+        url: Option<Url>,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct CreateArgs {
+    /// Whose files and runs it works with
+    #[arg(long, default_value_t)]
+    tenant: TenantId,
+    /// For an approver or an admin of every tenant
+    #[arg(long, conflicts_with = "tenant")]
+    all_tenants: bool,
+    /// What it may do
+    #[arg(long, default_value = "caller")]
+    role: Role,
+    /// Whose it is, for the audit log
+    #[arg(long)]
+    name: Option<String>,
+    /// Lets a caller answer this kind of wait too. May be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    answers: Vec<WaitKind>,
+    /// How long it works, such as 90d. Otherwise until it is revoked
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
+    expires: Option<Duration>,
+    #[command(flatten)]
+    fixed: FixedArgs,
+}
+
+pub(super) async fn run(session: &Session, command: Command) -> anyhow::Result<Exit> {
+    match command {
+        Command::Serve { listen } => serve(session, &listen).await,
+        Command::Token(action) => token(session, action).await,
+    }
+}
+
+async fn serve(session: &Session, address: &str) -> anyhow::Result<Exit> {
+    let listener =
+        bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
+    let (host, mut address) = (session.lasting_host().await?, listener.local_addr()?);
+    if !address.ip().is_loopback() && host.policy().serve.url.as_ref().is_none_or(|url| url.scheme() != "https") {
+        tracing::warn!("this server speaks plain HTTP; put it behind a proxy with TLS, and set `url` under [serve]");
+    }
+    if address.ip().is_unspecified() {
+        address = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port());
+    }
+    let url = format!("http://{address}");
+    let link = sign_in_link(host, None, &url)?;
+    session.terminal.show(&json!({"url": url, "sign_in": link}), || {
+        format!("Listening on {url}\nMCP is at {url}/mcp\nSign in, once and within 15 minutes: {link}")
+    });
+    crate::http::serve(host.clone(), listener, session.take_over_stopping()).await?;
+    Ok(Exit::Done)
+}
+
+async fn bind(address: &str) -> anyhow::Result<TcpListener> {
+    let address = tokio::net::lookup_host(address).await?.next().context("it has no address")?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    Ok(socket.listen(BACKLOG)?)
+}
+
+/// The code is in the fragment, which no proxy logs and no link preview spends.
+fn sign_in_link(host: &Host, chosen: Option<Url>, otherwise: &str) -> anyhow::Result<String> {
+    let url = chosen.or_else(|| host.policy().serve.url.clone());
+    let origin = url.map_or(otherwise.into(), |url| url.origin().ascii_serialization());
+    Ok(format!("{origin}/#sign-in={}", host.sign_in_code()?))
+}
+
+async fn token(session: &Session, action: TokenAction) -> anyhow::Result<Exit> {
+    let (host, terminal) = (session.host().await?, &session.terminal);
+    match action {
+        TokenAction::Create(CreateArgs { tenant, all_tenants, role, name, answers, expires, fixed }) => {
+            ensure!(!all_tenants || role > Role::Caller, "a caller's token is for one tenant; name it with --tenant");
+            let (context, toolsets) = fixed.build()?;
+            let tenant = (!all_tenants).then_some(tenant);
+            let identity = Identity { name: name.unwrap_or_default(), tenant, role, context, toolsets, answers };
+            let (token, info) = host.create_token(identity, expires).await?;
+            terminal.show(&json!({"token": token, "id": info.id}), || token.clone());
+            if !terminal.json {
+                terminal.note(&format!("It is not shown again. To end it: witfold token revoke {}", info.id));
+            }
+        }
+        TokenAction::List { tenant } => {
+            let mut tokens = host.tokens().await?;
+            tokens.retain(|token| tenant.is_none() || token.identity.tenant == tenant);
+            // A fixed value may be a key for some service.
+            tokens
+                .iter_mut()
+                .flat_map(|token| token.identity.context.values_mut())
+                .for_each(|value| *value = json!("…"));
+            let header = ["ID", "TENANT", "ROLE", "FOR", "CREATED", "EXPIRES", "NAME"].map(String::from).into();
+            terminal.show(&tokens, || table(&[header].into_iter().chain(tokens.iter().map(row)).collect::<Vec<_>>()));
+        }
+        TokenAction::Revoke { id } => match host.revoke_token(&id).await {
+            Ok(()) => terminal.show(&json!({"status": "revoked"}), || "Revoked.".into()),
+            Err(error) => return Ok(show_refusal(session, &error)),
+        },
+        TokenAction::Link { url } => {
+            let link = sign_in_link(host, url, &format!("http://{DEFAULT_ADDRESS}"))?;
+            terminal.show(&json!({"sign_in": link}), || link.clone());
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn row(TokenInfo { id, identity, created_at, expires_at, purpose }: &TokenInfo) -> Vec<String> {
+    let date = |time: SystemTime| humantime::format_rfc3339_seconds(time).to_string();
+    vec![
+        id.clone(),
+        identity.tenant.as_ref().map_or("(all)".into(), TenantId::to_string),
+        identity.role.to_string(),
+        format!("{purpose:?}").to_lowercase(),
+        date(*created_at),
+        expires_at.map_or("never".into(), date),
+        identity.name.clone(),
+    ]
+}

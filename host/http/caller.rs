@@ -1,0 +1,151 @@
+//! A request whose credential has been checked. Only then is its body read.
+
+use super::allowance::Share;
+use super::credentials::Holder;
+use super::public::RESOURCE_METADATA;
+use super::reply::{self, Refusal, Reply};
+use super::{Server, origin};
+use crate::broker::Host;
+use crate::policy::Identity;
+use crate::tool::{Error, ErrorKind, blocking};
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::StatusCode;
+use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
+use bytesize::ByteSize;
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// For a whole body to arrive.
+const BODY_TIME: Duration = Duration::from_mins(1);
+/// A smaller body is parsed sooner than a thread is woken.
+const QUICK_BODY_BYTES: usize = 256 << 10;
+
+pub(super) struct Caller {
+    pub server: Arc<Server>,
+    pub head: Parts,
+    /// The lock only lets a caller be shared across an await.
+    body: Mutex<Body>,
+    holder: Arc<Holder>,
+    pub share: Share,
+}
+
+impl FromRequest<Arc<Server>> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, server: &Arc<Server>) -> Result<Self, Refusal> {
+        let (head, body) = request.into_parts();
+        let holder = authenticate(server, &head).await?;
+        Ok(Self { server: server.clone(), share: holder.allowance.admit()?, head, body: body.into(), holder })
+    }
+}
+
+impl Caller {
+    pub fn host(&self) -> &Host {
+        &self.server.host
+    }
+
+    pub fn identity(&self) -> &Arc<Identity> {
+        &self.holder.identity
+    }
+
+    /// For a request that has waited: its credential may have been revoked meanwhile.
+    pub async fn check_again(&self) -> Result<(), Refusal> {
+        authenticate(&self.server, &self.head).await.map(drop)
+    }
+
+    /// `None` if it is missing. One that is not text is an error, and not the lack of one.
+    pub fn header(&self, name: &str) -> Result<Option<String>, Error> {
+        let text = self.head.headers.get(name).map(|value| str::from_utf8(value.as_bytes()).map(String::from));
+        text.transpose().map_err(|_| ErrorKind::InvalidInput.because(format!("the header {name} is not UTF-8")))
+    }
+
+    /// The route's one parameter.
+    pub async fn subject(&mut self) -> Result<String, Error> {
+        let found = Path::from_request_parts(&mut self.head, &()).await;
+        found.map(|Path(subject)| subject).map_err(|error| ErrorKind::NotFound.because(error.body_text()))
+    }
+
+    pub fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let parsed = Query::try_from_uri(&self.head.uri);
+        parsed.map(|Query(query)| query).map_err(|error| ErrorKind::InvalidInput.because(error.body_text()))
+    }
+
+    /// No body counts as `{}`.
+    pub async fn json<T: DeserializeOwned>(&mut self) -> Result<T, Refusal> {
+        let body = self.bytes().await?;
+        let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
+        let parse = || serde_json::from_slice(if text.is_empty() { b"{}" } else { text });
+        let parsed = if text.len() > QUICK_BODY_BYTES { blocking(parse) } else { parse() };
+        let explain = |error| format!("the body is not the JSON that /openapi.json describes: {error}");
+        parsed.map_err(|error| ErrorKind::InvalidInput.because(explain(error)).into())
+    }
+
+    pub async fn bytes(&mut self) -> Result<Vec<u8>, Refusal> {
+        let (limit, declared) =
+            (self.holder.allowance.terms.1, axum::body::HttpBody::size_hint(self.body.get_mut()).lower());
+        let check_size = |bytes: u64| match ByteSize(limit as u64) {
+            limit if bytes > limit.as_u64() => Err(ErrorKind::Limit
+                .because(format!("the body is over the limit of {limit}; send less, or raise `input` under [limits]"))),
+            _ => Ok(()),
+        };
+        check_size(declared)?;
+        let reading = async {
+            let mut bytes = Vec::new();
+            while let Some(frame) = self.body.get_mut().frame().await {
+                let broken = |error| ErrorKind::InvalidInput.because(format!("the body cannot be read: {error}"));
+                let chunk = frame.map_err(broken)?.into_data().unwrap_or_default();
+                check_size((bytes.len() + chunk.len()) as u64)?;
+                self.share.grow(chunk.len())?;
+                bytes.extend_from_slice(&chunk);
+            }
+            Ok(bytes)
+        };
+        tokio::time::timeout(BODY_TIME, reading).await.unwrap_or_else(|_| {
+            let error = ErrorKind::Timeout.because("the body took over a minute to arrive");
+            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, error))
+        })
+    }
+}
+
+async fn authenticate(server: &Server, head: &Parts) -> Result<Arc<Holder>, Refusal> {
+    let (error, code) = match bearer(head) {
+        None => (ErrorKind::Denied.because("send `Authorization: Bearer TOKEN`; `witfold token create` makes one"), ""),
+        Some(token) => match server.credentials.holder(&server.host, token).await {
+            Err(error) if error.kind == ErrorKind::Denied => (error, ", error=\"invalid_token\""),
+            holder => return Ok(holder?),
+        },
+    };
+    let (settings, mut challenge) = (&server.host.policy().serve, format!("Bearer realm=\"witfold\"{code}"));
+    if settings.jwt.is_some() {
+        let (url, resource) =
+            (origin::public_url(&head.headers, settings), if head.uri == "/mcp" { "/mcp" } else { "" });
+        challenge.push_str(&format!(", resource_metadata=\"{url}{RESOURCE_METADATA}{resource}\""));
+    }
+    Err(Refusal::new(StatusCode::UNAUTHORIZED, error).with_header(WWW_AUTHENTICATE, challenge))
+}
+
+fn bearer(head: &Parts) -> Option<&str> {
+    let (scheme, token) = head.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// The context's values are left out, as one may be a key that only the host should hold.
+pub(super) async fn me(caller: Caller) -> Reply {
+    let Identity { name, tenant, role, context, toolsets, answers } = &**caller.identity();
+    let keys: Vec<_> = context.keys().collect();
+    reply::ok(serde_json::json!({
+        "name": name, "tenant": tenant, "role": role, "context_keys": keys, "toolsets": toolsets, "answers": answers,
+    }))
+}
+
+pub(super) async fn sign_out(caller: Caller) -> Reply {
+    let token = bearer(&caller.head).unwrap_or_default();
+    caller.host().sign_out(token)?;
+    caller.server.credentials.forget(token);
+    reply::ok(serde_json::json!({}))
+}

@@ -1,0 +1,95 @@
+//! Accepts connections, and closes them gracefully.
+
+use super::{Server, origin};
+use axum::Router;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, Request};
+use axum::response::IntoResponse;
+use axum::serve::Listener;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tower_service::Service;
+
+/// For a request's headers to arrive. Load balancers commonly keep an idle connection for 60 s.
+const IDLE_TIME: Duration = Duration::from_secs(75);
+const MAX_HEADER_BYTES: usize = 128 << 10;
+/// On top of a call's time limit, for its reply to be sent.
+const STOP_MARGIN: Duration = Duration::from_secs(5);
+
+pub(super) async fn accept(
+    server: &Arc<Server>,
+    router: Router,
+    mut listener: TcpListener,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    // TLS and HTTP/2 are a proxy's job, and looking for HTTP/2 would have no time limit.
+    let mut http = Builder::new(TokioExecutor::new()).http1_only();
+    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(MAX_HEADER_BYTES);
+    let places = Arc::new(Semaphore::new(server.host.policy().serve.connections.get() as usize));
+    let (open, service) = (GracefulShutdown::new(), Checked { server: server.clone(), router });
+    let accepting = async {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            // This one outlasts errors such as running out of descriptors.
+            let (stream, _) = Listener::accept(&mut listener).await;
+            let _ = stream.set_nodelay(true);
+            let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service.clone()));
+            let serving = server.stopped.clone().run_until_cancelled_owned(open.watch(connection.into_owned()));
+            tokio::spawn(async move { drop((serving.await, place)) });
+        }
+    };
+    let _stopped_at_last = server.stopped.drop_guard_ref();
+    tokio::select! {
+        () = accepting => {}
+        () = stop => {}
+    }
+    drop(listener);
+    server.stopping.cancel();
+    let patience = server.host.policy().longest_call() + STOP_MARGIN;
+    if tokio::time::timeout(patience, open.shutdown()).await.is_err() {
+        tracing::warn!("some requests had not ended after {}, and are cut off", humantime::format_duration(patience));
+    }
+    Ok(())
+}
+
+/// What holds for every request and every reply.
+#[derive(Clone)]
+struct Checked {
+    server: Arc<Server>,
+    router: Router,
+}
+
+impl<B> Service<Request<B>> for Checked
+where
+    Router: Service<Request<B>, Response = axum::response::Response, Error = Infallible, Future: Send + 'static>,
+{
+    type Response = axum::response::Response;
+    type Error = Infallible;
+    type Future = futures::future::BoxFuture<'static, Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let routed =
+            origin::check(request.headers(), &self.server.host.policy().serve).map(|()| self.router.call(request));
+        Box::pin(async move {
+            let mut response = match routed {
+                Ok(handling) => handling.await?,
+                Err(refusal) => refusal.into_response(),
+            };
+            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+            Ok(response)
+        })
+    }
+}

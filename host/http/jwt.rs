@@ -1,0 +1,136 @@
+//! JWTs from the operator's identity provider.
+
+use crate::network::{describe, host_client};
+use crate::policy::{Identity, JwtSettings, Role};
+use crate::tool::{Error, ErrorKind, Result};
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation};
+use serde::Deserialize;
+use serde_json::Value;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use url::Url;
+
+/// How long a key that the provider has withdrawn still works.
+const REFRESH_AFTER: Duration = Duration::from_mins(5);
+/// If the provider cannot be reached, its last keys work for this long.
+const DISCARD_AFTER: Duration = Duration::from_hours(1);
+/// Made-up key ids must not turn into a flood of requests to the provider.
+const FETCH_SPACING: Duration = Duration::from_secs(5);
+const FETCH_TIME: Duration = Duration::from_secs(5);
+const CLOCK_SKEW_SECONDS: u64 = 30;
+
+#[derive(Default)]
+pub(super) struct Keys {
+    fetched: parking_lot::Mutex<Option<Arc<KeySet>>>,
+    /// When fetching was last tried. Held while it goes on.
+    tried_at: tokio::sync::Mutex<Option<Instant>>,
+}
+
+struct KeySet {
+    url: Url,
+    fetched_at: Instant,
+    keys: Vec<(Option<String>, DecodingKey)>,
+}
+
+impl KeySet {
+    fn fitting<'s>(&'s self, header: &'s Header) -> impl Iterator<Item = &'s DecodingKey> {
+        let named = self.keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
+        named.map(|(_, key)| key).filter(|key| key.family() == header.alg.family())
+    }
+}
+
+impl Keys {
+    pub async fn identify(&self, token: &str, settings: &JwtSettings) -> Result<Identity> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| refuse("it is no signed JWT"))?;
+        if header.alg.family() == AlgorithmFamily::Hmac || header.crit.is_some() {
+            return Err(refuse("it must be signed with a public-key algorithm, and have no `crit`"));
+        }
+        let mut rules = Validation::new(header.alg);
+        (rules.leeway, rules.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
+        rules.set_issuer(&[&settings.issuer]);
+        rules.set_audience(&[&settings.audience]);
+        rules.set_required_spec_claims(&["exp", "iss", "aud"]);
+        let keys = self.keys_for(&header, &settings.jwks).await?;
+        let tries = keys.fitting(&header).map(|key| jsonwebtoken::decode::<Value>(token, key, &rules));
+        let decoded = tries.reduce(Result::or).ok_or_else(|| refuse("the provider has no such key"))?;
+        identity(&decoded.map_err(refuse)?.claims, settings)
+    }
+
+    async fn keys_for(&self, header: &Header, url: &Url) -> Result<Arc<KeySet>> {
+        let usable =
+            || self.fetched.lock().clone().filter(|it| it.url == *url && it.fetched_at.elapsed() < DISCARD_AFTER);
+        let mut tried_at = match usable().filter(|keys| keys.fitting(header).next().is_some()) {
+            Some(keys) if keys.fetched_at.elapsed() < REFRESH_AFTER => return Ok(keys),
+            // While one request refreshes the keys, the others go on with the old ones.
+            Some(keys) => match self.tried_at.try_lock() {
+                Ok(tried_at) => tried_at,
+                Err(_) => return Ok(keys),
+            },
+            None => self.tried_at.lock().await,
+        };
+        if tried_at.is_none_or(|at| at.elapsed() >= FETCH_SPACING) {
+            match fetch(url).await {
+                Ok(keys) => *self.fetched.lock() = Some(keys.into()),
+                Err(error) => tracing::warn!("the keys at `jwks` cannot be fetched: {}", describe(error)),
+            }
+            *tried_at = Some(Instant::now());
+        }
+        usable().ok_or_else(|| {
+            ErrorKind::Busy.because("the identity provider's keys cannot be fetched; the host's log says why")
+        })
+    }
+}
+
+/// Keys of a kind that is unknown here are passed over, as RFC 7517 asks.
+async fn fetch(url: &Url) -> reqwest::Result<KeySet> {
+    #[derive(Deserialize)]
+    struct Published {
+        keys: Vec<Value>,
+    }
+    let client = host_client().timeout(FETCH_TIME).https_only(url.scheme() == "https").build()?;
+    let published: Published = client.get(url.clone()).send().await?.error_for_status()?.json().await?;
+    let keys = published.keys.into_iter().filter_map(|key| {
+        let key =
+            Jwk::deserialize(key).ok().filter(|key| key.common.public_key_use != Some(PublicKeyUse::Encryption))?;
+        Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?))
+    });
+    Ok(KeySet { url: url.clone(), fetched_at: Instant::now(), keys: keys.collect() })
+}
+
+/// A claim that the policy names must be there: without it, a request could choose that value itself.
+fn identity(claims: &Value, settings: &JwtSettings) -> Result<Identity> {
+    let find = |name: &str| claims.get(name).or_else(|| claims.pointer(name)).filter(|claim| !claim.is_null());
+    let require = |name: &str| find(name).ok_or_else(|| refuse(format_args!("it has no claim {name:?}")));
+    let tenant = match require(&settings.tenant_claim)? {
+        Value::String(id) => id.parse(),
+        Value::Number(id) => id.to_string().parse(),
+        _ => return Err(refuse("its tenant claim is neither text nor a number")),
+    };
+    let roles = settings.role_claim.as_deref().and_then(find).map(words).unwrap_or_default();
+    let role = roles.into_iter().filter_map(|word| Role::deserialize(Value::from(word)).ok()).max();
+    let name = format!("jwt:{}", claims["sub"].as_str().unwrap_or_default());
+    let mut identity = Identity::new(name, Some(tenant.map_err(refuse)?), role.unwrap_or(Role::Caller));
+    for (key, claim) in &settings.context {
+        identity.context.insert(key.clone(), require(claim)?.clone());
+    }
+    if let Some(claim) = &settings.toolsets_claim {
+        identity.toolsets = words(require(claim)?);
+        if identity.toolsets.is_empty() {
+            return Err(refuse(format_args!("its claim {claim:?} names no toolset")));
+        }
+    }
+    Ok(identity)
+}
+
+/// From a list, or from text with spaces as in `scope`.
+fn words(claim: &Value) -> Vec<String> {
+    match claim {
+        Value::Array(items) => items.iter().filter_map(Value::as_str).map(String::from).collect(),
+        _ => claim.as_str().unwrap_or_default().split_whitespace().map(String::from).collect(),
+    }
+}
+
+fn refuse(why: impl std::fmt::Display) -> Error {
+    ErrorKind::Denied.because(format!("the token is not accepted: {why}"))
+}

@@ -1,0 +1,84 @@
+//! `/mcp`: MCP's streamable HTTP transport.
+
+use super::allowance::too_many;
+use super::caller::Caller;
+use super::reply::Reply;
+use crate::mcp::{self, Forbidden, LastList};
+use crate::policy::Identity;
+use crate::tool::ErrorKind;
+use axum::body::Body;
+use axum::http::{Method, Request, StatusCode};
+use parking_lot::Mutex;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+/// For one credential.
+const MAX_SESSIONS: usize = 2000;
+const SESSION_IDLE_TIME: Duration = Duration::from_mins(10);
+
+/// Each credential has sessions of its own, so a session's id is of no use to any other.
+#[derive(Default)]
+pub(super) struct Clients(Mutex<HashMap<Arc<Identity>, Client>>);
+
+type Client = (Arc<LocalSessionManager>, LastList);
+
+impl Clients {
+    fn of(&self, identity: &Arc<Identity>) -> Client {
+        let mut clients = self.0.lock();
+        if clients.len() == clients.capacity() && !clients.contains_key(identity) {
+            // Each open session holds its manager.
+            clients.retain(|_, (sessions, _)| Arc::strong_count(sessions) > 1);
+            let in_use = clients.len();
+            clients.reserve(in_use);
+        }
+        let entry = clients.entry(identity.clone()).or_insert_with(|| {
+            let mut sessions = LocalSessionManager::default();
+            sessions.session_config.keep_alive = Some(SESSION_IDLE_TIME);
+            (sessions.into(), LastList::default())
+        });
+        entry.clone()
+    }
+}
+
+pub(super) async fn handle(mut caller: Caller) -> Reply {
+    let (server, identity) = (caller.server.clone(), caller.identity().clone());
+    if identity.tenant.is_none() {
+        return Err(ErrorKind::Denied.because("MCP needs a credential for one tenant").into());
+    }
+    let (context, body) = (identity.context(None, Vec::new())?, mcp::without_null_arguments(caller.bytes().await?));
+    let (sessions, listed) = server.clients.of(&identity);
+    let is_handshake = !["mcp-session-id", "mcp-method"].iter().any(|name| caller.head.headers.contains_key(*name));
+    if is_handshake && sessions.sessions.read().await.len() >= MAX_SESSIONS {
+        return Err(too_many(format!("this credential has {MAX_SESSIONS} MCP sessions; end some with DELETE")));
+    }
+    // A GET is a stream that only waits for news.
+    let ends_with = if caller.head.method == Method::GET { &server.stopping } else { &server.stopped };
+    // The name in `Host` and the size of the body have been checked already.
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(body.len().max(1))
+        .with_json_response(true)
+        .with_cancellation_token(ends_with.clone());
+    let (host, closing) = (server.host.clone(), server.stopping.clone());
+    let new_handler = move || {
+        Ok(mcp::Server::for_holder(host.clone(), context.clone(), identity.clone(), listed.clone(), closing.clone()))
+    };
+    let (mut request, forbidden) = (Request::from_parts(caller.head, Body::from(body)), Forbidden::default());
+    request.extensions_mut().insert(forbidden.clone());
+    let mut response = StreamableHttpService::new(new_handler, sessions, config).handle(request).await;
+    if forbidden.0.load(Relaxed) {
+        *response.status_mut() = StatusCode::FORBIDDEN;
+    }
+    // A stream counts against the tenant for as long as it is open.
+    let share = caller.share;
+    Ok(response.map(|body| {
+        Body::new(http_body_util::BodyExt::map_err(body, move |never| {
+            let _held = &share;
+            never
+        }))
+    }))
+}

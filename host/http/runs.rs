@@ -1,0 +1,123 @@
+//! `/v1/runs` and `/v1/waits`.
+
+use super::caller::Caller;
+use super::reply::{self, Refusal, Reply};
+use crate::store::{RunFilter, RunState, StoredRun};
+use crate::tool::{Answer, ErrorKind, Result, RunId, TenantId};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::time::Duration;
+
+const MAX_PAGE: u32 = 200;
+/// Proxies commonly give up after 60 s.
+const MAX_WAIT_SECONDS: u64 = 55;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ListQuery {
+    tenant: Option<TenantId>,
+    state: Option<RunState>,
+    before: Option<RunId>,
+    limit: Option<u32>,
+    /// The `version` that the client has.
+    after: Option<String>,
+    wait: Option<u64>,
+}
+
+pub(super) async fn list(caller: Caller) -> Reply {
+    let (ListQuery { tenant, state, before, limit, after, wait }, host) = (caller.query()?, caller.host());
+    let limit = limit.unwrap_or(RunFilter::default().limit);
+    if !(1..=MAX_PAGE).contains(&limit) {
+        return Err(ErrorKind::InvalidInput.because(format!("`limit` is 1 to {MAX_PAGE}")).into());
+    }
+    let filter = RunFilter { tenant: caller.identity().narrow(tenant)?, state, before, limit };
+    if let Some(seconds) = wait {
+        let known = after.map_or_else(|| host.version_of_runs(&filter), Ok)?;
+        wait_up_to(&caller, seconds, host.until_runs_change(&filter, &known)).await?;
+    }
+    // In this order, a change in between makes the next wait end at once, and is not missed.
+    let (version, runs) = (host.version_of_runs(&filter)?, host.runs(&filter).await?);
+    let next = runs.last().filter(|_| runs.len() == limit as usize).map(|last| last.id);
+    reply::ok(json!({"runs": runs.iter().map(brief).collect::<Value>(), "next_before": next, "version": version}))
+}
+
+/// Without the parts that can be megabytes long.
+fn brief(run: &StoredRun) -> Value {
+    let mut shown = run.to_json();
+    for (object, keys) in [
+        ("", &["output", "model_output", "content", "state", "timeline"][..]),
+        ("/waiting", &["payload", "input", "resume_schema"]),
+    ] {
+        if let Some(Value::Object(fields)) = shown.pointer_mut(object) {
+            fields.retain(|key, _| !keys.contains(&key.as_str()));
+        }
+    }
+    shown
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ShowQuery {
+    /// The `revision` that the client has.
+    after: Option<i64>,
+    wait: Option<u64>,
+}
+
+pub(super) async fn show(mut caller: Caller) -> Reply {
+    let (id, ShowQuery { after, wait }) = (caller.subject().await?.parse()?, caller.query()?);
+    let mut run = caller.host().run_for(caller.identity(), id)?;
+    if let Some(seconds) = wait.filter(|_| !run.state.has_ended()) {
+        wait_up_to(&caller, seconds, caller.host().until_run_changes(id, after.unwrap_or(run.revision))).await?;
+        run = caller.host().run_for(caller.identity(), id)?;
+    }
+    reply::ok(run.to_json())
+}
+
+async fn wait_up_to(caller: &Caller, seconds: u64, change: impl Future<Output = Result<()>>) -> Result<(), Refusal> {
+    tokio::select! {
+        changed = change => changed?,
+        () = tokio::time::sleep(Duration::from_secs(seconds.min(MAX_WAIT_SECONDS))) => {}
+        () = caller.server.stopping.cancelled() => {}
+    }
+    caller.check_again().await
+}
+
+pub(super) async fn cancel(mut caller: Caller) -> Reply {
+    let id = caller.subject().await?.parse()?;
+    reply::ok(caller.host().cancel_as(caller.identity(), id)?)
+}
+
+pub(super) async fn show_wait(mut caller: Caller) -> Reply {
+    let id = caller.subject().await?;
+    reply::ok(caller.host().run_of_wait_for(caller.identity(), &id)?.to_json())
+}
+
+pub(super) async fn approve(caller: Caller) -> Reply {
+    answer(caller, Answer::Approve).await
+}
+
+pub(super) async fn decline(mut caller: Caller) -> Reply {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Body {
+        reason: Option<String>,
+    }
+    let Body { reason } = caller.json().await?;
+    answer(caller, Answer::Decline(reason)).await
+}
+
+pub(super) async fn resume(mut caller: Caller) -> Reply {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Body {
+        answer: Value,
+    }
+    let body: Body = caller.json().await?;
+    answer(caller, Answer::Resume(body.answer)).await
+}
+
+/// A 200 says that the answer counted, however the run then went on.
+async fn answer(mut caller: Caller, answer: Answer) -> Reply {
+    let id = caller.subject().await?;
+    reply::ok(caller.host().answer_as(caller.identity(), &id, answer).await?)
+}

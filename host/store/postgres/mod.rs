@@ -1,0 +1,186 @@
+//! The database that hosts on many machines share.
+
+mod presence;
+
+use super::database::{Cell, Database, Row, Sql};
+use super::{Listener, unavailable};
+use crate::tool::{Result, blocking};
+use deadpool_postgres::{Manager, Object, Pool};
+use presence::Presence;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use tokio::runtime::{Builder, Runtime};
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Config, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::task::AbortOnDropHandle;
+
+const CONNECTIONS: usize = 16;
+const CONNECT_TIME: Duration = Duration::from_secs(5);
+const STATEMENT_TIME: Duration = Duration::from_secs(30);
+/// Longer than a restart of the database takes.
+const OUTAGE: Duration = Duration::from_secs(20);
+/// So that a host whose machine has gone loses its locks within half a minute.
+const SESSION_OPTIONS: &str = "-c idle_in_transaction_session_timeout=30s \
+    -c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=3";
+
+/// Drives the connections, so that the store can block whichever runtime calls it.
+static DRIVER: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("witfold-store").enable_all().build());
+
+pub(super) struct Postgres {
+    pool: Pool,
+    presence: Arc<Presence>,
+    _attending: AbortOnDropHandle<()>,
+}
+
+impl Postgres {
+    pub fn open(url: &str, listener: Listener) -> Result<Self> {
+        let config = configure(url)?;
+        let tls = MakeRustlsConnect::new(crate::tool::tls_settings());
+        let manager = Manager::new(config.clone(), tls.clone());
+        let pool = Pool::builder(manager).max_size(CONNECTIONS).build().map_err(unavailable)?;
+        let presence = Presence::new(config, tls, listener);
+        let attending = wait(presence.clone().begin())?;
+        Ok(Self { pool, presence, _attending: attending })
+    }
+
+    fn connection(&self) -> Result<Connection> {
+        Ok(Connection { client: Some(wait(self.pool.get())?), is_idle: false })
+    }
+}
+
+fn configure(url: &str) -> Result<Config> {
+    // The cause could quote the password.
+    let mut config: Config = url
+        .parse()
+        .map_err(|_| unavailable("`url` under [store] is not of the form postgres://USER:PASSWORD@HOST/DATABASE"))?;
+    let is_local = |host: &Host| match host {
+        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
+        Host::Unix(_) => true,
+    };
+    // `prefer` would let anyone on the network turn TLS off, and would refuse a local self-made certificate.
+    if config.get_ssl_mode() == SslMode::Prefer {
+        config.ssl_mode(if config.get_hosts().iter().all(is_local) { SslMode::Disable } else { SslMode::Require });
+    }
+    let options = format!("{SESSION_OPTIONS} {}", config.get_options().unwrap_or_default());
+    config.options(options).application_name("witfold").connect_timeout(CONNECT_TIME);
+    config.keepalives_idle(Duration::from_secs(10)).keepalives_interval(Duration::from_secs(5)).keepalives_retries(3);
+    Ok(config)
+}
+
+fn wait<T, E: std::error::Error + Send + Sync + 'static>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    let driver = DRIVER.as_ref().map_err(unavailable)?;
+    let ended = blocking(|| {
+        let _entered = driver.enter();
+        futures::executor::block_on(tokio::task::coop::unconstrained(tokio::time::timeout(STATEMENT_TIME, work)))
+    });
+    let ended = ended.map_err(|_| unavailable("PostgreSQL does not answer"))?;
+    ended.map_err(|error| unavailable(format!("PostgreSQL: {:#}", anyhow::Error::from(error))))
+}
+
+impl Database for Postgres {
+    fn write(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
+        blocking(|| {
+            let mut connection = self.connection()?;
+            wait(connection.client().batch_execute("BEGIN"))?;
+            let worked = work(&mut connection);
+            let ended = wait(connection.client().batch_execute(if worked.is_ok() { "COMMIT" } else { "ROLLBACK" }));
+            connection.is_idle = ended.is_ok();
+            worked.and(ended)
+        })
+    }
+
+    fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {
+        blocking(|| {
+            let mut connection = self.connection()?;
+            connection.query(statement, values).inspect(|_| connection.is_idle = true)
+        })
+    }
+
+    /// Text sorts by its bytes, as in SQLite.
+    fn definition(&self, statement: &str) -> String {
+        statement.replace(" TEXT", " TEXT COLLATE \"C\"")
+    }
+
+    fn exclude_others(&self, sql: &mut dyn Sql) -> Result<()> {
+        sql.execute("SELECT pg_advisory_xact_lock(hashtext('witfold'), 0)", &[]).map(drop)
+    }
+
+    fn outage_to_ride_out(&self) -> Duration {
+        OUTAGE
+    }
+
+    fn host_id(&self) -> &str {
+        &self.presence.host_id
+    }
+
+    fn is_alive(&self, host_id: &str) -> bool {
+        self.presence.is_alive(host_id, self)
+    }
+
+    fn announce(&self, news: &str) -> Result<()> {
+        let payload = Cell::Text(format!("{} {news}", self.host_id()));
+        self.read("SELECT 1 FROM pg_notify('witfold', $1)", &[payload]).map(drop)
+    }
+}
+
+struct Connection {
+    client: Option<Object>,
+    /// One that may be in the middle of something is closed, and not handed on.
+    is_idle: bool,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        drop(self.client.take_if(|_| !self.is_idle).map(Object::take));
+    }
+}
+
+impl Connection {
+    fn client(&self) -> &Object {
+        self.client.as_ref().expect("it is taken only on drop")
+    }
+
+    fn bind<'v>(&self, statement: &str, values: &'v [Cell]) -> Result<(Statement, Vec<&'v (dyn ToSql + Sync)>)> {
+        let typed = values.iter().map(|value| -> (Type, &(dyn ToSql + Sync)) {
+            match value {
+                Cell::Null => (Type::TEXT, &None::<&str>),
+                Cell::Integer(number) => (Type::INT8, number),
+                // PostgreSQL's text cannot hold a NUL, so a search for one is to find nothing.
+                Cell::Text(text) if text.contains('\0') => (Type::TEXT, &None::<&str>),
+                Cell::Text(text) => (Type::TEXT, text),
+                Cell::Bytes(bytes) => (Type::BYTEA, bytes),
+            }
+        });
+        let (types, values): (Vec<_>, Vec<_>) = typed.unzip();
+        Ok((wait(self.client().prepare_typed_cached(statement, &types))?, values))
+    }
+}
+
+impl Sql for Connection {
+    fn execute(&mut self, statement: &str, values: &[Cell]) -> Result<u64> {
+        let (statement, values) = self.bind(statement, values)?;
+        wait(self.client().execute(&statement, &values))
+    }
+
+    fn query(&mut self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {
+        let (statement, values) = self.bind(statement, values)?;
+        let rows = wait(self.client().query(&statement, &values))?;
+        rows.iter().map(read_row).collect::<Result<_, _>>().map_err(unavailable)
+    }
+}
+
+fn read_row(row: &tokio_postgres::Row) -> Result<Row, tokio_postgres::Error> {
+    let cells = row.columns().iter().enumerate().map(|(index, column)| {
+        let cell = match *column.type_() {
+            Type::INT8 => row.try_get::<_, Option<_>>(index)?.map(Cell::Integer),
+            Type::INT4 => row.try_get::<_, Option<i32>>(index)?.map(|number| Cell::Integer(number.into())),
+            Type::BYTEA => row.try_get::<_, Option<_>>(index)?.map(Cell::Bytes),
+            _ => row.try_get::<_, Option<_>>(index)?.map(Cell::Text),
+        };
+        Ok(cell.unwrap_or(Cell::Null))
+    });
+    Ok(Row(cells.collect::<Result<Vec<_>, _>>()?.into_iter()))
+}
