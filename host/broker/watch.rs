@@ -76,7 +76,12 @@ pub(super) async fn follow(
             () = tokio::time::sleep_until(next_look.into()) => {
                 next_poll = Instant::now() + INTERVAL;
                 match policy_file.read_if_changed() {
-                    Some(Ok(policy)) => core.update(|sources| (sources.policy, sources.policy_error) = (policy.into(), None)),
+                    Some(Ok(policy)) => {
+                        // A new pin and the version that it names take effect together.
+                        let policy = Arc::new(policy);
+                        folder.scan(&policy);
+                        core.update(|it| (it.policy, it.policy_error, it.slots) = (policy, None, folder.slots()));
+                    }
                     Some(Err(error)) => core.update(|sources| sources.policy_error = Some(error)),
                     None => {}
                 }

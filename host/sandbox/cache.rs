@@ -111,7 +111,7 @@ impl Cache {
     }
 }
 
-fn digest_of(wasm: &[u8]) -> String {
+pub(crate) fn digest_of(wasm: &[u8]) -> String {
     hex::encode(Sha256::digest(wasm))
 }
 

@@ -14,7 +14,7 @@ mod ticker;
 mod wasi;
 
 pub(crate) use bindings::{DynamicIndices, PluginIndices, types};
-pub(crate) use cache::Cache;
+pub(crate) use cache::{Cache, digest_of};
 pub(crate) use engine::MAX_NESTING;
 pub(crate) use guest::Guest;
 pub(crate) use spares::Prepared;

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
 
 /// Several times an interpreter with its libraries.
-const MAX_FILE_SIZE: ByteSize = ByteSize::mib(256);
+pub(crate) const MAX_FILE_SIZE: ByteSize = ByteSize::mib(256);
 /// The cache's note of each file's digest, which saves a warm start from reading any plugin.
 const DIGESTS: &str = "digests";
 
@@ -46,6 +46,23 @@ struct Followed {
     wit: Settling,
     tried: Option<Attempt>,
     load: Option<AbortHandle>,
+}
+
+impl Followed {
+    /// Serves the pinned version from the cache, where the file gave another or none. An update leaves its
+    /// version there, so the file and the pin can change at different moments. Returns whether the slot changed.
+    fn follow_pin(&mut self, sandbox: &Arc<Sandbox>, name: &str, pin: Option<&str>) -> bool {
+        let Some(digest) = pin.map(str::to_ascii_lowercase) else { return false };
+        let is_astray = self.slot.serving.as_ref().map_or(self.slot.error.is_some(), |it| it.version.digest != digest);
+        if is_astray
+            && sandbox.cache.wasm_path(&digest).exists()
+            && let Some(plugin) = Plugin::cached(sandbox, &PluginVersion { name: name.into(), digest }, None)
+        {
+            self.slot.serving = Some(plugin.into());
+            return true;
+        }
+        false
+    }
 }
 
 /// All that the result of loading depends on.
@@ -112,10 +129,11 @@ impl Folder {
             tried: None,
             load: None,
         });
+        let has_switched = file.follow_pin(&self.sandbox, &name, attempt.pin.as_deref());
         if !(file.wasm.has_settled(attempt.wasm) & file.wit.has_settled(attempt.wit))
             || file.tried.as_ref() == Some(&attempt)
         {
-            return is_new;
+            return is_new || has_switched;
         }
         file.load.take().inspect(AbortHandle::abort);
         if !attempt.wasm.exists() {
@@ -164,7 +182,11 @@ impl Folder {
             };
             (file.load, file.slot.is_loading) = (None, false);
             match result {
-                Err(error) => file.slot.error = Some(error),
+                Err(error) => {
+                    file.slot.error = Some(error);
+                    let pin = file.tried.as_ref().and_then(|attempt| attempt.pin.clone());
+                    file.follow_pin(&self.sandbox, name, pin.as_deref());
+                }
                 Ok(plugin) => {
                     let stamp = file.tried.as_ref().map(|attempt| attempt.wasm).unwrap_or_default();
                     self.digests.insert(name.clone(), (stamp, plugin.version.digest.clone()));
@@ -201,18 +223,18 @@ async fn load(
     check_name(&name).map_err(|error| error.about("rename the file"))?;
     let digest = {
         let _alone = reading.lock().await;
-        blocking_in_task(|| sandbox.cache.keep(&read(&path)?)).await?
+        blocking_in_task(|| sandbox.cache.keep(&read_file(&path)?)).await?
     };
     if Stamp::of(&path) != stamp {
         return Err(ErrorKind::Busy.because("it changed while it was read"));
     }
     policy.plugin(&name).check_pin(&digest)?;
-    let wit = Some(path.with_extension("wit")).filter(|wit| wit.exists()).map(|wit| read(&wit)).transpose()?;
+    let wit = Some(path.with_extension("wit")).filter(|wit| wit.exists()).map(|wit| read_file(&wit)).transpose()?;
     let wit = wit.map(|wit| String::from_utf8_lossy(&wit).into_owned());
     Plugin::load(&sandbox, PluginVersion { name, digest }, wit, &policy).await
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |why: &dyn std::fmt::Display| ErrorKind::InvalidInput.because(format!("it cannot be read: {why}"));
     match path.metadata().map_err(|error| unreadable(&error))? {
         found if !found.is_file() => Err(unreadable(&"it is not a regular file")),

@@ -9,7 +9,7 @@ mod plain;
 mod wit_json;
 mod wit_schema;
 
-pub(crate) use folder::{Folder, Slot};
+pub(crate) use folder::{Folder, MAX_FILE_SIZE, Slot, read_file};
 
 use crate::call::{Tool, ToolSource};
 use crate::policy::{Policy, Requests};
