@@ -168,6 +168,8 @@ pub(crate) struct PluginSettings {
     /// For a command, which has none of its own.
     pub description: Option<String>,
     pub sha256: Option<String>,
+    /// Where `witfold update` looks.
+    pub source: Option<String>,
     pub concurrent: bool,
 }
 
@@ -271,6 +273,11 @@ impl Policy {
     pub fn plugin(&self, name: &str) -> &PluginSettings {
         static NOTHING: std::sync::LazyLock<PluginSettings> = std::sync::LazyLock::new(PluginSettings::default);
         self.plugins.get(name).unwrap_or(&NOTHING)
+    }
+
+    /// Those that have a table.
+    pub fn plugin_names(&self) -> impl Iterator<Item = &String> {
+        self.plugins.keys()
     }
 
     /// Those of a plugin or a server.

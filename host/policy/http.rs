@@ -67,6 +67,20 @@ impl HttpRule {
             && (wide.methods.is_empty()
                 || !narrow.methods.is_empty() && narrow.methods.iter().all(|it| wide.has_method(it)))
     }
+
+    /// As `includes`, and `other` reaches no private address that this does not.
+    pub(crate) fn reaches_as_far_as(&self, other: &Self) -> bool {
+        let is_private = |rule: &Self| rule.scope.as_ref().is_none_or(|scope| scope.private);
+        self.includes(other) && (is_private(self) || !is_private(other))
+    }
+
+    /// Whether some request is allowed by both.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        let (Some(a), Some(b)) = (&self.scope, &other.scope) else { return true };
+        (a.has_origin(&b.scheme, &b.host, b.port) || b.has_origin(&a.scheme, &a.host, a.port))
+            && (a.has_path(&b.path) || b.has_path(&a.path))
+            && (a.methods.is_empty() || a.methods.iter().any(|method| b.has_method(method)))
+    }
 }
 
 impl Scope {

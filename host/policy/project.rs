@@ -35,6 +35,10 @@ impl Project {
         self.dir.join("plugins")
     }
 
+    pub fn plugin_file(&self, name: &str) -> PathBuf {
+        self.plugins().join(format!("{name}.wasm"))
+    }
+
     /// A path in the host's own folder.
     pub fn private(&self, name: &str) -> PathBuf {
         self.dir.join(PRIVATE).join(name)
