@@ -1,4 +1,4 @@
-//! Checks a new build as the host would, and only then puts it in `plugins/`.
+//! Checks a component as the host would, and only then puts it in `plugins/`.
 
 use crate::broker::{Host, PluginInfo};
 use crate::policy::Project;
@@ -23,35 +23,48 @@ impl<'a> Candidate<'a> {
         let scratch = Project::at(folder.path())?;
         fs::create_dir(scratch.plugins())?;
         let candidate = Self { project, name, scratch, _scratch_folder: folder };
-        fs::write(candidate.path_in(&candidate.scratch), component)?;
+        fs::write(candidate.scratch.plugin_file(name), component)?;
         link_missing(&project.private("cache"), &candidate.scratch.private("cache"))?;
         Ok(candidate)
     }
 
-    pub async fn host(&self) -> anyhow::Result<Host> {
-        Ok(Host::builder(self.scratch.dir()).short_lived().open().await?)
+    /// Where the component breaks this pin, the pinned version is found instead, if the cache has it.
+    pub fn pinned_to(self, sha256: &str) -> anyhow::Result<Self> {
+        fs::write(self.scratch.config(), format!("plugins.{}.sha256 = '{sha256}'", self.name))?;
+        Ok(self)
     }
 
-    /// Takes what the candidate's host found. Its machine code comes along, so that the first call need not wait.
-    pub fn install(self, found: &PluginInfo) -> anyhow::Result<PathBuf> {
+    /// Loads it with no grants.
+    pub async fn inspect(&self) -> anyhow::Result<PluginInfo> {
+        let host = Host::builder(self.scratch.dir()).short_lived().open().await?;
+        host.until_loaded(|_| true).await;
+        let found = host.plugin(self.name).await;
+        host.shutdown().await;
+        found.context("its copy went missing while it was checked")
+    }
+
+    /// Refuses a component that is not worth installing.
+    pub async fn check(&self) -> anyhow::Result<PluginInfo> {
+        let found = self.inspect().await?;
         ensure!(found.problems.is_empty(), "the host would not load it: {}", found.problems.join("\n"));
         ensure!(!found.tools.is_empty(), "it declares no tools");
+        Ok(found)
+    }
+
+    /// Its machine code comes along, so that the first call need not wait.
+    pub fn install(self) -> anyhow::Result<PathBuf> {
         link_missing(&self.scratch.private("cache"), &self.project.private("cache"))?;
-        let (plugins, path) = (self.project.plugins(), self.path_in(self.project));
+        let (plugins, path) = (self.project.plugins(), self.project.plugin_file(self.name));
         let publish = || -> io::Result<()> {
             fs::create_dir_all(&plugins)?;
             let draft = tempfile::NamedTempFile::new_in(&plugins)?;
-            fs::copy(self.path_in(&self.scratch), &draft)?;
+            fs::copy(self.scratch.plugin_file(self.name), &draft)?;
             draft.as_file().sync_data()?;
             draft.persist(&path)?;
             Ok(())
         };
         publish().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
-    }
-
-    fn path_in(&self, project: &Project) -> PathBuf {
-        project.plugins().join(format!("{}.wasm", self.name))
     }
 }
 

@@ -1,8 +1,7 @@
 //! The commands for people who write plugins.
 
-use super::list::find_plugin;
 use super::{Exit, Session};
-use crate::authoring::{Candidate, Example, Language, Source, Watcher};
+use crate::authoring::{Candidate, Example, Installed, Language, Source, Watcher};
 use crate::policy::Project;
 use anyhow::{bail, ensure};
 use clap::{Args, Subcommand};
@@ -114,11 +113,9 @@ async fn build_and_tell(session: &Session, project: &Project, source: &Source) -
 /// Returns the plugin's path and its tools' names.
 async fn build_one(session: &Session, project: &Project, source: &Source) -> anyhow::Result<(PathBuf, Vec<String>)> {
     let component = source.build(&|news| session.terminal.note(news)).await?;
+    Installed::read(project, &source.name)?.check_pin(&component)?;
     session.terminal.note(&format!("Checking {}", source.name));
     let candidate = Candidate::new(project, &source.name, &component)?;
-    let host = candidate.host().await?;
-    let found = find_plugin(&host, &source.name).await;
-    host.shutdown().await;
-    let found = found?;
-    Ok((candidate.install(&found)?, found.tools.into_iter().map(|tool| tool.name).collect()))
+    let found = candidate.check().await?;
+    Ok((candidate.install()?, found.tools.into_iter().map(|tool| tool.name).collect()))
 }

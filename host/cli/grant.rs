@@ -96,7 +96,7 @@ pub(super) async fn grant(session: &Session, args: GrantArgs) -> anyhow::Result<
             .flat_map(Requests::items)
             .filter(|need| !offer.covers(*need) && !info.grant.covers(*need));
         for need in wanted {
-            terminal.note(&format!("{name} also asks to {need}. To allow that: witfold grant {name} {}", need.flags()));
+            terminal.note(&advice(name, need));
         }
     }
     let mut granted = info.grant.clone();
@@ -106,10 +106,10 @@ pub(super) async fn grant(session: &Session, args: GrantArgs) -> anyhow::Result<
         return Ok(Exit::Done);
     }
     terminal.note(&format!("This lets {name}:\n  {}", describe(&offer, info.requests.as_ref()).join("\n  ")));
-    if !args.yes && !prompt::is_possible() {
-        bail!("nothing was granted, as there is no terminal to ask on; add --yes");
+    for need in info.grant.items().filter(|need| !granted.covers(*need)) {
+        terminal.note(&format!("This lowers its grant: {name} may then no longer {need}."));
     }
-    if !args.yes && !prompt::confirm("Grant this?").await {
+    if !prompt::consent(args.yes, "Grant this?", "granted").await? {
         terminal.note("Nothing was granted.");
         return Ok(Exit::Failed);
     }
@@ -151,6 +151,10 @@ pub(super) fn revoke(session: &Session, args: &RevokeArgs) -> anyhow::Result<Exi
     Ok(Exit::Done)
 }
 
+pub(super) fn advice(name: &str, need: Need) -> String {
+    format!("{name} also asks to {need}. To allow that: witfold grant {name} {}", need.flags())
+}
+
 /// One line for each thing in the grant.
 pub(super) fn describe(grant: &Grant, requests: Option<&Requests>) -> Vec<String> {
     let line = |need: Need| {
@@ -170,13 +174,13 @@ pub(super) fn describe(grant: &Grant, requests: Option<&Requests>) -> Vec<String
 }
 
 /// All that was requested but the folders, settings and origins that only the operator can choose.
-fn requested(requests: &Requests) -> Grant {
+pub(super) fn requested(requests: &Requests) -> Grant {
     let Requests { workspace, context, messages, calls, mut http, .. } = requests.clone();
     http.retain(|rule| !rule.is_open_ended());
     Grant { workspace, context, messages, calls, http, ..Grant::default() }
 }
 
-fn add(grant: &mut Grant, more: Grant) {
+pub(super) fn add(grant: &mut Grant, more: Grant) {
     fn add_new<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
         for item in more {
             list.extend(Some(item).filter(|item| !list.contains(item)));

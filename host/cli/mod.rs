@@ -5,6 +5,7 @@ mod call;
 mod context;
 mod grant;
 mod init;
+mod installing;
 mod list;
 mod prompt;
 mod runs;
@@ -51,6 +52,8 @@ enum Command {
     Init,
     #[command(flatten)]
     Authoring(authoring::Command),
+    #[command(flatten)]
+    Installing(installing::Command),
     /// List the tools that are served
     List(list::ListArgs),
     /// Show a plugin's tools, requests and grants, or why it does not load
@@ -127,6 +130,7 @@ impl Session {
         match command {
             Command::Init => init::run(self),
             Command::Authoring(command) => authoring::run(self, command).await,
+            Command::Installing(command) => installing::run(self, command).await,
             Command::List(args) => list::list(self, args).await,
             Command::Inspect(args) => list::inspect(self, args).await,
             Command::Grant(args) => grant::grant(self, args).await,

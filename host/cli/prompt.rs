@@ -31,6 +31,15 @@ pub(super) fn hidden(question: &str) -> io::Result<String> {
     read.map(|_| line)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("nothing was {0}, as there is no terminal to ask on; add --yes")]
+pub(super) struct NoTerminal(&'static str);
+
+/// Asks, unless `--yes` was given. `deed` is what a yes leads to, such as "granted".
+pub(super) async fn consent(yes: bool, question: &str, deed: &'static str) -> Result<bool, NoTerminal> {
+    if yes || is_possible() { Ok(yes || confirm(question).await) } else { Err(NoTerminal(deed)) }
+}
+
 pub(super) async fn confirm(question: &str) -> bool {
     line(&format!("{question} [y/N]")).await.is_some_and(|reply| matches!(&*reply.to_lowercase(), "y" | "yes"))
 }

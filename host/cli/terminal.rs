@@ -93,6 +93,16 @@ fn show_status(status: &ProgressBar, message: String) {
     }
 }
 
+/// Shows the bytes of a download until it is dropped, and only on a terminal.
+pub(super) fn download_bar() -> impl Fn(u64, Option<u64>) {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {bytes_per_sec}");
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+    move |done, total| {
+        total.inspect(|total| bar.set_length(*total));
+        bar.set_position(done);
+    }
+}
+
 /// Lines up the cells of each column. Each cell is one line of text.
 pub(super) fn table(rows: &[Vec<String>]) -> String {
     let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
