@@ -125,14 +125,6 @@ fn inspect_reads_a_file_from_anywhere() {
     project.cli(&["inspect", "downloads/new.wasm"]).expect(0, &["new_get", "no manifest"]);
 }
 
-/// `script` gives the command a terminal.
-fn on_a_terminal(project: &Project, command: &str, typed: &str) -> Ran {
-    let command = format!("{} {command}", shlex::try_quote(env!("CARGO_BIN_EXE_witfold")).unwrap());
-    let mut script = std::process::Command::new("script");
-    script.args(["--quiet", "--return", "--command", &command, "/dev/null"]).current_dir(project.dir());
-    Ran::of(script.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped()), typed)
-}
-
 #[test]
 fn on_a_terminal_grant_and_call_ask_in_place() {
     let project = Project::new("", &["expenses", "waits"]);

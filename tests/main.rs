@@ -13,6 +13,7 @@ mod files;
 mod folder;
 mod harness;
 mod input;
+mod installing;
 mod limits;
 mod loading;
 mod mcp;

@@ -50,6 +50,16 @@ fn build_names_a_missing_program_and_how_to_get_it() {
 }
 
 #[test]
+fn a_build_leaves_a_pinned_plugin_alone_when_installing_it_would_break_the_pin() {
+    let project = Project::empty();
+    project.write("tool.wasm", crate::harness::wat::constant("get", 7));
+    project.cli(&["add", "tool.wasm", "--yes"]).expect(0, &[]);
+    project.write("tool/plugin.c", plugin_returning("1"));
+    build(&project, &["tool"]).expect(1, &["pins tool to other bytes", "[plugins.tool]"]);
+    assert_eq!(fs::read(project.path("plugins/tool.wasm")).unwrap(), fs::read(project.path("tool.wasm")).unwrap());
+}
+
+#[test]
 fn a_build_that_fails_leaves_the_last_plugin_in_place() {
     let project = Project::empty();
     project.write("tool/plugin.c", plugin_returning("1"));

@@ -3,10 +3,12 @@
 mod mcp;
 mod mock;
 pub mod programs;
+mod registry;
 pub mod wat;
 
 pub use mcp::Client;
 pub use mock::{Mock, Received};
+pub use registry::{Registry, sha256};
 
 use serde_json::Value;
 use std::fs;
@@ -198,6 +200,15 @@ impl From<std::process::Output> for Ran {
         assert!(!ran.stderr.contains("\nthread '"), "the host panicked: {}", ran.stderr);
         ran
     }
+}
+
+/// `script` gives the command a terminal.
+pub fn on_a_terminal(project: &Project, command: &str, typed: &str) -> Ran {
+    let command = format!("{} {command}", shlex::try_quote(env!("CARGO_BIN_EXE_witfold")).unwrap());
+    let mut script = Command::new("script");
+    script.args(["--quiet", "--return", "--command", &command, "/dev/null"]).current_dir(project.dir());
+    script.env("TERM", "xterm");
+    Ran::of(script.stdin(Stdio::piped()).stdout(Stdio::piped()), typed)
 }
 
 #[track_caller]

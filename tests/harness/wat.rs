@@ -34,13 +34,20 @@ pub struct Plugin {
     pub version: &'static str,
     pub input_schema: Value,
     pub options: Value,
+    pub requests: Value,
     /// Instructions that `describe` runs first.
     pub prelude: &'static str,
 }
 
 impl Default for Plugin {
     fn default() -> Self {
-        Self { version: "0.1.0", input_schema: json!({"type": "object"}), options: json!({}), prelude: "" }
+        Self {
+            version: "0.1.0",
+            input_schema: json!({"type": "object"}),
+            options: json!({}),
+            requests: json!({}),
+            prelude: "",
+        }
     }
 }
 
@@ -52,7 +59,7 @@ impl Plugin {
             strings.push_str(text);
             [256 + strings.len() - text.len(), text.len()]
         };
-        let (name, description, requests) = (string("t"), string("A tool."), string("{}"));
+        let (name, description, requests) = (string("t"), string("A tool."), string(&self.requests.to_string()));
         let (schema, options) = (string(&self.input_schema.to_string()), string(&self.options.to_string()));
         // The manifest stands at 0 and its one tool at 16.
         let words = [&[16, 1], &requests[..], &name, &description, &schema, &[0, 0, 0], &options].concat();
