@@ -65,6 +65,7 @@ pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, Mount, MountRe
 pub use sandbox::outline::Skipped;
 pub use store::{Event, Moment, RunFilter, RunState, StoredRun, TokenInfo, TokenPurpose};
 pub use tool::{
-    AgentContext, Annotations, Answer, Content, Context, Error, ErrorKind, Format, McpContext, Object, Outcome, Output,
-    Result, RunId, Schema, TenantId, ToolOptions, ToolSpec, Wait, WaitKind, WorkflowContext,
+    AgentContext, Annotations, Answer, ChangeKind, ChangedFile, Changes, Content, Context, Error, ErrorKind, Format,
+    McpContext, NotShown, Object, Outcome, Output, Result, RunId, Schema, TenantId, ToolOptions, ToolSpec, Wait,
+    WaitKind, WorkflowContext,
 };

@@ -58,13 +58,8 @@ fn random_file_operations_give_what_stock_wasi_gives() {
         let expected = run_on_stock(&stock, &theirs, &input);
         let results = runtime.block_on(host.try_as(tenant(&id), "file_program_run", input)).done();
         for (step, op) in ops.iter().enumerate() {
-            // A rename can be wrong at both ends, and POSIX does not say which error comes first.
-            let is_odd = |path: &Value| path.as_str().is_some_and(|path| path.is_empty() || path.contains(['.', '/']));
-            let is_odd_rename = op["Rename"].as_array().is_some_and(|parts| parts.iter().any(is_odd));
-            if is_odd_rename && results[step].get("error").and(expected[step].get("error")).is_some() {
-                continue;
-            }
-            prop_assert_eq!(&results[step], &expected[step], "at {}", op);
+            let (result, expected) = (&results[step], &expected[step]);
+            prop_assert!(programs::are_alike(op, result, expected), "at {op}: {result} for {expected}");
         }
         prop_assert_eq!(programs::tree(&project.path(&format!("workspaces/{id}"))), programs::tree(&theirs));
         Ok(())

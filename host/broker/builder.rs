@@ -139,6 +139,10 @@ impl HostBuilder {
             sources.slots = folder.slots();
             natives.try_for_each(|tool| sources.add_native(tool))
         })?;
+        // Only that workspace stays closed.
+        if let Err(error) = core.finish_applying() {
+            tracing::error!("{error}");
+        }
         let mut running = vec![tokio::spawn(follow(core.clone(), policy_file, folder, list_changed))];
         running.extend(self.stays_up.then(|| tokio::spawn(core.clone().keep_up())));
         let tasks = Tasks { core: core.clone(), _running: running.into_iter().map(AbortOnDropHandle::new).collect() };

@@ -10,7 +10,7 @@ use crate::call::{OnProgress, Run, Stop, Tool};
 use crate::policy::{Identity, Policy, Project};
 use crate::store::{RunFilter, StoredRun};
 use crate::tool::text::one_line;
-use crate::tool::{Answer, Context, ErrorKind, Outcome, Output, Result, RunId, ToolSpec};
+use crate::tool::{Answer, Context, ErrorKind, Object, Outcome, Output, Result, RunId, ToolSpec, json};
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -218,6 +218,22 @@ impl Host {
         self.core.answer(who, wait_id, answer, report).await
     }
 
+    /// Changes the stored parts of an open wait's answer, and returns them. A closed wait has none.
+    pub(crate) fn change_draft(&self, who: &Identity, wait_id: &str, change: impl Fn(&mut Object)) -> Result<Object> {
+        loop {
+            let run = self.run_of_wait_for(who, wait_id)?;
+            let Some(wait) = run.open_wait().filter(|wait| wait.id == wait_id) else { return Ok(Object::new()) };
+            who.check_may_answer(wait.kind)?;
+            let mut draft = run.draft.clone();
+            change(&mut draft);
+            let size = json::size(&Value::Object(draft.clone()), "the answer")?;
+            json::check_size(size, "the answer", self.policy().limits(None).input, "input")?;
+            if draft == run.draft || Ticket::new(&self.core, run)?.keep_draft(draft.clone())? {
+                return Ok(draft);
+            }
+        }
+    }
+
     pub(crate) fn run_for(&self, who: &Identity, id: RunId) -> Result<StoredRun> {
         self.core.run_for(who, id)
     }
@@ -275,6 +291,7 @@ impl Host {
     }
 
     pub(crate) fn tidy_runs(&self) -> Result<()> {
+        self.core.sweep_drafts();
         self.core.tidy_runs()
     }
 }

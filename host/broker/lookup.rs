@@ -3,7 +3,7 @@
 use super::catalog::{Catalog, clash, disabled, stray_rule};
 use super::run_status;
 use crate::call::{Dynamic, Served};
-use crate::policy::Approval;
+use crate::policy::Condition;
 use crate::tool::{Context, Error, ErrorKind, Result, check_name};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -47,7 +47,7 @@ impl Catalog {
             tools.extend(keeps_its_name.cloned().or(sole).filter(|tool| is_visible(&visibility, tool)));
         }
         // Where nothing can wait, it would only cost a model tokens.
-        if !tools.iter().any(|tool| tool.spec.suspends() || !matches!(tool.approval, Approval::Never)) {
+        if !tools.iter().any(|tool| tool.spec.suspends() || !matches!(tool.approval, Condition::Never)) {
             tools.retain(|tool| tool.spec.name != run_status::NAME);
         }
         Ok((tools, problems))

@@ -72,6 +72,15 @@ impl Core {
         let tool = self.revive(&resumed.checkpoint, &at.run.context).await?;
         at.caller.map_or(Ok(()), |caller| check_may_call(caller, &tool.spec.name, tool.source()))?;
         record.set_tool(&tool);
+        if let Some(finished) = resumed.checkpoint.finished.take() {
+            let frame = Frame::new(at.run.clone(), tool, at.caller.cloned(), &Value::Null, Object::new(), None);
+            let applied = frame.apply(&finished.plan).await;
+            // A host that is busy leaves the answer unspent.
+            if !applied.as_ref().is_err_and(|error| error.kind == ErrorKind::Busy) {
+                at.run.go_live();
+            }
+            return Ok(applied.map(|()| finished.output)?);
+        }
         let request_context = tool.request_context(&at.run.context)?;
         let input = resumed.checkpoint.input.take();
         self.execute(at, tool, input, request_context, Some(resumed), record).await
@@ -131,7 +140,7 @@ impl Core {
         }?;
         frame.tool.check_output(&output)?;
         record.span.record("gen_ai.tool.call.result", traces_values.then(|| display(&output.value)));
-        Ok(output)
+        if frame.is_reviewed() { Box::pin(frame.review(output)).await } else { Ok(output) }
     }
 }
 

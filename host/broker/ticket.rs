@@ -8,7 +8,7 @@
 
 use super::Core;
 use crate::call::{Checkpoint, Paused, Run, Stop};
-use crate::files::Footprint;
+use crate::files::{Footprint, discard_staged};
 use crate::journal::EffectGate;
 use crate::store::{Attachment, Event, Moment, RunState, Saved, Store, StoredRun};
 use crate::tool::text::clipped;
@@ -79,6 +79,7 @@ impl Ticket {
             due_at: now,
             outcome: None,
             answer: None,
+            draft: Object::new(),
             plugins: Vec::new(),
             timeline: vec![Moment { at: started_at, event: started }],
             fingerprint: None,
@@ -116,6 +117,11 @@ impl Ticket {
             }
         })?;
         Ok(matches!(saved, Saved::Yes))
+    }
+
+    /// `false` if the run has changed meanwhile.
+    pub fn keep_draft(&self, draft: Object) -> Result<bool> {
+        Ok(matches!(self.advance(RunState::Waiting, None, |run| run.draft = draft)?, Saved::Yes))
     }
 
     /// From here on the run may have effects, and is never run again.
@@ -165,7 +171,10 @@ impl Ticket {
         };
         let StoredRun { state, revision, .. } = *lock_patiently(&self.run);
         match outcome {
-            _ if revision == 0 => outcome,
+            _ if revision == 0 => {
+                self.discard_staged(&self.run());
+                outcome
+            }
             Outcome::Failed { run, error } if error.kind == ErrorKind::Busy && state == RunState::Answered => {
                 self.release(run, &error)
             }
@@ -247,6 +256,7 @@ impl Ticket {
         let (settings, now) = (self.core.policy().runs, SystemTime::now());
         let mut held = lock_patiently(&self.run);
         let mut next = StoredRun { state, updated_at: now, ..held.clone() };
+        next.draft.clear();
         // An idempotency key lasts as long as its run, and an approval's only while it waits.
         next.retry_key.take_if(|_| held.fingerprint.is_none());
         next.owner = matches!(state, RunState::Answered | RunState::Running).then(|| self.store.host_id().into());
@@ -264,8 +274,15 @@ impl Ticket {
         let saved = self.store.save(&mut next, attachment, settings.open_per_tenant)?;
         if let Saved::Yes = saved {
             *held = next;
+            if state.has_ended() {
+                self.discard_staged(&held);
+            }
         }
         Ok(saved)
+    }
+
+    fn discard_staged(&self, run: &StoredRun) {
+        discard_staged(&self.core.policy().areas, &self.core.builtins.volumes, &run.tenant, run.id);
     }
 
     fn require(&self, saved: Saved) -> Result<()> {

@@ -3,9 +3,10 @@
 
 use super::Core;
 use super::ticket::Ticket;
+use crate::files::{finish_applying, sweep_staged};
 use crate::policy::Identity;
 use crate::store::{RunFilter, RunState, StoredRun};
-use crate::tool::{ErrorKind, Outcome, Result, RunId, blocking_in_task};
+use crate::tool::{ErrorKind, Outcome, Result, RunId, WaitKind, blocking_in_task};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 const INTERVAL: Duration = Duration::from_secs(1);
 /// How long a host leaves a run alone that it could not go on with.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
+const SWEEP_EVERY: Duration = Duration::from_mins(10);
 /// Bounds the time of one round.
 const BATCH: u32 = 256;
 
@@ -32,6 +34,11 @@ impl Core {
         let error = match run.state {
             RunState::Waiting | RunState::Answered if run.due_at <= SystemTime::now() && !self.has_living_owner(&run)? => {
                 ErrorKind::Expired.because("the wait expired before the run could go on; call the tool again")
+            }
+            RunState::Running if run.last_wait().is_some_and(|wait| wait.kind == WaitKind::Changes) && !self.has_living_owner(&run)? => {
+                ErrorKind::Interrupted.because(
+                    "the host died after the changes were approved; the workspace has all of them or none, so look before calling the tool anew",
+                )
             }
             RunState::Running if !self.has_living_owner(&run)? => ErrorKind::Interrupted.because(
                 "the host died while the run was having effects, so it is not run again; check what it did before calling the tool anew",
@@ -66,13 +73,32 @@ impl Core {
         store.clear_plugins(|digest| current.contains(digest) || !catalog.loading.is_empty())
     }
 
+    /// Removes the drafts of runs that ended with their host.
+    pub fn sweep_drafts(&self) {
+        let is_open = |id| match self.store.existing().and_then(|store| store.map(|store| store.run(id)).transpose()) {
+            Ok(run) => run.flatten().is_some_and(|run| !run.state.has_ended()),
+            Err(_) => true,
+        };
+        sweep_staged(&self.policy(), is_open);
+    }
+
+    /// Finishes the changes that a host was applying when it died.
+    pub fn finish_applying(&self) -> Result<()> {
+        finish_applying(&self.policy().areas).map_err(|error| ErrorKind::Busy.because(error.to_string()))
+    }
+
     pub async fn keep_up(self: Arc<Self>) {
-        let (mut last_error, mut tried) = (None, HashMap::new());
+        let (mut last_error, mut tried, mut next_sweep) = (None, HashMap::new(), Instant::now());
         loop {
             tokio::time::sleep(INTERVAL).await;
-            let error = blocking_in_task(|| self.tidy_runs().and_then(|()| self.take_up_abandoned_runs(&mut tried)))
-                .await
-                .err();
+            let round = || {
+                if Instant::now() >= next_sweep {
+                    next_sweep = Instant::now() + SWEEP_EVERY;
+                    self.sweep_drafts();
+                }
+                self.finish_applying().and(self.tidy_runs()).and_then(|()| self.take_up_abandoned_runs(&mut tried))
+            };
+            let error = blocking_in_task(round).await.err();
             if let Some(error) = error.as_ref().filter(|error| last_error.as_ref() != Some(*error)) {
                 tracing::error!("{error}");
             }

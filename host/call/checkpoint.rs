@@ -1,12 +1,12 @@
 //! What is kept of a call while it waits. These types are part of the store's format.
 
 use super::Served;
-use crate::files::Footprint;
+use crate::files::{Footprint, Overlay, Plan};
 use crate::journal::Recording;
 use crate::network::Settled;
 use crate::policy::Grant;
 use crate::store::PluginVersion;
-use crate::tool::{Answer, Error, ErrorKind, Schema, Wait, WaitKind};
+use crate::tool::{Answer, Error, ErrorKind, Output, Schema, Wait, WaitKind};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,8 +38,16 @@ pub(crate) struct Checkpoint {
     /// For a plugin's tool: its bytes, its name inside the plugin, and the grant that it began with.
     pub plugin: Option<(PluginVersion, String, Grant)>,
     pub input: Value,
-    /// `None` while the call is held for approval.
+    /// Present if the call waits in the middle of its tool.
     pub started: Option<Started>,
+    /// Present if the call waits for its changes to be approved.
+    pub finished: Option<Box<Finished>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Finished {
+    pub output: Output,
+    pub plan: Plan,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -50,6 +58,7 @@ pub(crate) struct Started {
     pub time_used: Duration,
     pub memory: ByteSize,
     pub handles: u32,
+    pub staged: Option<Overlay>,
     /// The nested call that this one waits for.
     pub callee: Option<Box<Checkpoint>>,
 }
@@ -63,6 +72,7 @@ impl Checkpoint {
                 .map(|(version, authority)| (version, tool.tool.spec().name.clone(), authority.first_grant().clone())),
             input,
             started,
+            finished: None,
         }
     }
 
@@ -75,7 +85,7 @@ impl Checkpoint {
 impl Paused {
     /// For when this cannot be stored. `busy` invites a retry, so it is kept only if no code has run.
     pub fn explains_failure(&self) -> impl Fn(Error) -> Error + use<> {
-        let has_run = self.checkpoint.started.is_some();
+        let has_run = self.checkpoint.started.is_some() || self.checkpoint.finished.is_some();
         move |error| match error.kind {
             ErrorKind::Busy if has_run => ErrorKind::Interrupted
                 .because(format!("the call may have had effects, but cannot wait, as {}", error.message)),

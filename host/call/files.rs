@@ -1,7 +1,7 @@
 //! Which files a call can reach.
 
 use super::Frame;
-use crate::files::{Scope, Session};
+use crate::files::{Scope, Session, Stage};
 use std::sync::Arc;
 
 impl Frame {
@@ -15,11 +15,16 @@ impl Frame {
                 chosen_root: self.run.volumes.chosen_root(&self.run.context),
                 limits: self.limits,
                 read_only: self.is_read_only(),
+                stage: self.stage().cloned(),
             };
             let caller = self.caller.as_ref().map(|caller| &**caller.files());
             Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.run.footprint().clone())
                 .into()
         })
+    }
+
+    pub(super) fn stage(&self) -> Option<&Arc<Stage>> {
+        self.stage.as_ref().or_else(|| self.caller.as_ref()?.stage())
     }
 
     pub fn is_read_only(&self) -> bool {

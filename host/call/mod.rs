@@ -5,6 +5,7 @@ mod files;
 mod http;
 mod logs;
 mod native;
+mod review;
 mod run;
 mod served;
 mod source;
@@ -19,7 +20,7 @@ pub(crate) use served::Served;
 pub(crate) use source::{Closure, Dynamic, ToolSource};
 pub use waiting::Reply;
 
-use crate::files::Session;
+use crate::files::{Session, Stage};
 use crate::journal::Journal;
 use crate::network::{Exchanges, Network};
 use crate::policy::{Limits, Need, Policy};
@@ -130,6 +131,8 @@ pub(crate) struct Frame {
     /// Kept by a call that may wait.
     input: Option<Value>,
     files: OnceLock<Arc<Session>>,
+    /// Of a reviewed call that no other reviewed call has made.
+    stage: Option<Arc<Stage>>,
     /// What ends the event that the call waited in.
     pending: Mutex<Option<Pending>>,
     stop: Mutex<Option<Stop>>,
@@ -149,17 +152,21 @@ impl Frame {
         let (started, pending) = resumed.and_then(Resumption::split).unzip();
         let mut limits = tool.limits;
         let (mut seed, mut time_used, mut recording) = (rand::random(), Duration::ZERO, None);
-        let mut exchanges = Exchanges::default();
+        let (mut exchanges, mut staged) = (Exchanges::default(), None);
         if let Some(started) = started {
-            exchanges = Exchanges::restored(started.exchanges);
+            (exchanges, staged) = (Exchanges::restored(started.exchanges), started.staged);
             // A guest can see where these run out, so they must not move under a replay.
             (limits.memory, limits.handles) = (started.memory, started.handles);
             (seed, time_used, recording) = (started.seed, started.time_used, Some(started.recording));
         }
         let records = tool.can_wait_while_running();
+        let is_reviewed = tool.authority.as_ref().is_some_and(|authority| authority.is_reviewed());
+        let stages = staged.is_some() || is_reviewed && caller.as_ref().is_none_or(|caller| caller.stage().is_none());
+        let stage = || Stage::new(&tool.policy.areas, run.volumes.clone(), run.context.tenant.clone(), run.id, staged);
         Arc::new(Self {
+            stage: stages.then(stage).map(Arc::new),
             journal: Journal::new(records.then_some(limits.journal), recording, run.gate()).into(),
-            input: records.then(|| input.clone()),
+            input: (records || stages).then(|| input.clone()),
             pending: Mutex::new(pending),
             refusals: Arc::default(),
             logs: Logs::default(),

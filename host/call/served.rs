@@ -1,7 +1,7 @@
 //! A tool together with the policy that it is served under.
 
 use super::Tool;
-use crate::policy::{Approval, Authority, Limits, Need, Policy};
+use crate::policy::{Authority, Condition, Limits, Need, Policy};
 use crate::store::PluginVersion;
 use crate::tool::{Context, ErrorKind, Object, Output, Result, ToolSpec, blocking, json};
 use serde_json::Value;
@@ -16,7 +16,7 @@ pub(crate) struct Served {
     pub plugin: Option<PluginVersion>,
     pub authority: Option<Arc<Authority>>,
     pub limits: Limits,
-    pub approval: Approval,
+    pub approval: Condition,
     pub policy: Arc<Policy>,
     /// The plugin, server or closure that it comes from.
     pub source_name: Option<String>,
@@ -43,7 +43,7 @@ impl Served {
         }
         spec.name.insert_str(0, &source.map(|name| policy.prefix(name)).unwrap_or_default());
         let approval = match policy.tools.get(&spec.name) {
-            _ if spec.options.require_approval => Approval::Always,
+            _ if spec.options.require_approval => Condition::Always,
             settings => settings.and_then(|settings| settings.approval.clone()).unwrap_or_default(),
         };
         Self {

@@ -91,7 +91,7 @@ impl Frame {
             Err(Stop::Failed(error)) => Err(error),
             Err(Stop::Waiting(paused)) => {
                 let Paused { wait, checkpoint, footprint } = *paused;
-                // A callee that was held never ran, and so left the footprint where it was.
+                // A callee that was held, or has ended, left the footprint where it was.
                 let footprint = checkpoint.started.is_some().then_some(footprint);
                 self.pause(wait, Some(checkpoint), footprint).await
             }
@@ -153,6 +153,7 @@ impl Frame {
             time_used: self.time_used + self.live_time(),
             memory: self.limits.memory,
             handles: self.limits.handles,
+            staged: self.stage.as_ref().map(|stage| stage.keep()).transpose().map_err(super::review::explain)?,
             callee: callee.map(Box::new),
         };
         let footprint = footprint.map_or_else(|| self.files().footprint_for_wait(), Ok)?;

@@ -4,7 +4,7 @@ use super::context::{ContextArgs, read_json};
 use super::{Exit, Session, prompt};
 use crate::broker::{Host, Request};
 use crate::policy::Identity;
-use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, TenantId, Wait, WaitKind};
+use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, TenantId, Wait};
 use clap::Args;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -118,7 +118,7 @@ pub(super) fn describe(outcome: &Outcome, tenant: &TenantId) -> String {
         Outcome::Waiting { run, waiting } => {
             let Wait { id, kind, resume_schema, expires_at, .. } = &**waiting;
             let (schema, accept) = match kind {
-                WaitKind::Approval => (String::new(), format!("approve {id}")),
+                kind if kind.is_approved_or_declined() => (String::new(), format!("approve {id}")),
                 _ => (format!("\nThe answer must match: {}", resume_schema.json()), format!("resume {id} JSON")),
             };
             format!(

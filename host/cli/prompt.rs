@@ -1,7 +1,7 @@
 //! Asks the person at the terminal.
 
 use crate::tool::text::{clipped, one_line};
-use crate::tool::{Answer, Object, Wait, WaitKind};
+use crate::tool::{Answer, Object, Wait};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde_json::Value;
 use std::io::{self, IsTerminal};
@@ -31,13 +31,22 @@ pub(super) fn hidden(question: &str) -> io::Result<String> {
     read.map(|_| line)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("nothing was {0}, as there is no terminal to ask on; add --yes")]
+pub(super) struct NoTerminal(&'static str);
+
+/// Asks, unless `--yes` was given. `deed` is what a yes leads to, such as "granted".
+pub(super) async fn consent(yes: bool, question: &str, deed: &'static str) -> Result<bool, NoTerminal> {
+    if yes || is_possible() { Ok(yes || confirm(question).await) } else { Err(NoTerminal(deed)) }
+}
+
 pub(super) async fn confirm(question: &str) -> bool {
     line(&format!("{question} [y/N]")).await.is_some_and(|reply| matches!(&*reply.to_lowercase(), "y" | "yes"))
 }
 
 /// `None` if the person leaves it for later.
 pub(super) async fn answer(wait: &Wait) -> Option<Answer> {
-    let is_approval = wait.kind == WaitKind::Approval;
+    let is_approval = wait.kind.is_approved_or_declined();
     let question = if is_approval {
         "Approve? [y]es, [n]o, or Enter for later:"
     } else {

@@ -5,8 +5,9 @@ use crate::policy::Area;
 use crate::tool::blocking;
 use bytes::Bytes;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, FileType, Metadata, MetadataExt, OpenOptions};
+use cap_std::fs::{Dir, FileType, Metadata, MetadataExt, OpenOptions, Permissions, PermissionsExt};
 use rustix::buffer::spare_capacity;
+use rustix::fs::{Access, AtFlags};
 use std::fs::{File, FileTimes};
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -16,6 +17,8 @@ use std::time::{Duration, SystemTime};
 
 /// A listing longer than this leaves the worker thread to other calls.
 const QUICK_LISTING: usize = 1024;
+/// For more files than this, syncing their whole file system is quicker.
+const FEW_TO_SYNC: usize = 32;
 
 pub(super) struct Disk(Dir);
 
@@ -41,6 +44,54 @@ impl Disk {
         let disk = rustix::fs::fstatvfs(&self.0)?;
         // Some network and virtual file systems report no size at all.
         Ok(if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) })
+    }
+}
+
+/// What staging needs beyond what a guest can do.
+impl Disk {
+    /// The permission bits.
+    pub fn mode(&self, path: &str) -> FileResult<u32> {
+        Ok(self.0.metadata(path)?.mode() & 0o777)
+    }
+
+    pub fn set_mode(&self, path: &str, mode: u32) -> FileResult<()> {
+        Ok(self.0.set_permissions(path, Permissions::from_mode(mode))?)
+    }
+
+    pub fn may_write(&self, folder: &str) -> bool {
+        rustix::fs::accessat(&self.0, folder, Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS).is_ok()
+    }
+
+    /// With those that are not Unicode.
+    pub fn names(&self, folder: &str) -> FileResult<Vec<String>> {
+        self.0.read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    pub fn read_link_as_it_is(&self, path: &str) -> FileResult<String> {
+        self.0.read_link_contents(path)?.into_os_string().into_string().map_err(|_| Fault::Invalid.into())
+    }
+
+    /// Moves links too.
+    pub fn rename(&self, from: &str, to: &str) -> FileResult<()> {
+        Ok(self.0.rename(from, &self.0, to)?)
+    }
+
+    pub fn link_or_copy(&self, from: &str, disk: &Self, to: &str) -> FileResult<()> {
+        Ok(self.0.hard_link(from, &disk.0, to).or_else(|_| self.0.copy(from, &disk.0, to).map(drop))?)
+    }
+
+    /// It is no error if there is none.
+    pub fn remove_tree(&self, path: &str) -> FileResult<()> {
+        if self.0.exists(path) { Ok(self.0.remove_dir_all(path)?) } else { Ok(()) }
+    }
+
+    /// Makes these files and folders durable, those that still exist.
+    pub fn sync(&self, paths: Vec<String>) -> FileResult<()> {
+        let reading = OpenMode { read: true, ..OpenMode::default() };
+        if paths.len() > FEW_TO_SYNC {
+            return Ok(rustix::fs::syncfs(self.0.open_with(".", OpenOptions::new().read(true).maybe_dir(true))?)?);
+        }
+        paths.iter().filter_map(|path| self.open(path, reading).ok()).try_for_each(|(file, _)| file.sync())
     }
 }
 

@@ -7,13 +7,16 @@ use std::io;
 
 pub(crate) type FileResult<T> = Result<T, FileError>;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 pub(crate) enum FileError {
     /// As any file system might fail.
+    #[error("{0}")]
     Failed(Fault),
     /// The host said no. The guest sees the fault, and the caller the reason.
+    #[error("{1}")]
     Refused(Fault, Error),
     /// The call is over, and the guest must not go on.
+    #[error("{0}")]
     Halted(Error),
 }
 

@@ -7,10 +7,12 @@ mod changes;
 mod disk;
 mod error;
 mod footprint;
+mod gate;
 mod mounts;
 mod quota;
 mod read_only;
 mod session;
+mod staging;
 mod turn;
 
 #[cfg(feature = "search")]
@@ -18,13 +20,20 @@ pub(crate) use changes::ChangeFeed;
 pub(crate) use changes::change_listener;
 pub(crate) use error::{Fault, FileError, FileResult};
 pub(crate) use footprint::{Footprint, HandleId};
-pub(crate) use mounts::{ChooseRoot, Scope, View, Volumes};
+pub(crate) use gate::finish_applying;
+#[cfg(feature = "search")]
+pub(crate) use mounts::View;
+pub(crate) use mounts::{ChooseRoot, Scope, Volumes};
 pub(crate) use session::{Node, Session};
+pub(crate) use staging::{Overlay, Plan, Report, Stage, discard_staged, sweep_staged};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::time::SystemTime;
+
+/// Starts the name of something that is being written, which no built-in tool shows.
+pub(crate) const DRAFT: &str = ".witfold-draft-";
 
 pub(crate) trait Files: Send + Sync {
     /// Opens a regular file or a folder, and nothing else.
@@ -102,6 +111,17 @@ pub(crate) enum Kind {
     Folder,
     Link,
     Special,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Folder => "folder",
+            Self::Link => "link",
+            Self::Special => "special",
+        }
+    }
 }
 
 /// Times are never before 1970.

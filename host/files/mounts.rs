@@ -2,12 +2,14 @@
 
 use super::changes::{ChangeLog, Noted};
 use super::disk::Disk;
+use super::gate::Gate;
 use super::quota::{Account, Quota, Usage};
 use super::read_only::ReadOnly;
+use super::staging::{Stage, Staged};
 use super::{Fault, FileError, FileResult, Files};
 use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
 use crate::store::LazyStore;
-use crate::tool::{Context, Error, ErrorKind, Result, TenantId};
+use crate::tool::{Context, Error, ErrorKind, Result, TenantId, lock_patiently};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -45,6 +47,12 @@ impl Volumes {
         self.choose_root.as_ref().map(|choose| choose(context)).transpose()
     }
 
+    /// The tenant's next write that does not fit measures again first.
+    pub(super) fn note_freed(&self, tenant: &TenantId) {
+        let usage = self.usage.lock().get(&(tenant.clone(), None)).cloned();
+        usage.inspect(|usage| lock_patiently(usage).may_have_shrunk = true);
+    }
+
     pub(super) fn doorway(&self, lock_file: &Path) -> Arc<tokio::sync::Mutex<()>> {
         shared_entry(&self.doorways, lock_file.into())
     }
@@ -68,24 +76,28 @@ pub(crate) struct Scope {
     pub chosen_root: Result<Option<PathBuf>>,
     pub limits: Limits,
     pub read_only: bool,
+    /// Present if changes to the workspace are staged.
+    pub stage: Option<Arc<Stage>>,
 }
 
-/// A workspace, for reading.
+/// The real workspace, for reading.
+#[cfg(feature = "search")]
 pub(crate) struct View {
     pub files: Box<dyn Files>,
-    #[cfg(feature = "search")]
     pub area: Area,
+    pub gate: Gate,
     /// Whether the embedding program chose it.
-    #[cfg(feature = "search")]
     pub is_chosen: bool,
 }
 
 pub(super) struct Mounted {
-    pub files: Box<dyn Files>,
+    pub files: Arc<dyn Files>,
     /// The folder's name in the run's footprint.
     pub name: PathBuf,
     /// Whether this plugin's calls can change it, and so take turns.
     pub is_writable: bool,
+    /// The workspace's, if the folder is that or overlaps it.
+    pub gate: Option<Gate>,
 }
 
 impl Scope {
@@ -110,64 +122,97 @@ impl Scope {
         let disk = open(&area, at, create)?;
         let may_write = match at {
             DATA => Ok(()),
-            WORKSPACE if self.policy.workspace.as_ref().is_some_and(|workspace| workspace.read_only) => {
-                Err(ErrorKind::Denied
-                    .because("the workspace is read-only; the operator can remove `read_only` under [workspace]"))
-            }
+            WORKSPACE => self.check_not_read_only().and_then(|()| authority.check(Need::Folder(at, Access::Write))),
             _ => authority.check(Need::Folder(at, Access::Write)),
         };
-        let is_writable = may_write.is_ok();
-        let files: Box<dyn Files> = match may_write {
-            _ if self.read_only => Box::new(ReadOnly {
-                inner: disk,
-                refusal: FileError::denied(
-                    "the tool, or one that called it, declares itself read-only; its author must remove that",
-                ),
-            }),
-            Err(reason) => Box::new(ReadOnly { inner: disk, refusal: refused(reason) }),
-            Ok(()) => {
-                let chosen_root = self.chosen_root.clone().unwrap_or_default();
-                let quota = Quota(Arc::new(Account {
-                    disk,
-                    usage: shared_entry(&self.volumes.usage, (self.tenant.clone(), chosen_root.clone())),
-                    limit: self.limits.disk,
-                    policy: self.policy.clone(),
-                    tenant: self.tenant.clone(),
-                    chosen_root,
-                }));
-                match self.change_log(at, &area) {
-                    Some(log) => Box::new(Noted { inner: quota, log: log.into() }),
-                    None => Box::new(quota),
-                }
-            }
+        let workspace = match at {
+            DATA => None,
+            WORKSPACE => Some(area.clone()),
+            _ => self
+                .workspace()
+                .ok()
+                .filter(|root| root.path().starts_with(area.path()) || area.path().starts_with(root.path())),
         };
-        Ok(Mounted { files, name: area.name, is_writable })
+        let (is_writable, stage) = (may_write.is_ok(), self.stage.as_ref().filter(|_| at == WORKSPACE));
+        let refusal = match may_write {
+            _ if self.read_only => Some(FileError::denied(
+                "the tool, or one that called it, declares itself read-only; its author must remove that",
+            )),
+            Ok(()) if self.stage.is_some() && stage.is_none() && workspace.is_some() => Some(FileError::denied(
+                format!("{at} overlaps the workspace, whose changes are reviewed; write through {WORKSPACE} instead"),
+            )),
+            may_write => may_write.err().map(refused),
+        };
+        let mut files: Box<dyn Files> = match (stage, workspace.as_ref().and_then(|root| self.change_log(root, &area)))
+        {
+            (Some(stage), _) => {
+                let drafts = self.quota(open(&stage.drafts, at, true)?).into();
+                Box::new(Staged { real: disk.into(), drafts, stage: stage.clone() })
+            }
+            _ if refusal.is_some() => Box::new(disk),
+            (None, Some(log)) => Box::new(Noted { inner: self.quota(disk), log: log.into() }),
+            (None, None) => Box::new(self.quota(disk)),
+        };
+        if let Some(refusal) = refusal {
+            files = Box::new(ReadOnly { inner: files, refusal });
+        }
+        // What a caller holds open in the real workspace has nothing to do with a callee's view of it.
+        let name = stage.map_or(area.name, |stage| format!(".witfold/{}", stage.id()).into());
+        Ok(Mounted { files: files.into(), name, is_writable, gate: workspace.map(|root| self.gate(&root)) })
     }
 
-    pub(super) fn view(&self) -> FileResult<View> {
+    #[cfg(feature = "search")]
+    pub(super) fn real_view(&self) -> FileResult<View> {
         let authority = self.authority.as_ref().ok_or(Fault::BadHandle)?;
         let (area, create) = self.area(authority, WORKSPACE, Access::Read).map_err(refused)?;
+        let inner: Box<dyn Files> = Box::new(open(&area, WORKSPACE, create)?);
         Ok(View {
-            files: Box::new(ReadOnly { inner: open(&area, WORKSPACE, create)?, refusal: Fault::NotPermitted.into() }),
-            #[cfg(feature = "search")]
+            files: Box::new(ReadOnly { inner, refusal: Fault::NotPermitted.into() }),
+            gate: self.gate(&area),
             area,
-            #[cfg(feature = "search")]
             is_chosen: matches!(self.chosen_root, Ok(Some(_))),
         })
     }
 
-    fn workspace(&self) -> Result<Area> {
+    /// Staged changes need today's grant too.
+    pub(super) fn check_may_apply(&self) -> Result<()> {
+        let need = Need::Folder(WORKSPACE, Access::Write);
+        let revoked = self.authority.as_ref().filter(|authority| !authority.is_granted(need));
+        revoked.map_or(Ok(()), |authority| authority.check(need)).and_then(|()| self.check_not_read_only())
+    }
+
+    pub(super) fn workspace(&self) -> Result<Area> {
         self.policy.areas.workspace(&self.tenant, self.chosen_root.clone()?.as_deref())
     }
 
-    /// `None` where no search index can see what changes in `area`.
-    fn change_log(&self, at: &str, area: &Area) -> Option<ChangeLog> {
-        self.policy.search.as_ref().filter(|_| at != DATA)?;
-        let workspace = if at == WORKSPACE { area.clone() } else { self.workspace().ok()? };
-        let (root, folder) = (workspace.path(), area.path());
-        (root.starts_with(&folder) || folder.starts_with(&root)).then(|| {
-            ChangeLog::new(self.policy.areas.change_logs(), workspace.id(), root == folder, self.volumes.clone())
-        })
+    pub(super) fn gate(&self, workspace: &Area) -> Gate {
+        Gate::new(&self.policy.areas, &workspace.id())
+    }
+
+    /// For changes in `area`, which is the workspace or overlaps it. `None` where there is no search.
+    pub(super) fn change_log(&self, workspace: &Area, area: &Area) -> Option<ChangeLog> {
+        let logs = self.policy.search.as_ref().map(|_| self.policy.areas.change_logs())?;
+        Some(ChangeLog::new(logs, workspace.id(), workspace.path() == area.path(), self.volumes.clone()))
+    }
+
+    fn check_not_read_only(&self) -> Result<()> {
+        if self.policy.workspace.as_ref().is_some_and(|workspace| workspace.read_only) {
+            return Err(ErrorKind::Denied
+                .because("the workspace is read-only; the operator can remove `read_only` under [workspace]"));
+        }
+        Ok(())
+    }
+
+    fn quota(&self, disk: Disk) -> Quota {
+        let chosen_root = self.chosen_root.clone().unwrap_or_default();
+        Quota(Arc::new(Account {
+            disk,
+            usage: shared_entry(&self.volumes.usage, (self.tenant.clone(), chosen_root.clone())),
+            limit: self.limits.disk,
+            policy: self.policy.clone(),
+            tenant: self.tenant.clone(),
+            chosen_root,
+        }))
     }
 
     /// The folder, and whether to make it on first use.
@@ -192,11 +237,11 @@ impl Scope {
     }
 }
 
-fn refused(reason: Error) -> FileError {
+pub(super) fn refused(reason: Error) -> FileError {
     FileError::Refused(Fault::NotPermitted, reason)
 }
 
-fn open(area: &Area, at: &str, create: bool) -> FileResult<Disk> {
+pub(super) fn open(area: &Area, at: &str, create: bool) -> FileResult<Disk> {
     Disk::open_ambient(area, create).map_err(|error| {
         FileError::denied(format!(
             "the folder behind {at} cannot be opened ({}); the operator must check its path",

@@ -33,7 +33,7 @@ pub(super) struct Usage {
     measured: u64,
     measured_at: Option<Instant>,
     added: u64,
-    may_have_shrunk: bool,
+    pub may_have_shrunk: bool,
     /// A deleted file takes space while it is open, and no walk finds it.
     open: Vec<Weak<dyn OpenFile>>,
 }

@@ -9,7 +9,7 @@ pub(super) struct ReadOnly<T> {
     pub refusal: FileError,
 }
 
-impl<T: Files> Files for ReadOnly<T> {
+impl Files for ReadOnly<Box<dyn Files>> {
     fn open(&self, path: &str, mode: OpenMode) -> FileResult<(Arc<dyn OpenFile>, Stat)> {
         if mode.can_write() {
             return Err(self.refusal.clone());

@@ -1,7 +1,8 @@
 //! WASI has no file locks, so the calls of one plugin for one tenant take turns, across processes.
 
 use super::Volumes;
-use std::fs::{self, File, TryLockError};
+use super::gate::{is_taken, open_lock};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -48,12 +49,9 @@ impl Turn {
 async fn lock(path: &Path, shared: bool, volumes: &Volumes) -> io::Result<File> {
     // One call at a time asks the kernel, which keeps the order and bounds the waiting threads.
     let doorway = volumes.doorway(path).lock_owned().await;
-    let open = || File::options().read(true).append(true).create(true).open(path);
-    let file = open().or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()))?;
-    match if shared { file.try_lock_shared() } else { file.try_lock() } {
-        Ok(()) => return Ok(file),
-        Err(TryLockError::Error(error)) => return Err(error),
-        Err(TryLockError::WouldBlock) => {}
+    let file = open_lock(path)?;
+    if is_taken(if shared { file.try_lock_shared() } else { file.try_lock() })? {
+        return Ok(file);
     }
     // Not tokio's blocking pool, whose shutdown would wait for another process.
     let (sender, receiver) = oneshot::channel();

@@ -1,19 +1,18 @@
 //! The two ways of asking a person during a call: a request from the server, before 2026-07-28, and
 //! since then a result that the client answers by repeating the call.
 
-use super::server::{Exchange, Server, cancelled, is_stateless};
-use super::{forms, progress, results};
+use super::forms::{self, Filled};
+use super::server::{Exchange, Server, cancelled, is_stateless, takes_tasks};
+use super::{progress, results};
 use crate::store::StoredRun;
-use crate::tool::{Answer, Error, ErrorKind, Outcome, Result, RunId, Wait};
+use crate::tool::{Answer, Error, ErrorKind, Object, Outcome, Result, RunId, Wait, WaitKind};
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResponse, ElicitRequest, InputRequest, InputRequests, InputRequiredResult, InputResponses};
+use rmcp::model::{CallToolResponse, ElicitRequest, InputRequest, InputRequiredResult, InputResponses};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A client that fills in forms by itself would otherwise be asked for ever.
 const MAX_REFUSED_ANSWERS: u32 = 3;
-/// The key of the one question in `inputRequests`.
-const QUESTION: &str = "answer";
 
 type Response = Result<CallToolResponse, ErrorData>;
 
@@ -27,15 +26,18 @@ impl Server {
             };
             let leave_waiting =
                 |refused: Option<Error>| Ok(results::still_waiting(*run, waiting, refused.as_ref()).into());
+            // The caller is at hand for a question, whereas an approver may take days.
+            if takes_tasks(exchange) && !self.is_for_caller(waiting, exchange) {
+                return self.new_task(*run);
+            }
             if !self.can_ask(waiting, exchange) || refusals == MAX_REFUSED_ANSWERS {
                 return leave_waiting(refused);
             }
             if is_stateless(exchange) {
                 return Ok(self.input_required(waiting, None));
             }
-            let asking = exchange.peer.create_elicitation(forms::form(waiting, &self.context.tenant, refused.as_ref()));
             let answered = tokio::select! {
-                reply = asking => match reply.ok().and_then(|reply| forms::answer(waiting, reply)) {
+                answer = self.ask(waiting, refused.as_ref(), exchange) => match answer {
                     Some(answer) => self.answer(*run, waiting, answer, exchange).await,
                     None => return leave_waiting(None),
                 },
@@ -61,6 +63,21 @@ impl Server {
         }
     }
 
+    /// Sends the wait's forms one after another. `None` if one is dismissed.
+    async fn ask(&self, wait: &Wait, refused: Option<&Error>, exchange: &Exchange) -> Option<Answer> {
+        let mut replies = Object::new();
+        for (key, form) in forms::of(wait, &self.context.tenant, refused) {
+            let reply = exchange.peer.create_elicitation(form).await.ok()?;
+            replies.insert(key, serde_json::json!(reply));
+            match forms::read(wait, &replies) {
+                Filled::Answer(answer) => return Some(answer),
+                Filled::Dismissed => break,
+                Filled::Partly => {}
+            }
+        }
+        None
+    }
+
     /// A repeated call. Its state is the wait's id, which cannot be guessed and is answered once.
     pub(super) async fn continue_call(
         &self,
@@ -83,25 +100,32 @@ impl Server {
             return Ok(results::failure(&closed(&run)).into());
         };
         self.check_may_answer(wait, exchange)?;
-        let reply = responses.and_then(|mut responses| serde_json::from_value(responses.remove(QUESTION)?).ok());
-        let Some(reply) = reply else { return Ok(self.input_required(wait, None)) };
-        let Some(answer) = forms::answer(wait, reply) else {
-            return Ok(results::still_waiting(run.id, wait, None).into());
+        let answer = match forms::read(wait, &responses.into_iter().flatten().collect()) {
+            Filled::Answer(answer) => answer,
+            Filled::Dismissed => return Ok(results::still_waiting(run.id, wait, None).into()),
+            Filled::Partly => return Ok(self.input_required(wait, None)),
         };
-        match self.answer(run.id, wait, answer, exchange).await {
+        let answering = self.answer(run.id, wait, answer, exchange);
+        let answered = if takes_tasks(exchange) {
+            // The answer is stored before the first await, and the run goes on by itself.
+            let Ok(answered) = tokio::time::timeout(self.patience(tool), answering).await else {
+                return self.new_task(run.id);
+            };
+            answered
+        } else {
+            answering.await
+        };
+        match answered {
             Ok(outcome) => self.respond(tool, outcome, exchange).await,
             Err(error) if error.kind == ErrorKind::InvalidInput => Ok(self.input_required(wait, Some(&error))),
             Err(error) => Ok(results::failure(&error).into()),
         }
     }
 
-    pub(super) fn question(&self, key: &str, wait: &Wait, refused: Option<&Error>) -> InputRequests {
-        let form = forms::form(wait, &self.context.tenant, refused);
-        [(key.into(), InputRequest::Elicitation(ElicitRequest::new(form)))].into()
-    }
-
     fn input_required(&self, wait: &Wait, refused: Option<&Error>) -> CallToolResponse {
-        InputRequiredResult::new(Some(self.question(QUESTION, wait, refused)), Some(wait.id.clone())).into()
+        let forms = forms::of(wait, &self.context.tenant, refused).into_iter();
+        let requests = forms.map(|(key, form)| (key, InputRequest::Elicitation(ElicitRequest::new(form))));
+        InputRequiredResult::new(Some(requests.collect()), Some(wait.id.clone())).into()
     }
 
     /// A client that cancels now stops the run. One that only goes away lets it finish.
@@ -114,6 +138,10 @@ impl Server {
             None if self.closing.is_cancelled() => Err(ErrorKind::Cancelled.because("the client has gone")),
             None => self.host.cancel_as(&self.identity, run),
         }
+    }
+
+    pub(super) fn is_for_caller(&self, wait: &Wait, exchange: &Exchange) -> bool {
+        wait.kind == WaitKind::Question && self.can_ask(wait, exchange)
     }
 
     pub(super) fn can_ask(&self, wait: &Wait, exchange: &Exchange) -> bool {

@@ -1,11 +1,13 @@
 //! Waits as elicitation forms, and filled forms as answers.
 
-use crate::tool::{Answer, Error, Object, TenantId, Wait, WaitKind};
+use crate::tool::{Answer, Error, Object, TenantId, Wait};
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema};
 use serde_json::{Value, json};
 
-/// The one field of the form for an answer that is not a flat object.
+/// The key of a wait's only form, and its one field if the answer is not a flat object.
 const ANSWER: &str = "answer";
+/// Each form repeats the tool's message, so a tool must not choose how many there are.
+const MAX_FORMS: usize = 8;
 /// All that a form's field may say.
 const KEYWORDS: [&str; 14] = [
     "title",
@@ -24,13 +26,31 @@ const KEYWORDS: [&str; 14] = [
     "maxItems",
 ];
 
-/// `refused` is why the last answer was not taken.
-pub(super) fn form(wait: &Wait, tenant: &TenantId, refused: Option<&Error>) -> ElicitRequestParams {
+/// What a client's replies come to.
+pub(super) enum Filled {
+    Answer(Answer),
+    /// That is no decline: some clients do it whenever nobody looks.
+    Dismissed,
+    /// Some form has no reply.
+    Partly,
+}
+
+/// A wait's forms, by key. `refused` is why the last answer was not taken.
+pub(super) fn of(wait: &Wait, tenant: &TenantId, refused: Option<&Error>) -> Vec<(String, ElicitRequestParams)> {
     let refused = refused.map_or(String::new(), |error| {
         format!("That answer was refused: {}\n\n", crate::tool::text::one_line(&error.message))
     });
+    let form = |requested_schema, heading: &str| ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message: format!("{refused}{}{heading}", wait.account(tenant)),
+        requested_schema,
+    };
+    if let Some(parts) = parts(wait) {
+        let heading = |key: &str| format!("\n> ({})", crate::tool::text::one_line(key));
+        return parts.into_iter().map(|(key, schema)| (key.into(), form(schema, &heading(key)))).collect();
+    }
     let schema = wait.resume_schema.json();
-    let requested_schema = if wait.kind == WaitKind::Approval {
+    let requested_schema = if wait.kind.is_approved_or_declined() {
         let approve = json!({"type": "boolean", "title": "Approve", "default": true});
         let reason = json!({"type": "string", "title": "Reason, if you do not approve"});
         flat_form(&json!({"type": "object", "properties": {"approve": approve, "reason": reason}}))
@@ -38,21 +58,41 @@ pub(super) fn form(wait: &Wait, tenant: &TenantId, refused: Option<&Error>) -> E
         let as_text = json!({"type": "string", "description": format!("JSON that matches {schema}")});
         flat_form(schema).or_else(|| single_field(schema)).or_else(|| single_field(&as_text))
     };
-    ElicitRequestParams::FormElicitationParams {
-        meta: None,
-        message: format!("{refused}{}", wait.account(tenant)),
-        requested_schema: requested_schema.unwrap_or_else(|| ElicitationSchema::new(Default::default())),
-    }
+    vec![(ANSWER.into(), form(requested_schema.unwrap_or_else(|| ElicitationSchema::new(Default::default())), ""))]
 }
 
-/// `None` for a form that was dismissed. That is no decline: some clients do it whenever nobody looks.
-pub(super) fn answer(wait: &Wait, reply: ElicitResult) -> Option<Answer> {
+pub(super) fn keys(wait: &Wait) -> Vec<&str> {
+    parts(wait).map_or(vec![ANSWER], |parts| parts.into_iter().map(|(key, _)| key).collect())
+}
+
+/// An answer whose members are all flat objects has a form for each, under the member's name.
+fn parts(wait: &Wait) -> Option<Vec<(&str, ElicitationSchema)>> {
+    let members = wait.resume_schema.json()["properties"].as_object()?;
+    let parts = members.iter().map(|(name, member)| Some((name.as_str(), flat_form(member)?)));
+    parts.collect::<Option<Vec<_>>>().filter(|parts| (1..=MAX_FORMS).contains(&parts.len()))
+}
+
+/// `replies` holds elicitation results by their forms' keys. Declining one form declines the wait.
+pub(super) fn read(wait: &Wait, replies: &Object) -> Filled {
+    let reply = |key: &str| serde_json::from_value::<ElicitResult>(replies.get(key)?.clone()).ok();
+    let (keys, has_parts, mut whole) = (keys(wait), parts(wait).is_some(), Object::new());
+    for (key, reply) in keys.iter().filter_map(|&key| Some((key, reply(key)?))) {
+        if !has_parts || reply.action != ElicitationAction::Accept {
+            return answer(wait, reply).map_or(Filled::Dismissed, Filled::Answer);
+        }
+        whole.insert(key.into(), reply.content.unwrap_or_else(|| json!({})));
+    }
+    if whole.len() == keys.len() { Filled::Answer(Answer::Resume(whole.into())) } else { Filled::Partly }
+}
+
+/// `None` for a form that was dismissed.
+fn answer(wait: &Wait, reply: ElicitResult) -> Option<Answer> {
     let mut content = reply.content.unwrap_or_else(|| json!({}));
     let reason = content["reason"].as_str().filter(|reason| !reason.is_empty()).map(String::from);
     let schema = wait.resume_schema.json();
     match reply.action {
         ElicitationAction::Decline => Some(Answer::Decline(reason)),
-        ElicitationAction::Accept if wait.kind == WaitKind::Approval => {
+        ElicitationAction::Accept if wait.kind.is_approved_or_declined() => {
             let approves = matches!(content["approve"], Value::Null | Value::Bool(true));
             Some(if approves { Answer::Approve } else { Answer::Decline(reason) })
         }

@@ -13,18 +13,14 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::sync::{OnceCell, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-/// For a client that takes tasks, a call that runs longer than this becomes one.
-const TASK_AFTER: Duration = Duration::from_secs(2);
-
 pub(super) type Exchange = RequestContext<RoleServer>;
 
 /// A list of tools, and the context that it is for.
-type Listed = (Context, Vec<ToolSpec>);
+pub(super) type Listed = (Context, Vec<ToolSpec>);
 
 /// The list that a client was last given.
 pub(crate) type LastList = Arc<watch::Sender<Option<Listed>>>;
@@ -68,12 +64,13 @@ impl Server {
             Ok(context) => context,
             Err(error) => return Ok(results::failure(&error).into()),
         };
+        self.check_takes_tasks(tool, exchange).await?;
         let request = Request::new(tool, params.arguments.map_or(Value::Null, Value::Object)).context(context);
         let takes_tasks = takes_tasks(exchange);
         let started = progress::relay(exchange, |report| async move {
             let request = request.report_to(report);
             if takes_tasks {
-                self.host.start(request, TASK_AFTER).await
+                self.host.start(request, self.patience(tool)).await
             } else {
                 Started::Ended(self.host.call(request).await)
             }
@@ -81,7 +78,14 @@ impl Server {
         let started = exchange.ct.run_until_cancelled(started).await.ok_or_else(cancelled)?;
         match started {
             Started::Running(run) => self.new_task(run),
-            Started::Ended(Outcome::Waiting { run, .. }) if takes_tasks => self.new_task(run),
+            // A client that knows the tool's question may answer it in advance, but never an approval.
+            Started::Ended(Outcome::Waiting { waiting, .. })
+                if params.input_responses.is_some()
+                    && is_stateless(exchange)
+                    && self.is_for_caller(&waiting, exchange) =>
+            {
+                Box::pin(self.continue_call(tool, &waiting.id, params.input_responses, exchange)).await
+            }
             Started::Ended(outcome @ Outcome::Waiting { .. }) => Box::pin(self.respond(tool, outcome, exchange)).await,
             Started::Ended(outcome) => results::of_call(self, tool, outcome, exchange).await.map(Into::into),
         }
@@ -126,7 +130,7 @@ impl Server {
         }
     }
 
-    async fn list(&self, exchange: &Exchange) -> Result<Listed, ErrorData> {
+    pub(super) async fn list(&self, exchange: &Exchange) -> Result<Listed, ErrorData> {
         let context = context::of_request(&self.context, exchange).map_err(results::protocol_error)?;
         let tools = self.host.list_for(&context).await.map_err(results::protocol_error)?;
         Ok((context, tools))
@@ -211,7 +215,7 @@ pub(super) fn is_stateless(exchange: &Exchange) -> bool {
     exchange.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
 }
 
-fn takes_tasks(exchange: &Exchange) -> bool {
+pub(super) fn takes_tasks(exchange: &Exchange) -> bool {
     is_stateless(exchange) && exchange.client_capabilities().is_some_and(|client| client.supports_tasks())
 }
 

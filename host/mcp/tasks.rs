@@ -1,22 +1,47 @@
 //! The tasks extension. A task is a stored run, so it outlives this process.
 
-use super::results::protocol_error;
-use super::server::{Exchange, Server};
-use super::{forms, results};
+use super::forms::{self, Filled};
+use super::results::{self, protocol_error};
+use super::server::{Exchange, Server, is_stateless, takes_tasks};
 use crate::store::StoredRun;
-use crate::tool::{ErrorKind, Outcome, RunId};
+use crate::tool::{ErrorKind, Object, Outcome, RunId, ToolSpec, Wait};
 use rmcp::ErrorData;
 use rmcp::model::{
-    CallToolResponse, CreateTaskResult, DetailedTask, GetTaskResult, InputResponses, Task, TaskPayload, TaskStatus,
+    CallToolResponse, ClientCapabilities, CreateTaskResult, DetailedTask, ElicitRequest, ElicitResult, GetTaskResult,
+    InputRequest, InputResponses, Task, TaskPayload, TaskStatus,
 };
 use serde_json::{Value, json};
 use std::time::Duration;
 
+/// For a client that takes tasks, a call that runs longer than this becomes one.
+const TASK_AFTER: Duration = Duration::from_secs(2);
+/// In a tool's `_meta`. With `preferred` a call is a task at once, and with `required` only ever a task.
+const TASK_KEY: &str = "witfold/task";
 const POLL_MILLIS: u64 = 500;
 /// How long an update waits for the resumed run, which goes on afterwards.
 const UPDATE_PATIENCE: Duration = Duration::from_millis(500);
 
 impl Server {
+    /// How long a call of the tool runs before it becomes a task.
+    pub(super) fn patience(&self, tool: &str) -> Duration {
+        let is_long = |spec: &ToolSpec| matches!(task_support(spec), Some("preferred" | "required"));
+        if self.host.with_spec(tool, is_long) == Some(true) { Duration::ZERO } else { TASK_AFTER }
+    }
+
+    /// Older revisions have no such refusal, so there the request stays open.
+    pub(super) async fn check_takes_tasks(&self, tool: &str, exchange: &Exchange) -> Result<(), ErrorData> {
+        let is_required = self.host.with_spec(tool, |spec| task_support(spec) == Some("required")) == Some(true);
+        if is_required && is_stateless(exchange) && !takes_tasks(exchange) {
+            // The refusal must not give a hidden tool away.
+            let (_, tools) = Box::pin(self.list(exchange)).await?;
+            if tools.iter().any(|spec| spec.name == tool) {
+                let tasks = ClientCapabilities::builder().enable_tasks().build();
+                return Err(ErrorData::missing_required_client_capability(tasks));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn new_task(&self, run: RunId) -> Result<CallToolResponse, ErrorData> {
         Ok(CreateTaskResult::new(summary(&self.own_run(&run.to_string())?)).into())
     }
@@ -24,15 +49,27 @@ impl Server {
     pub(super) async fn task(&self, id: &str, exchange: &Exchange) -> Result<GetTaskResult, ErrorData> {
         let run = self.own_run(id)?;
         let payload = match (&run.outcome, run.open_wait()) {
-            // The wait's id is the key, so that a late update cannot answer the next question.
             (_, Some(wait)) if self.can_ask(wait, exchange) => {
-                TaskPayload::InputRequired { input_requests: self.question(&wait.id, wait, None) }
+                // A whole draft is left only by a host that died before it stored the answer.
+                let is_whole = run.draft.len() == forms::keys(wait).len();
+                let requests = forms::of(wait, &self.context.tenant, None)
+                    .into_iter()
+                    .filter(|(key, _)| is_whole || !run.draft.contains_key(key))
+                    .map(|(key, form)| (task_key(wait, &key), InputRequest::Elicitation(ElicitRequest::new(form))));
+                TaskPayload::InputRequired { input_requests: requests.collect() }
             }
             (None | Some(Outcome::Waiting { .. }), _) => TaskPayload::Working,
             (Some(Outcome::Failed { error, .. }), _) if error.kind == ErrorKind::Cancelled => TaskPayload::Cancelled,
-            (Some(ended), _) => match json!(results::of_outcome(self, &run.tool, ended.clone(), exchange).await) {
-                Value::Object(result) => TaskPayload::Completed { result },
-                _ => return Err(ErrorData::internal_error("a result is no object", None)),
+            // The tool gave no result, not even an error of its own.
+            (Some(Outcome::Failed { error, .. }), _)
+                if matches!(error.kind, ErrorKind::Crashed | ErrorKind::Interrupted) =>
+            {
+                TaskPayload::Failed {
+                    error: object(json!(ErrorData::internal_error(format!("{}: {error}", error.kind), None)))?,
+                }
+            }
+            (Some(ended), _) => TaskPayload::Completed {
+                result: object(json!(results::of_outcome(self, &run.tool, ended.clone(), exchange).await))?,
             },
         };
         Ok(GetTaskResult::new(DetailedTask::new(summary(&run), payload)))
@@ -46,16 +83,32 @@ impl Server {
         exchange: &Exchange,
     ) -> Result<(), ErrorData> {
         let run = self.own_run(id)?;
-        let Some((wait, reply)) = run.open_wait().and_then(|wait| Some((wait, responses.remove(&wait.id)?))) else {
+        let Some(wait) = run.open_wait() else { return Ok(()) };
+        let take = |key: &str| Some((key.to_owned(), responses.remove(&task_key(wait, key))?));
+        let replies: Object = forms::keys(wait).into_iter().filter_map(take).collect();
+        if replies.is_empty() {
             return Ok(());
-        };
+        }
         self.check_may_answer(wait, exchange)?;
-        let reply = serde_json::from_value(reply).map_err(|error| {
-            ErrorData::invalid_params(format!("the response is no elicitation result: {error}"), None)
-        })?;
-        let Some(answer) = forms::answer(wait, reply) else { return Ok(()) };
+        for reply in replies.values() {
+            serde_json::from_value::<ElicitResult>(reply.clone()).map_err(|error| {
+                ErrorData::invalid_params(format!("the response is no elicitation result: {error}"), None)
+            })?;
+        }
+        let filled = match forms::read(wait, &replies) {
+            Filled::Partly => {
+                let draft = self.host.change_draft(&self.identity, &wait.id, |draft| draft.extend(replies.clone()));
+                forms::read(wait, &draft.map_err(protocol_error)?)
+            }
+            filled => filled,
+        };
+        let Filled::Answer(answer) = filled else { return Ok(()) };
         match tokio::time::timeout(UPDATE_PATIENCE, self.host.answer_as(&self.identity, &wait.id, answer)).await {
-            Ok(Err(error)) if error.kind != ErrorKind::Conflict => Err(protocol_error(error)),
+            Ok(Err(error)) if error.kind != ErrorKind::Conflict => {
+                // Any part may be the wrong one, so all are asked for again.
+                self.host.change_draft(&self.identity, &wait.id, Object::clear).map_err(protocol_error)?;
+                Err(protocol_error(error))
+            }
             _ => Ok(()),
         }
     }
@@ -75,6 +128,23 @@ impl Server {
             Err(error) if error.kind != ErrorKind::NotFound => Err(protocol_error(error)),
             _ => Err(ErrorData::invalid_params("there is no such task", None)),
         }
+    }
+}
+
+fn task_support(spec: &ToolSpec) -> Option<&str> {
+    spec.options.meta.get(TASK_KEY)?.as_str()
+}
+
+/// It holds the wait's id, so that a late update cannot answer the next question.
+fn task_key(wait: &Wait, form: &str) -> String {
+    format!("{}.{form}", wait.id)
+}
+
+fn object(value: Value) -> Result<Object, ErrorData> {
+    if let Value::Object(object) = value {
+        Ok(object)
+    } else {
+        Err(ErrorData::internal_error("a result is no object", None))
     }
 }
 

@@ -3,11 +3,16 @@
 use super::project::PRIVATE;
 use super::workspace::WorkspaceSettings;
 use super::{Access, Mount, Project};
-use crate::tool::{ErrorKind, Result, TenantId};
+use crate::tool::{ErrorKind, Result, RunId, TenantId};
 use sha2::{Digest, Sha256};
 use std::path::{Component, Path, PathBuf};
 
 const TENANT: &str = "{tenant}";
+
+// Folders of the host's own, with a folder for each tenant.
+const DATA: &str = "data";
+const STAGED: &str = "staged";
+const CONFLICTS: &str = "conflicts";
 
 /// A host folder that one tenant may use.
 #[derive(Clone, Debug)]
@@ -105,14 +110,51 @@ impl Areas {
 
     /// A plugin's private folder for one tenant.
     pub fn data(&self, plugin: &str, tenant: &TenantId) -> Area {
-        let name = data_root(tenant).join(plugin);
+        self.own(DATA, tenant, plugin)
+    }
+
+    /// Where one stage of a run keeps what it has written.
+    pub fn drafts(&self, tenant: &TenantId, run: RunId, stage: &str) -> Area {
+        self.own(STAGED, tenant, &format!("{run}/{stage}"))
+    }
+
+    /// Where a run's files are kept if they could not be applied.
+    pub fn conflicts(&self, tenant: &TenantId, run: RunId) -> Area {
+        self.own(CONFLICTS, tenant, &run.to_string())
+    }
+
+    /// Those of all tenants' drafts, and of their conflicts.
+    pub fn staging_folders(&self) -> (PathBuf, PathBuf) {
+        (self.private(STAGED), self.private(CONFLICTS))
+    }
+
+    /// The files whose locks keep calls and the applying of changes apart.
+    pub fn gates(&self) -> PathBuf {
+        self.private("gates")
+    }
+
+    /// The records of changes that are being applied.
+    pub fn applying(&self) -> PathBuf {
+        self.private("applying")
+    }
+
+    pub fn project(&self) -> &Path {
+        &self.project
+    }
+
+    fn private(&self, name: &str) -> PathBuf {
+        [&self.project, Path::new(PRIVATE), Path::new(name)].iter().collect()
+    }
+
+    fn own(&self, kind: &str, tenant: &TenantId, rest: &str) -> Area {
+        let name: PathBuf = [PRIVATE, kind, &tenant.folder_name(), rest].iter().collect();
         Area { anchor: self.project.join(&name), below: PathBuf::new(), name }
     }
 
     /// The file whose lock is a plugin's turn. Where tenants share a folder, they share the turn.
     pub fn turn(&self, plugin: &str, tenant: Option<&TenantId>) -> PathBuf {
         let holder = tenant.map_or(".shared".into(), TenantId::folder_name);
-        self.project.join(PRIVATE).join("turns").join(holder).join(plugin)
+        self.private("turns").join(holder).join(plugin)
     }
 
     pub fn is_workspace_shared(&self) -> bool {
@@ -124,7 +166,7 @@ impl Areas {
         let writable = self.templates.iter().filter(|template| template.writable);
         let areas = writable.filter_map(|template| self.area(template, tenant).ok());
         let mut folders: Vec<_> = areas.chain(self.workspace(tenant, chosen_root)).map(|area| area.path()).collect();
-        folders.push(self.project.join(data_root(tenant)));
+        folders.extend([DATA, STAGED, CONFLICTS].map(|kind| self.own(kind, tenant, "").anchor));
         folders.sort();
         folders.dedup_by(|inner, outer| inner.starts_with(outer));
         folders
@@ -216,10 +258,6 @@ impl Areas {
         }
         Ok(())
     }
-}
-
-fn data_root(tenant: &TenantId) -> PathBuf {
-    [PRIVATE, "data", &tenant.folder_name()].iter().collect()
 }
 
 /// An absolute path with its links resolved, as far as it exists.

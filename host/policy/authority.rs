@@ -1,8 +1,11 @@
 //! What a plugin may do: all that it requests and is also granted.
 
 use super::grant::GuestFolder;
-use super::{Grant, Mount, Need, Requests, WORKSPACE};
+use super::{Access, DATA, Grant, Mount, Need, Requests, WORKSPACE};
 use crate::tool::{ErrorKind, Result};
+
+/// The built-in tools act as one plugin. No plugin can have this name.
+pub(crate) const BUILT_IN: &str = ".workspace";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Authority {
@@ -21,6 +24,25 @@ impl Authority {
 
     pub fn is_granted(&self, need: Need) -> bool {
         self.grant.covers(need) && self.was_granted(need)
+    }
+
+    /// Whether the call's changes to the workspace are staged, with those of the tools that it calls.
+    pub fn is_reviewed(&self) -> bool {
+        [&self.grant, self.first_grant()].iter().any(|grant| grant.workspace == Some(Access::Review))
+    }
+
+    /// The effects that a plugin can have although it is reviewed.
+    pub fn beyond_review(&self) -> Vec<String> {
+        let describe = |need| match need {
+            Need::Folder(at, Access::Write) if at != WORKSPACE && self.allows(need) => Some(need.to_string()),
+            Need::Http(_) if self.requests.as_ref().is_none_or(|requests| !requests.http.is_empty()) => {
+                Some(need.to_string())
+            }
+            Need::Call { .. } => Some(format!("{need}, whose effects outside the workspace are real at once")),
+            _ => None,
+        };
+        let data = (self.plugin != BUILT_IN).then(|| format!("write in its private {DATA}"));
+        self.first_grant().items().filter_map(describe).chain(data).collect()
     }
 
     /// The settings that the run began with, so that they are the same on replay.

@@ -5,18 +5,17 @@ use super::deployment::{ServeSettings, StoreSettings, TelemetrySettings};
 use super::grant::check_pattern;
 use super::limits::{LimitSettings, duration};
 use super::project::config_error;
-use super::rule::Rule;
+use super::rule::{Condition, Rule};
 use super::toolsets::Toolset;
 use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
-use super::{Access, Areas, Grant, Limits, Mount, Project};
+use super::{Access, Areas, BUILT_IN, Grant, Limits, Mount, Project};
 use super::{HttpRule, ServerSettings, Template};
 use crate::tool::{Context, ErrorKind, Result, check_name};
 use bytesize::ByteSize;
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
-use std::sync::Arc;
 use std::time::Duration;
 
 /// A checked `witfold.toml`.
@@ -178,7 +177,11 @@ pub(crate) struct PluginSettings {
     /// For a command, which has none of its own.
     pub description: Option<String>,
     pub sha256: Option<String>,
+    /// Where `witfold update` looks.
+    pub source: Option<String>,
     pub concurrent: bool,
+    /// Which of its reviewed changes need no person.
+    auto_apply: Condition,
 }
 
 impl PluginSettings {
@@ -212,35 +215,13 @@ impl PluginSettings {
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ToolSettings {
-    pub approval: Option<Approval>,
+    pub approval: Option<Condition>,
     pub enabled: bool,
 }
 
 impl Default for ToolSettings {
     fn default() -> Self {
         Self { approval: None, enabled: true }
-    }
-}
-
-/// When the operator wants a call held.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Approval {
-    #[default]
-    Never,
-    Always,
-    When(Arc<Rule>),
-}
-
-impl<'de> Deserialize<'de> for Approval {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        match toml::Value::deserialize(from)? {
-            toml::Value::Boolean(true) => Ok(Self::Always),
-            toml::Value::Boolean(false) => Ok(Self::Never),
-            rule @ toml::Value::String(_) => {
-                Ok(Self::When(Rule::deserialize(rule).map_err(|error| de::Error::custom(error.message()))?.into()))
-            }
-            _ => Err(de::Error::custom("`approval` is true, false or a CEL rule in quotes")),
-        }
     }
 }
 
@@ -256,10 +237,10 @@ impl Policy {
             added.map_err(|error| config_error(error.about(format_args!("[plugins.{name}]"))))?;
         }
         areas.check_apart().map_err(config_error)?;
-        let keys_in_rules = file.tools.values().flat_map(|tool| match &tool.approval {
-            Some(Approval::When(rule)) => rule.context_keys(),
-            _ => Vec::new(),
-        });
+        let conditions = (file.tools.values().flat_map(|tool| &tool.approval))
+            .chain(file.plugins.values().map(|plugin| &plugin.auto_apply))
+            .chain(file.workspace.iter().map(|workspace| &workspace.auto_apply));
+        let keys_in_rules = conditions.flat_map(Condition::context_keys);
         Ok(Self {
             keys_in_rules: keys_in_rules
                 .chain(file.toolsets.values().flat_map(|it| &it.when).flat_map(Rule::context_keys))
@@ -287,6 +268,11 @@ impl Policy {
         self.plugins.get(name).unwrap_or(&NOTHING)
     }
 
+    /// Those that have a table.
+    pub fn plugin_names(&self) -> impl Iterator<Item = &String> {
+        self.plugins.keys()
+    }
+
     /// Those of a plugin or a server.
     pub fn limits(&self, source: Option<&str>) -> Limits {
         let own = |name| self.servers.get(name).map_or(&self.plugin(name).limits, |server| &server.limits);
@@ -300,7 +286,6 @@ impl Policy {
     }
 
     /// The longest time limit of any plugin or server.
-    #[cfg(feature = "server")]
     pub fn longest_call(&self) -> Duration {
         self.all_limits().map(|limits| limits.time).max().unwrap_or_default()
     }
@@ -342,16 +327,32 @@ impl Policy {
     }
 
     /// A rule that fails to evaluate holds the call.
-    pub fn holds(&self, approval: &Approval, input: &Value, context: &Context) -> bool {
+    pub fn holds(&self, approval: &Condition, input: &Value, context: &Context) -> bool {
         match approval {
-            Approval::Never => false,
-            Approval::Always => true,
-            Approval::When(rule) => self.evaluate(rule, input, context) != Some(false),
+            Condition::Never => false,
+            Condition::Always => true,
+            Condition::When(rule) => self.evaluate(rule, input, &Value::Null, context) != Some(false),
         }
     }
 
-    pub(super) fn evaluate(&self, rule: &Rule, input: &Value, context: &Context) -> Option<bool> {
-        rule.evaluate(input, context.merged(|key| self.trusts(key)), context.tenant.as_str())
+    /// A rule that fails to evaluate leaves the changes to a person.
+    pub fn applies_unasked(
+        &self,
+        plugin: &str,
+        input: &Value,
+        context: &Context,
+        changes: impl FnOnce() -> Value,
+    ) -> bool {
+        let built_in = self.workspace.as_ref().filter(|_| plugin == BUILT_IN).map(|workspace| &workspace.auto_apply);
+        match built_in.unwrap_or(&self.plugin(plugin).auto_apply) {
+            Condition::Never => false,
+            Condition::Always => true,
+            Condition::When(rule) => self.evaluate(rule, input, &changes(), context) == Some(true),
+        }
+    }
+
+    pub(super) fn evaluate(&self, rule: &Rule, input: &Value, changes: &Value, context: &Context) -> Option<bool> {
+        rule.evaluate(input, changes, context.merged(|key| self.trusts(key)), context.tenant.as_str())
     }
 
     fn trusts(&self, key: &str) -> bool {

@@ -61,22 +61,19 @@ impl ServeSettings {
         if self.hosts.iter().any(|name| Host::parse(name).is_err() || name.contains('*')) {
             return refuse("`hosts` holds whole names, with no scheme or port");
         }
-        if self.jwt.as_ref().is_some_and(|jwt| !is_protected(&jwt.jwks)) {
+        if self.jwt.as_ref().is_some_and(|jwt| jwt.jwks.scheme() != "https" && !is_loopback(&jwt.jwks)) {
             return refuse("`jwks` must be an https URL, as whoever changes the keys on their way can sign in");
         }
         Ok(())
     }
 }
 
-/// Whether nobody on the network can change what comes from there.
-pub(crate) fn is_protected(url: &Url) -> bool {
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    url.scheme() == "https" || url.scheme() == "http" && is_loopback
+        host => host == Some(Host::Domain("localhost")),
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -20,8 +20,17 @@ pub enum Access {
     /// Read and list.
     #[default]
     Read,
+    /// As `write`, but the changes are staged until they are approved. For the workspace only.
+    Review,
     /// Also create, change and delete.
     Write,
+}
+
+impl Access {
+    /// To a plugin, review is the same as writing.
+    fn includes(self, needed: Self) -> bool {
+        self != Self::Read || needed == Self::Read
+    }
 }
 
 impl fmt::Display for Access {
@@ -159,9 +168,9 @@ impl GuestFolder for MountRequest {
 impl<M: GuestFolder, E: Settings> Capabilities<M, E> {
     pub(crate) fn covers(&self, need: Need) -> bool {
         match need {
-            Need::Folder(WORKSPACE, access) => self.workspace >= Some(access),
+            Need::Folder(WORKSPACE, access) => self.workspace.is_some_and(|most| most.includes(access)),
             Need::Folder(at, access) => {
-                self.mounts.iter().map(M::place).any(|(place, most)| place == at && most >= access)
+                self.mounts.iter().map(M::place).any(|(place, most)| place == at && most.includes(access))
             }
             Need::Context(key) => self.context.iter().any(|listed| listed == key),
             Need::Messages => self.messages,
@@ -191,7 +200,10 @@ impl<M: GuestFolder, E: Settings> Capabilities<M, E> {
     /// Refuses places and patterns that could never work.
     pub(crate) fn check(&self) -> Result<()> {
         let mut taken = vec![DATA, WORKSPACE];
-        for (at, _) in self.mounts.iter().map(M::place) {
+        for (at, access) in self.mounts.iter().map(M::place) {
+            if access == Access::Review {
+                return Err(invalid(format!("only the workspace can be reviewed; give {at:?} \"read\" or \"write\"")));
+            }
             let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(char::is_control);
             if !at.strip_prefix('/').is_some_and(|parts| parts.split('/').all(is_plain)) {
                 return Err(invalid(format!("a mount's `at` is an absolute path such as \"/docs\", not {at:?}")));
@@ -234,6 +246,7 @@ impl fmt::Display for Need<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(at, Access::Read) => write!(f, "read {}", one_line(at)),
+            Self::Folder(at, Access::Review) => write!(f, "write in {}, once the changes are approved", one_line(at)),
             Self::Folder(at, Access::Write) => write!(f, "write in {}", one_line(at)),
             Self::Context(key) => write!(f, "read the context key {key:?}"),
             Self::Messages => write!(f, "read the agent's messages"),

@@ -19,9 +19,10 @@ pub(crate) mod workspace;
 pub use self::http::HttpRule;
 pub(crate) use self::http::is_public;
 pub(crate) use areas::{Area, Areas};
-pub(crate) use authority::Authority;
-pub(crate) use config::{Approval, HostSettings, Policy};
+pub(crate) use authority::{Authority, BUILT_IN};
+pub(crate) use config::{HostSettings, Policy};
 pub(crate) use credential::{Piece, Template};
+pub(crate) use deployment::is_loopback;
 #[cfg(feature = "server")]
 pub(crate) use deployment::{JwtSettings, ServeSettings};
 use grant::names_tool;
@@ -32,5 +33,6 @@ pub(crate) use limits::Limits;
 pub(crate) use project::Project;
 #[cfg(feature = "local-embeddings")]
 pub(crate) use project::user_cache;
+pub(crate) use rule::Condition;
 pub(crate) use servers::ServerSettings;
 pub(crate) use toolsets::Visibility;

@@ -11,9 +11,37 @@ use std::time::Duration;
 
 /// A rule that loops over a caller's lists must not stall the host.
 const EVALUATION_TIME: Duration = Duration::from_millis(250);
-const VARIABLES: [&str; 3] = ["input", "context", "tenant"];
+const VARIABLES: [&str; 4] = ["input", "changes", "context", "tenant"];
 
 static STANDARD_LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+
+/// `true`, `false` or a rule.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Condition {
+    #[default]
+    Never,
+    Always,
+    When(Arc<Rule>),
+}
+
+impl<'de> Deserialize<'de> for Condition {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match toml::Value::deserialize(from)? {
+            toml::Value::Boolean(true) => Ok(Self::Always),
+            toml::Value::Boolean(false) => Ok(Self::Never),
+            rule @ toml::Value::String(_) => {
+                Ok(Self::When(Rule::deserialize(rule).map_err(|error| de::Error::custom(error.message()))?.into()))
+            }
+            _ => Err(de::Error::custom("this is true, false or a CEL rule in quotes")),
+        }
+    }
+}
+
+impl Condition {
+    pub(super) fn context_keys(&self) -> Vec<String> {
+        if let Self::When(rule) = self { rule.context_keys() } else { Vec::new() }
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -26,7 +54,7 @@ impl Rule {
         let references = program.references();
         if !VARIABLES.iter().any(|name| references.has_variable(name)) {
             return Err(
-                "a rule reads `input`, `context` or `tenant`; for a fixed answer, write true or false without quotes"
+                "a rule reads `input`, `context`, `tenant` or `changes`; for a fixed answer, write true or false without quotes"
                     .into(),
             );
         }
@@ -34,11 +62,11 @@ impl Rule {
     }
 
     /// `None` if the rule fails to evaluate, or gives anything but a boolean.
-    pub fn evaluate(&self, input: &Value, context: Object, tenant: &str) -> Option<bool> {
+    pub fn evaluate(&self, input: &Value, changes: &Value, context: Object, tenant: &str) -> Option<bool> {
         let deadline = Deadline::after(EVALUATION_TIME);
         let mut scope = cel::Context::with_env(STANDARD_LIBRARY.clone());
         scope.set_interrupt(&deadline);
-        let values = [to_cel(input), to_cel(&context.into()), tenant.into()];
+        let values = [to_cel(input), to_cel(changes), to_cel(&context.into()), tenant.into()];
         for (name, value) in VARIABLES.into_iter().zip(values) {
             scope.add_variable_from_value(name, value);
         }

@@ -37,7 +37,10 @@ impl Policy {
                 .because(format!("there is no toolset {unknown:?}; witfold.toml has: {known}")));
         }
         let is_on = |toolset: &Toolset| {
-            toolset.when.as_ref().is_none_or(|rule| self.evaluate(rule, &Value::Null, context) == Some(true))
+            toolset
+                .when
+                .as_ref()
+                .is_none_or(|rule| self.evaluate(rule, &Value::Null, &Value::Null, context) == Some(true))
         };
         Ok(Visibility {
             toolsets: self.toolsets.iter().map(|(name, it)| (it, is_on(it), chosen.contains(name))).collect(),

@@ -1,5 +1,6 @@
 //! The tables of `witfold.toml` that switch on the built-in tools.
 
+use super::Condition;
 use crate::tool::Schema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -19,11 +20,20 @@ pub(crate) struct WorkspaceSettings {
     pub shared: bool,
     /// Holds for plugins too, whatever they are granted.
     pub read_only: bool,
+    /// Whether the file tools' changes are staged.
+    pub review: bool,
+    pub auto_apply: Condition,
 }
 
 impl Default for WorkspaceSettings {
     fn default() -> Self {
-        Self { root: "workspaces/{tenant}".into(), shared: false, read_only: false }
+        Self {
+            root: "workspaces/{tenant}".into(),
+            shared: false,
+            read_only: false,
+            review: false,
+            auto_apply: Condition::Never,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is kept of a run. These types are part of the store's format.
 
-use crate::tool::{Answer, ErrorKind, Outcome, RunId, TenantId, Wait, WaitKind};
+use crate::tool::{Answer, ErrorKind, Object, Outcome, RunId, TenantId, Wait, WaitKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::fmt;
@@ -62,6 +62,8 @@ pub struct StoredRun {
     pub answer: Option<Answer>,
     /// What has happened to it, oldest first.
     pub timeline: Vec<Moment>,
+    /// The parts of an answer that have come so far.
+    pub(crate) draft: Object,
     /// The plugins that it has waited in.
     pub(crate) plugins: Vec<PluginVersion>,
     /// Of a call with an idempotency key: what a retry must repeat.

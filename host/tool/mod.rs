@@ -1,5 +1,6 @@
 //! What a tool is: its spec and schemas, who calls it, and how a call ends.
 
+mod changes;
 mod context;
 mod definition;
 mod error;
@@ -14,6 +15,7 @@ pub(crate) mod text;
 mod tls;
 mod wait;
 
+pub use changes::{ChangeKind, ChangedFile, Changes, NotShown};
 pub use context::{AgentContext, Context, McpContext, WorkflowContext};
 pub use definition::Format;
 pub(crate) use definition::RESULT_KEY;

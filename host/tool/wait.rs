@@ -1,7 +1,7 @@
 //! What a run waits for, and the answers that end a wait.
 
 use super::text::{one_line, printable};
-use super::{ErrorKind, Result, Schema, TenantId};
+use super::{Changes, ErrorKind, Result, Schema, TenantId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;
@@ -15,9 +15,9 @@ pub struct Wait {
     pub id: String,
     /// Why the run waits.
     pub kind: WaitKind,
-    /// The host's words for an approval, and otherwise the tool's.
+    /// The host's words for an approval or changes, and otherwise the tool's.
     pub message: String,
-    /// What the tool passed to `suspend`.
+    /// What the tool passed to `suspend`, or the [`Changes`].
     pub payload: Value,
     /// What the answer must look like.
     pub resume_schema: Schema,
@@ -39,8 +39,17 @@ pub enum WaitKind {
     Approval,
     /// The tool suspended.
     Input,
+    /// The tool has ended, and its file changes are staged.
+    Changes,
     /// The tool asks its user.
     Question,
+}
+
+impl WaitKind {
+    /// Whether the answer is yes or no, and not a value.
+    pub fn is_approved_or_declined(self) -> bool {
+        matches!(self, Self::Approval | Self::Changes)
+    }
 }
 
 impl fmt::Display for WaitKind {
@@ -53,7 +62,7 @@ impl fmt::Display for WaitKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
-    /// Lets a held call run.
+    /// Lets a held call run, or applies staged changes.
     Approve,
     /// Refuses any kind of wait, with a reason or without.
     Decline(Option<String>),
@@ -69,10 +78,13 @@ impl Wait {
         let need = match self.kind {
             WaitKind::Approval => "needs approval before it runs",
             WaitKind::Input => "is suspended and needs an answer",
+            WaitKind::Changes => "has changed files, and the changes need approval before they are real",
             WaitKind::Question => "has a question",
         };
         let mut account = format!("{tool} {need}.\nTenant: {tenant}\nInput: {input}");
-        if self.kind != WaitKind::Approval {
+        if let Some(changes) = self.changes() {
+            account.push_str(&format!("\n{changes}"));
+        } else if self.kind != WaitKind::Approval {
             account.push_str("\nThe tool says (witfold has not checked this):");
             let payload = (!self.payload.is_null()).then(|| self.payload.to_string());
             for line in self.message.lines().chain(payload.as_deref()) {
@@ -82,14 +94,19 @@ impl Wait {
         account
     }
 
+    /// The payload, if this wait is for staged changes.
+    pub fn changes(&self) -> Option<Changes> {
+        (self.kind == WaitKind::Changes).then(|| Changes::deserialize(&self.payload).ok())?
+    }
+
     /// The answer as the tool will get it, if it is one that this wait takes.
     pub(crate) fn accept(&self, answer: Answer) -> Result<Answer> {
         let refuse = |advice: &str| {
             Err(ErrorKind::InvalidInput.because(format!("this wait is of kind {}: {advice}", self.kind)))
         };
-        match (self.kind, answer) {
-            (WaitKind::Approval, Answer::Resume(_)) => refuse("approve or decline it"),
-            (WaitKind::Input | WaitKind::Question, Answer::Approve) => refuse("resume it with a value, or decline it"),
+        match (self.kind.is_approved_or_declined(), answer) {
+            (true, Answer::Resume(_)) => refuse("approve or decline it"),
+            (false, Answer::Approve) => refuse("resume it with a value, or decline it"),
             (_, Answer::Resume(mut value)) => {
                 self.resume_schema.repair(&mut value);
                 self.resume_schema.validate(&value, ErrorKind::InvalidInput, "the answer")?;

@@ -29,3 +29,14 @@ fn catch(nested: Nested, cx: Context) -> Result<Value> {
 fn launder(nested: Nested, cx: Context) -> Result<Value> {
     call(nested, cx)
 }
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Several {
+    calls: Vec<Nested>,
+}
+
+/// Calls the tools one after another, and returns their outputs.
+#[tool]
+fn each(several: Several, cx: Context) -> Result<Vec<Value>> {
+    several.calls.iter().map(|nested| cx.call(&nested.tool, &nested.input)).collect()
+}

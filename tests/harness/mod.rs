@@ -2,11 +2,17 @@
 
 mod mcp;
 mod mock;
+mod postgres;
 pub mod programs;
+mod registry;
+mod server;
 pub mod wat;
 
 pub use mcp::Client;
 pub use mock::{Mock, Received};
+pub use postgres::Postgres;
+pub use registry::{Registry, sha256};
+pub use server::{Api, OPENAPI, Replied, Server, send, try_send};
 
 use serde_json::Value;
 use std::fs;
@@ -59,6 +65,8 @@ pub fn seeded(cases: u32) -> proptest::test_runner::TestRunner {
 
 pub struct Project {
     dir: TempDir,
+    /// Added to every policy, when the tests run on PostgreSQL.
+    store: Option<String>,
 }
 
 impl Project {
@@ -76,7 +84,7 @@ impl Project {
         // Beside the compiled guests, so that those can be linked in. The space is on purpose.
         let dir = tempfile::Builder::new().prefix("a project ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         fs::create_dir(dir.path().join("plugins")).unwrap();
-        Self { dir }
+        Self { dir, store: postgres::store_table() }
     }
 
     /// Adds a plugin along with its machine code, which is compiled once for all tests.
@@ -121,7 +129,8 @@ impl Project {
 
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        fs::write(self.path(path), contents).unwrap();
+        let store = self.store.as_deref().filter(|_| path == "witfold.toml").unwrap_or_default();
+        fs::write(self.path(path), [contents.as_ref(), store.as_bytes()].concat()).unwrap();
     }
 
     /// Empty if there is no such file.
@@ -147,6 +156,7 @@ impl Project {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_witfold"));
         command.current_dir(self.dir()).args(args).env_remove("WITFOLD_KEY").env_remove("WITFOLD_DIR");
+        command.env_remove("OTEL_EXPORTER_OTLP_ENDPOINT");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -198,6 +208,15 @@ impl From<std::process::Output> for Ran {
         assert!(!ran.stderr.contains("\nthread '"), "the host panicked: {}", ran.stderr);
         ran
     }
+}
+
+/// `script` gives the command a terminal.
+pub fn on_a_terminal(project: &Project, command: &str, typed: &str) -> Ran {
+    let command = format!("{} {command}", shlex::try_quote(env!("CARGO_BIN_EXE_witfold")).unwrap());
+    let mut script = Command::new("script");
+    script.args(["--quiet", "--return", "--command", &command, "/dev/null"]).current_dir(project.dir());
+    script.env("TERM", "xterm");
+    Ran::of(script.stdin(Stdio::piped()).stdout(Stdio::piped()), typed)
 }
 
 #[track_caller]

@@ -58,3 +58,10 @@ pub fn tree(root: &Path) -> BTreeMap<String, Option<Vec<u8>>> {
         .map(|it| (it.path().strip_prefix(root).unwrap().display().to_string(), std::fs::read(it.path()).ok()))
         .collect()
 }
+
+/// A rename can be wrong at both ends, and POSIX does not say which error comes first.
+pub fn are_alike(op: &Value, result: &Value, expected: &Value) -> bool {
+    let is_odd = |path: &Value| path.as_str().is_some_and(|path| path.is_empty() || path.contains(['.', '/']));
+    let is_odd_rename = op["Rename"].as_array().is_some_and(|parts| parts.iter().any(is_odd));
+    result == expected || is_odd_rename && result.get("error").and(expected.get("error")).is_some()
+}

@@ -1,16 +1,18 @@
 //! One call's files: its mounts behind the journal, the turn and the check for lost updates.
 
+mod review;
 mod target;
 mod waiting;
 
 use super::footprint::{Handle, Version};
+use super::gate::Pass;
 use super::mounts::Mounted;
 use super::turn::Turn;
 use super::{
-    Change, Edit, Entry, Fault, FileError, FileResult, Footprint, HandleId, Kind, OpenMode, Scope, Stat, View,
+    Change, Edit, Entry, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, OpenMode, Scope, Stat,
 };
 use crate::journal::Journal;
-use crate::policy::Access;
+use crate::policy::{Access, WORKSPACE};
 use crate::tool::{ErrorKind, Refusals};
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -38,6 +40,8 @@ pub(crate) struct Session {
     refusals: Arc<Refusals>,
     footprint: Arc<Mutex<Footprint>>,
     turn: Arc<Turn>,
+    /// Held from the run's first touch of the workspace, so that it sees no change half applied.
+    pass: Arc<Mutex<Option<Pass>>>,
     depth: usize,
     /// Whether the run can wait, and so must remember what it reads.
     tracks_reads: bool,
@@ -54,6 +58,7 @@ impl Session {
         let places = scope.places();
         Self {
             turn: Turn::new(scope.lock_file(), scope.read_only, caller.map(|caller| caller.turn.clone())).into(),
+            pass: caller.map(|caller| caller.pass.clone()).unwrap_or_default(),
             depth: caller.map_or(0, |caller| caller.depth + 1),
             tracks_reads: journal.is_recording() || caller.is_some(),
             mounted: places.iter().map(|_| OnceLock::new()).collect(),
@@ -133,9 +138,21 @@ impl Session {
         self.move_by(|to| Change::Supersede(to), folder, draft, folder, path).await
     }
 
+    /// The root of the workspace.
+    pub fn workspace(&self) -> Node {
+        Node::Root(self.places.iter().position(|place| place == WORKSPACE).unwrap_or(usize::MAX))
+    }
+
     /// The workspace without the journal and the turn, for the host's own tools that read many files.
-    pub fn view(&self) -> FileResult<View> {
-        self.scope.view()
+    pub async fn view(&self) -> FileResult<Arc<dyn Files>> {
+        let mount = self.resolve(self.workspace(), ".", Access::Read)?.mount;
+        self.pass_gate(mount).await.map(|()| mount.files.clone())
+    }
+
+    /// As [`Self::view`], but without staged changes. Whoever reads through it passes its gate first.
+    #[cfg(feature = "search")]
+    pub fn real_view(&self) -> FileResult<super::View> {
+        self.scope.real_view()
     }
 
     async fn move_by(
@@ -256,6 +273,14 @@ impl Session {
     async fn take_turn(&self, mount: &Mounted) -> FileResult<()> {
         if mount.is_writable {
             self.turn.take(&self.scope.volumes).await?;
+        }
+        self.pass_gate(mount).await
+    }
+
+    async fn pass_gate(&self, mount: &Mounted) -> FileResult<()> {
+        if let Some(gate) = mount.gate.as_ref().filter(|_| self.pass.lock().is_none()) {
+            let pass = Box::pin(gate.enter()).await?;
+            *self.pass.lock() = Some(pass);
         }
         Ok(())
     }

@@ -10,12 +10,9 @@ mod typed;
 
 use crate::call::{Served, Tool};
 use crate::files::{ChooseRoot, Volumes};
-use crate::policy::{Access, Approval, Authority, Grant, Policy, Project};
+use crate::policy::{Access, Authority, BUILT_IN, Condition, Grant, Policy, Project};
 use crate::store::LazyStore;
 use std::sync::Arc;
-
-/// The built-in tools take turns as one plugin would. No plugin can have this name.
-const OWNER: &str = ".workspace";
 
 /// What a library user chooses before the host opens.
 #[derive(Default)]
@@ -59,11 +56,14 @@ impl Builtins {
 
 fn serve(tool: Arc<dyn Tool>, policy: &Arc<Policy>) -> Served {
     let mut served = Served::new(tool, None, policy);
-    let grant = Grant { workspace: Some(Access::Write), ..Grant::default() };
-    served.authority = Some(Authority { plugin: OWNER.into(), grant, ..Authority::default() }.into());
+    let is_reviewed = policy.workspace.as_ref().is_some_and(|workspace| workspace.review);
+    let grant = Grant { workspace: Some(if is_reviewed { Access::Review } else { Access::Write }), ..Grant::default() };
+    served.authority = Some(Authority { plugin: BUILT_IN.into(), grant, ..Authority::default() }.into());
     match served.spec.name.as_str() {
-        files::DELETE if policy.tools.get(files::DELETE).is_none_or(|settings| settings.approval.is_none()) => {
-            served.approval = Approval::Always;
+        files::DELETE
+            if !is_reviewed && policy.tools.get(files::DELETE).is_none_or(|settings| settings.approval.is_none()) =>
+        {
+            served.approval = Condition::Always;
         }
         #[cfg(feature = "search")]
         search::INDEX => served.limits.time = served.limits.time.max(search::INDEXING_TIME),

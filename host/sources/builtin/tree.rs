@@ -1,14 +1,12 @@
 //! Reads many files of a workspace. Links are listed, and never followed.
 
-use crate::files::{Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
+use crate::files::{DRAFT, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{Error, ErrorKind};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
-/// Starts the name of a file that is being written, which no tool shows.
-pub(super) const DRAFT: &str = ".witfold-draft-";
 pub(super) const READING: OpenMode = OpenMode {
     read: true,
     follow: true,

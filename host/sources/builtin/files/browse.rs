@@ -2,7 +2,7 @@
 
 use super::super::tree::{at, walk};
 use super::super::typed::{Report, number, on_thread, root};
-use super::{MAX_PAGE_BYTES, kind_name, more};
+use super::{MAX_PAGE_BYTES, more};
 use crate::call::Call;
 use crate::files::Kind;
 use crate::policy::workspace::{Pattern, WorkspacePath};
@@ -103,7 +103,7 @@ async fn page(
     enters: impl Fn(&WorkspacePath) -> bool + Send + 'static,
     shows: impl Fn(&WorkspacePath, Kind) -> bool + Send + 'static,
 ) -> Result<Listing> {
-    let files = call.0.files().view().map_err(at(&start))?.files;
+    let files = call.0.files().view().await.map_err(at(&start))?;
     let abandoned = CancellationToken::new();
     let _on_drop = abandoned.clone().drop_guard();
     on_thread(move || {
@@ -118,7 +118,7 @@ async fn page(
                     let stat = (kind == Kind::File).then(|| files.stat(path.relative(), true).ok()).flatten();
                     bytes += path.relative().len() + 20;
                     let size = stat.map(|stat| stat.size);
-                    listing.entries.push(Listed { path: path.to_string(), kind: kind_name(kind), size });
+                    listing.entries.push(Listed { path: path.to_string(), kind: kind.name(), size });
                 }
                 seen += 1;
             }

@@ -97,7 +97,7 @@ impl Report for Matches {
 pub(super) async fn grep(input: Grep, call: Call) -> Result<Matches> {
     let mut pattern = Pattern::new(&input.path, &input.glob)?;
     pattern.hidden |= input.hidden;
-    let files = call.0.files().view().map_err(at(&pattern.folder))?.files;
+    let files = call.0.files().view().await.map_err(at(&pattern.folder))?;
     let abandoned = CancellationToken::new();
     let _on_drop = abandoned.clone().drop_guard();
     on_thread(move || {

@@ -11,8 +11,8 @@ use super::typed::Effect::{Adds, Destroys, Reads};
 use super::typed::builtin;
 use crate::call::{Call, Tool};
 use crate::files::{Fault, FileResult, HandleId, Kind, Node, OpenMode, Session, Stat};
+use crate::policy::Policy;
 use crate::policy::workspace::{WorkspacePath, WorkspaceSettings};
-use crate::policy::{Policy, WORKSPACE};
 use crate::tool::{ErrorKind, Result, blocking};
 use bytesize::ByteSize;
 use std::sync::Arc;
@@ -64,8 +64,7 @@ impl Drop for Opened<'_> {
 impl<'c> Workspace<'c> {
     fn of(call: &'c Call) -> Self {
         let session = call.0.files();
-        let index = session.places().iter().position(|place| place == WORKSPACE);
-        Self { session, root: Node::Root(index.unwrap_or(usize::MAX)) }
+        Self { session, root: session.workspace() }
     }
 
     async fn open(&self, path: &WorkspacePath, mode: OpenMode) -> FileResult<Opened<'c>> {
@@ -95,15 +94,6 @@ impl<'c> Workspace<'c> {
 
 fn binary(path: &WorkspacePath) -> crate::tool::Error {
     ErrorKind::ToolError.because(format!("{path} is a binary file; only text can be read or edited"))
-}
-
-fn kind_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::File => "file",
-        Kind::Folder => "folder",
-        Kind::Link => "link",
-        Kind::Special => "special",
-    }
 }
 
 /// Ends a model's view of a page.

@@ -3,7 +3,7 @@
 use super::super::text::decode;
 use super::super::tree::at;
 use super::super::typed::{Report, number};
-use super::{MAX_PAGE_BYTES, Workspace, binary, kind_name};
+use super::{MAX_PAGE_BYTES, Workspace, binary};
 use crate::call::Call;
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{ErrorKind, Result, blocking};
@@ -112,5 +112,5 @@ pub(super) async fn stat(input: StatPath, call: Call) -> Result<Facts> {
     // A guest can set any time, and the format ends with the year 9999.
     let latest = std::time::UNIX_EPOCH + std::time::Duration::from_secs(253_402_300_799);
     let modified = humantime::format_rfc3339_seconds(stat.modified.min(latest)).to_string();
-    Ok(Facts { path: path.to_string(), kind: kind_name(stat.kind), size: stat.size, modified })
+    Ok(Facts { path: path.to_string(), kind: stat.kind.name(), size: stat.size, modified })
 }

@@ -1,10 +1,10 @@
 //! `workspace_write_file`, `workspace_mkdir` and `workspace_delete`.
 
-use super::super::tree::{DRAFT, READING, at};
+use super::super::tree::{READING, at};
 use super::super::typed::Report;
 use super::Workspace;
 use crate::call::Call;
-use crate::files::{Change, Edit, Fault, FileError, FileResult, Kind, Node, OpenMode, Stat};
+use crate::files::{Change, DRAFT, Edit, Fault, FileError, FileResult, Kind, Node, OpenMode, Stat};
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{ErrorKind, Result};
 use schemars::JsonSchema;

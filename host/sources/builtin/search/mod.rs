@@ -105,7 +105,7 @@ impl Search {
     }
 
     fn sources(&self, call: &Call) -> Result<Sources> {
-        let view = call.0.files().view().map_err(at(&WorkspacePath::default()))?;
+        let view = call.0.files().real_view().map_err(at(&WorkspacePath::default()))?;
         let root = if view.is_chosen { view.area.id() } else { String::new() };
         Ok(Sources { view, store: self.store.clone(), space: Space { tenant: call.context().tenant.clone(), root } })
     }
@@ -151,7 +151,9 @@ impl Job {
         then: impl FnOnce(&Self, Arc<Snapshot>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (job, mut indexer) = (self.clone(), self.index.indexer.clone().lock_owned().await);
+        let pass = self.sources.view.gate.enter().await.map_err(at(&WorkspacePath::default()))?;
         on_thread(move || {
+            let _pass = pass;
             indexer.freshness.doubtful.extend(doubtful);
             let snapshot = indexer.refresh(&job)?;
             drop(indexer);

@@ -1,0 +1,134 @@
+//! Keeps calls out of a workspace while staged changes are applied to it, across processes.
+//!
+//! A call holds a shared lock on the gate's file. Whoever applies holds the *keeper's* lock, puts a
+//! byte in the gate's file, and then locks that alone. So a call that finds the file empty is done
+//! at once, and one that finds a byte but no keeper knows that a host has died.
+
+use super::staging::finish_interrupted;
+use super::{Fault, FileError, FileResult};
+use crate::policy::Areas;
+use crate::tool::{ErrorKind, blocking};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const LOOK_EVERY: Duration = Duration::from_millis(2);
+/// How long new calls stand back for a keeper who waits for the running ones. One of those may
+/// itself be waiting for the new call's turn.
+const STAND_BACK: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(crate) struct Gate {
+    pub(super) project: PathBuf,
+    file: PathBuf,
+    record: PathBuf,
+    change_log: PathBuf,
+}
+
+/// While this is held, no staged change is applied.
+pub(crate) struct Pass {
+    _locked: File,
+}
+
+/// While this is held, no call is in the workspace.
+pub(super) struct Closed {
+    gate: Gate,
+    file: File,
+    _keeper: File,
+}
+
+impl Gate {
+    /// `id` is the workspace's.
+    pub(super) fn new(areas: &Areas, id: &str) -> Self {
+        let (file, record, change_log) =
+            (areas.gates().join(id), areas.applying().join(id), areas.change_logs().join(id));
+        Self { project: areas.project().into(), file, record, change_log }
+    }
+
+    pub async fn enter(&self) -> FileResult<Pass> {
+        let (file, since) = (open_lock(&self.file)?, Instant::now());
+        loop {
+            if is_taken(file.try_lock_shared())? {
+                let is_clear = file.metadata()?.len() == 0
+                    || self.try_keeping()?.map(|_keeper| file.set_len(0)).transpose()?.is_some()
+                    || since.elapsed() > STAND_BACK && self.phase().is_none();
+                if is_clear {
+                    return Ok(Pass { _locked: file });
+                }
+                file.unlock()?;
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Waits until the calls that are in the workspace have ended.
+    pub(super) async fn close(&self) -> FileResult<Closed> {
+        let keeper = loop {
+            match self.try_keeping()? {
+                Some(keeper) => break keeper,
+                None => tokio::time::sleep(LOOK_EVERY).await,
+            }
+        };
+        let closed = Closed { gate: self.clone(), file: open_lock(&self.file)?, _keeper: keeper };
+        closed.file.set_len(1)?;
+        blocking(|| closed.file.sync_all())?;
+        while !is_taken(closed.file.try_lock())? {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+        Ok(closed)
+    }
+
+    pub(super) fn record(&self, phase: &str) -> PathBuf {
+        self.record.with_extension(phase)
+    }
+
+    /// Takes the keeper's lock if it is free, and finishes what the last keeper left.
+    fn try_keeping(&self) -> FileResult<Option<File>> {
+        let keeper = open_lock(&self.file.with_extension("keeper"))?;
+        if !is_taken(keeper.try_lock())? {
+            return Ok(None);
+        }
+        if self.phase().is_some() {
+            blocking(|| finish_interrupted(self)).map_err(unfinished)?;
+            // Without its log, a search looks at everything.
+            let _ = fs::remove_file(&self.change_log);
+        }
+        Ok(Some(keeper))
+    }
+}
+
+impl Drop for Closed {
+    fn drop(&mut self) {
+        if self.gate.phase().is_none() {
+            let _ = self.file.set_len(0);
+        }
+    }
+}
+
+/// So that the workspaces of a host that died are whole again for other programs too.
+pub(crate) fn finish_applying(areas: &Areas) -> FileResult<()> {
+    let records = fs::read_dir(areas.applying()).into_iter().flatten().flatten();
+    let ids = records.filter_map(|record| Some(record.path().file_stem()?.to_str()?.to_owned()));
+    ids.map(|id| Gate::new(areas, &id).try_keeping().map(drop)).fold(Ok(()), Result::and)
+}
+
+pub(super) fn open_lock(path: &Path) -> io::Result<File> {
+    let open = || File::options().read(true).append(true).create(true).open(path);
+    open().or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()))
+}
+
+pub(super) fn is_taken(tried: Result<(), TryLockError>) -> io::Result<bool> {
+    match tried {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+fn unfinished(error: FileError) -> FileError {
+    let why = format!(
+        "the workspace is closed until approved changes have been applied, which fails ({error}); the operator must check its disk"
+    );
+    Fault::Busy.refused(ErrorKind::Busy, why)
+}

@@ -1,0 +1,51 @@
+//! The end of a reviewed call: what it changed, and making that real.
+
+use super::Session;
+use crate::files::mounts::{open, refused};
+use crate::files::staging::{self, Application};
+use crate::files::{Fault, FileResult, Plan, Report, Stage};
+use crate::policy::WORKSPACE;
+use crate::tool::{ErrorKind, RunId, blocking};
+use std::time::Duration;
+
+/// On top of the time limit of the calls that are in the workspace.
+const GATE_MARGIN: Duration = Duration::from_secs(5);
+
+impl Session {
+    /// `None` if nothing has changed.
+    pub fn report(&self, stage: &Stage) -> FileResult<Option<Report>> {
+        if !stage.has_changes() {
+            return Ok(None);
+        }
+        let workspace = self.scope.workspace().map_err(refused)?;
+        let (real, drafts) = (open(&workspace, WORKSPACE, true)?, open(&stage.drafts, WORKSPACE, true)?);
+        let plan = blocking(|| stage.plan(workspace.name, &real, &drafts))?;
+        Ok((!plan.is_empty()).then_some(Report { plan, real, drafts }))
+    }
+
+    /// Fails with `busy` only if nothing has changed, and a later try may work.
+    pub async fn apply(&self, plan: &Plan, run: RunId) -> FileResult<()> {
+        let (scope, areas) = (&self.scope, &self.scope.policy.areas);
+        let workspace = scope.workspace().map_err(refused)?;
+        scope.check_may_apply().map_err(refused)?;
+        if workspace.name != plan.root {
+            let why = "the workspace has become another folder since this run began, so call the tool again";
+            return Err(refused(ErrorKind::Denied.because(why)));
+        }
+        // The callers take a new pass when they go on.
+        drop(self.pass.lock().take());
+        let gate = scope.gate(&workspace);
+        let closed = tokio::time::timeout(scope.policy.longest_call() + GATE_MARGIN, gate.close()).await;
+        let closed = closed.map_err(|_| {
+            Fault::Busy.refused(ErrorKind::Busy, "nothing was applied, as other calls kept the workspace in use")
+        })??;
+        let (drafts, conflicts) = (areas.drafts(&scope.tenant, run, &plan.stage), areas.conflicts(&scope.tenant, run));
+        let application =
+            Application { gate: &gate, workspace: &workspace, drafts: &drafts, conflicts: &conflicts, plan };
+        let (applied, log) =
+            (blocking(|| application.run(|| self.journal.before_effect())), scope.change_log(&workspace, &workspace));
+        log.iter().for_each(|log| plan.paths().for_each(|path| log.note(path)));
+        drop(closed);
+        applied.inspect(|()| staging::discard(&drafts.anchor, &scope.volumes, &scope.tenant))
+    }
+}

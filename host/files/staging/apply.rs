@@ -1,0 +1,253 @@
+//! Makes a plan real, all or nothing, while the workspace's gate is closed.
+//!
+//! A record of the plan is written first, and its name says how far the work has come. Each phase
+//! can be repeated, so whoever finds a record can finish it.
+//!
+//! 1. *gather*: the drafts go to a holding folder in the workspace. This is undone after a crash.
+//! 2. *clear*: files that move go to the holding folder, and what is to go is removed.
+//! 3. *place*: folders are made, and files are renamed from the holding folder to their places.
+
+use super::conflicts::name_all;
+use super::overlay::{Mark, or_root, parent};
+use super::plan::{Plan, Put, Step};
+use crate::files::disk::Disk;
+use crate::files::gate::Gate;
+use crate::files::{Change, DRAFT, Fault, FileError, FileResult, Files, Kind};
+use crate::policy::Area;
+use crate::tool::{ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const GATHER: &str = "gather";
+const CLEAR: &str = "clear";
+const PLACE: &str = "place";
+
+/// This is stored on disk, and so is part of the store's format.
+#[derive(Serialize, Deserialize)]
+struct Record<'p> {
+    /// From the project folder, which may be elsewhere on another host.
+    anchor: PathBuf,
+    below: PathBuf,
+    plan: Cow<'p, Plan>,
+}
+
+pub(in crate::files) struct Application<'a> {
+    pub gate: &'a Gate,
+    pub workspace: &'a Area,
+    pub drafts: &'a Area,
+    /// Where the tool's files are kept if they conflict.
+    pub conflicts: &'a Area,
+    pub plan: &'a Plan,
+}
+
+impl Application<'_> {
+    /// `commit` is asked just before the first change that cannot be undone.
+    pub fn run(&self, commit: impl FnOnce() -> Result<()>) -> FileResult<()> {
+        let (real, plan) = (Disk::open_ambient(self.workspace, true)?, self.plan);
+        let conflicts = plan.conflicts(&real)?;
+        if !conflicts.is_empty() {
+            let kept = plan.keep_drafts(&self.drafts.anchor, &self.conflicts.anchor)?;
+            let kept = if kept {
+                format!(" The tool's versions are in {}.", self.conflicts.name.display())
+            } else {
+                String::new()
+            };
+            return Err(conflict(format!(
+                "nothing was applied, as someone else has changed {} meanwhile; call the tool again.{kept}",
+                name_all(&conflicts)
+            )));
+        }
+        let anchor = self.workspace.anchor.strip_prefix(&self.gate.project).unwrap_or(&self.workspace.anchor);
+        let record = Record { anchor: anchor.into(), below: self.workspace.below.clone(), plan: Cow::Borrowed(plan) };
+        let work = Work { gate: self.gate, real, plan };
+        let committed = write_record(&self.gate.record(GATHER), &record)
+            .and_then(|()| work.gather(self.drafts))
+            .and_then(|()| Ok(commit()?))
+            .and_then(|()| work.advance(GATHER, CLEAR));
+        let finished = work.finish();
+        committed?;
+        match finished {
+            Ok(None) => Ok(()),
+            Ok(Some(folder)) => Err(conflict(format!(
+                "someone changed files while these changes were applied; theirs stand, and the tool's are in /{folder}"
+            ))),
+            Err(error) => Err(Fault::Io.refused(
+                ErrorKind::Interrupted,
+                format!("the disk failed while the changes were applied ({error}); they are finished before the workspace is next used"),
+            )),
+        }
+    }
+}
+
+/// Finishes or undoes what a host that died had begun.
+pub(in crate::files) fn finish_interrupted(gate: &Gate) -> FileResult<()> {
+    let Some(phase) = gate.phase() else { return Ok(()) };
+    let record: Record = rmp_serde::from_slice(&fs::read(gate.record(phase))?).map_err(|_| Fault::Invalid)?;
+    let workspace = Area { anchor: gate.project.join(record.anchor), below: record.below, name: PathBuf::new() };
+    let left = Work { gate, real: Disk::open_ambient(&workspace, true)?, plan: &record.plan }.finish()?;
+    if let Some(folder) = left {
+        tracing::warn!(
+            "files changed while a host was down; its own versions are in {}",
+            workspace.path().join(folder).display()
+        );
+    }
+    Ok(())
+}
+
+impl Gate {
+    /// How far the plan that is being applied has come, if there is one.
+    pub(in crate::files) fn phase(&self) -> Option<&'static str> {
+        [GATHER, CLEAR, PLACE].into_iter().find(|phase| self.record(phase).exists())
+    }
+}
+
+struct Work<'w> {
+    gate: &'w Gate,
+    real: Disk,
+    plan: &'w Plan,
+}
+
+impl Work<'_> {
+    /// Returns the folder with the files whose places someone else has taken, if there are any.
+    fn finish(&self) -> FileResult<Option<String>> {
+        let mut left = None;
+        while let Some(phase) = self.gate.phase() {
+            match phase {
+                GATHER => self.real.remove_tree(&self.holding())?,
+                CLEAR => {
+                    self.clear()?;
+                    self.advance(CLEAR, PLACE)?;
+                    continue;
+                }
+                _ => left = self.place()?,
+            }
+            fs::remove_file(self.gate.record(phase))?;
+            sync_folder_of(&self.gate.record(phase))?;
+        }
+        Ok(left)
+    }
+
+    fn gather(&self, drafts: &Area) -> FileResult<()> {
+        self.real.change(&self.holding(), Change::CreateFolder)?;
+        let (drafts, mut written) = (Disk::open_ambient(drafts, true)?, vec![self.holding(), ".".into()]);
+        for (held, _, step) in self.steps() {
+            if let Some(Put::Draft(draft)) = step.after {
+                drafts.link_or_copy(&draft.to_string(), &self.real, &held).map_err(|error| {
+                    Fault::Io.refused(
+                        ErrorKind::Limit,
+                        format!("nothing was applied, as a staged file is lost or does not fit ({error})"),
+                    )
+                })?;
+                written.push(held);
+            }
+        }
+        self.real.sync(written)
+    }
+
+    fn clear(&self) -> FileResult<()> {
+        for (held, _, step) in self.steps() {
+            if let Some(Put::Moved(origin)) = &step.after
+                && Mark::at(&self.real, &held)?.is_none()
+            {
+                unless_overtaken(self.real.rename(origin, &held))?;
+            }
+        }
+        for (path, Step { before, after }) in self.plan.steps.iter().rev() {
+            match (before, after) {
+                (Some(old), _) if old.kind == Kind::Folder => {
+                    unless_overtaken(self.real.change(path, Change::RemoveFolder))?
+                }
+                (Some(_), None | Some(Put::Folder { .. })) if self.is_as_before(path, *before)? => {
+                    unless_overtaken(self.real.change(path, Change::RemoveFile))?;
+                }
+                _ => {}
+            }
+        }
+        self.sync_folders()
+    }
+
+    fn place(&self) -> FileResult<Option<String>> {
+        for (held, path, Step { before, after }) in self.steps() {
+            match after {
+                None => {}
+                Some(Put::Folder { mode }) => {
+                    unless_overtaken(self.real.change(path, Change::CreateFolder))?;
+                    if let Some(mode) =
+                        mode.filter(|_| self.real.stat(path, false).is_ok_and(|it| it.kind == Kind::Folder))
+                    {
+                        self.real.set_mode(path, mode)?;
+                    }
+                }
+                Some(_) if self.is_as_before(path, *before)? => unless_overtaken(self.real.rename(&held, path))?,
+                Some(_) => {}
+            }
+        }
+        let left = match self.real.change(&self.holding(), Change::RemoveFolder) {
+            Err(FileError::Failed(Fault::NotEmpty)) => {
+                let visible = format!("witfold-conflict-{}", self.plan.stage);
+                self.real.rename(&self.holding(), &visible).map(|()| Some(visible))?
+            }
+            removed => unless_overtaken(removed).map(|()| None)?,
+        };
+        self.sync_folders().map(|()| left)
+    }
+
+    /// Whether nothing would be lost by replacing what is there.
+    fn is_as_before(&self, path: &str, before: Option<Mark>) -> FileResult<bool> {
+        Ok(Mark::at(&self.real, path)?.is_none_or(|now| before.is_some_and(|before| now.has_contents_of(before))))
+    }
+
+    /// Each with its file's path in the holding folder.
+    fn steps(&self) -> impl Iterator<Item = (String, &String, &Step)> {
+        let holding = self.holding();
+        self.plan.steps.iter().enumerate().map(move |(index, (path, step))| {
+            let name = path.rsplit('/').next().unwrap_or(path);
+            (format!("{holding}/{index}-{}", &name[..name.floor_char_boundary(200)]), path, step)
+        })
+    }
+
+    fn holding(&self) -> String {
+        format!("{DRAFT}{}", self.plan.stage)
+    }
+
+    fn sync_folders(&self) -> FileResult<()> {
+        let folders: BTreeSet<_> = self.plan.steps.keys().map(|path| or_root(parent(path))).chain(["."]).collect();
+        self.real.sync(folders.into_iter().map(String::from).chain([self.holding()]).collect())
+    }
+
+    fn advance(&self, from: &str, to: &str) -> FileResult<()> {
+        fs::rename(self.gate.record(from), self.gate.record(to))?;
+        Ok(sync_folder_of(&self.gate.record(to))?)
+    }
+}
+
+/// These mean that the step was done before a crash, or that someone outside the host was quicker.
+fn unless_overtaken(result: FileResult<()>) -> FileResult<()> {
+    use Fault::{Exists, IsFolder, NotEmpty, NotFolder, NotFound};
+    match result {
+        Err(FileError::Failed(NotFound | Exists | NotEmpty | NotFolder | IsFolder)) => Ok(()),
+        result => result,
+    }
+}
+
+fn write_record(path: &Path, record: &Record) -> FileResult<()> {
+    let (folder, unfinished) = (path.parent().unwrap_or(path), path.with_extension("new"));
+    fs::create_dir_all(folder)?;
+    let mut file = File::create(&unfinished)?;
+    file.write_all(&rmp_serde::to_vec_named(record).map_err(io::Error::other)?)?;
+    file.sync_all()?;
+    fs::rename(unfinished, path)?;
+    Ok(sync_folder_of(path)?)
+}
+
+fn sync_folder_of(path: &Path) -> io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
+}
+
+fn conflict(why: String) -> FileError {
+    Fault::Busy.refused(ErrorKind::Conflict, why)
+}

@@ -1,0 +1,114 @@
+//! A plan as a person and a rule see it.
+
+use super::overlay::Mark;
+use super::plan::{Plan, Put, Step};
+use crate::files::disk::Disk;
+use crate::files::{FileResult, Files, Kind, OpenMode};
+use crate::tool::text::one_line;
+use crate::tool::{ChangeKind, ChangedFile, Changes, NotShown};
+use serde_json::{Value, json};
+use similar::TextDiff;
+use std::time::{Duration, Instant};
+
+const MAX_FILE_BYTES: u64 = 256 << 10;
+const MAX_DIFF_BYTES: usize = 1 << 20;
+/// After this, diffs are still right, but no longer the shortest.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+/// A file on one of the two disks.
+type Side<'r> = Option<(&'r Disk, String)>;
+
+pub(crate) struct Report {
+    pub plan: Plan,
+    pub(in crate::files) real: Disk,
+    pub(in crate::files) drafts: Disk,
+}
+
+impl Report {
+    /// The value of `changes` in a rule.
+    pub fn for_rule(&self) -> Value {
+        let files: Vec<_> = self.files().map(|(file, ..)| file).collect();
+        let paths: Vec<_> = files.iter().flat_map(|file| file.from.iter().chain([&file.path])).cloned().collect();
+        let written = files.iter().filter(|file| matches!(file.change, ChangeKind::Created | ChangeKind::Modified));
+        let bytes: u64 = written.map(|file| file.size).sum();
+        let Changes { created, modified, deleted, moved, files, .. } = Changes::new(files, String::new());
+        json!({
+            "count": files.len(), "created": created, "modified": modified, "deleted": deleted, "moved": moved,
+            "bytes": bytes, "paths": paths, "files": files,
+        })
+    }
+
+    pub fn for_person(&self) -> Changes {
+        let (mut files, mut diff, deadline) = (Vec::from_iter(self.files()), String::new(), Instant::now() + DIFF_TIME);
+        let mut with_text: Vec<_> = files.iter_mut().filter(|(_, old, new)| old.is_some() || new.is_some()).collect();
+        // If not all fits, the contents of deleted files matter least.
+        with_text.sort_by_key(|(file, ..)| file.change == ChangeKind::Deleted);
+        for (file, old, new) in with_text {
+            let name = |side: &Side, prefix| {
+                side.as_ref().map_or("/dev/null".into(), |_| format!("{prefix}{}", one_line(&file.path)))
+            };
+            let has_room = diff.len() < MAX_DIFF_BYTES;
+            let compared = has_room.then_some(()).ok_or(NotShown::TooMany).and_then(|()| Ok((text(old)?, text(new)?)));
+            match compared {
+                Ok((old_text, new_text)) => {
+                    let lines = TextDiff::configure().deadline(deadline).diff_lines(&old_text, &new_text);
+                    diff.push_str(&lines.unified_diff().header(&name(old, "a"), &name(new, "b")).to_string());
+                }
+                Err(why) => file.not_shown = Some(why),
+            }
+        }
+        Changes::new(files.into_iter().map(|(file, ..)| file).collect(), diff)
+    }
+
+    /// Each with the contents to compare. What has only moved has none.
+    fn files(&self) -> impl Iterator<Item = (ChangedFile, Side<'_>, Side<'_>)> {
+        let origins = self.plan.origins();
+        self.plan
+            .steps
+            .iter()
+            .flat_map(move |(path, Step { before, after })| {
+                let entry = |change, kind: Kind, size, from: Option<&String>| {
+                    let path = format!("/{path}{}", if kind == Kind::Folder { "/" } else { "" });
+                    let from = from.map(|origin| format!("/{origin}"));
+                    ChangedFile { path, change, kind: kind.name().into(), from, size, not_shown: None }
+                };
+                let lost = before.filter(|_| !origins.contains(path.as_str()));
+                let old = lost.filter(|old| old.kind == Kind::File).map(|_| (&self.real, path.clone()));
+                let put = after.as_ref().map(|put| match put {
+                    Put::Folder { .. } => (Kind::Folder, 0, None, None),
+                    Put::Draft(draft) => {
+                        let size = self.drafts.stat(&draft.to_string(), false).map_or(0, |stat| stat.size);
+                        (Kind::File, size, None, Some((&self.drafts, draft.to_string())))
+                    }
+                    Put::Moved(origin) => {
+                        let mark = self.plan.steps.get(origin).and_then(|step| step.before);
+                        let (kind, size) = mark.map_or((Kind::File, 0), |Mark { kind, size, .. }| (kind, size));
+                        (kind, size, Some(origin), Some((&self.real, origin.clone())))
+                    }
+                });
+                match put {
+                    Some((Kind::File, size, from, new)) if old.is_some() => {
+                        [Some((entry(ChangeKind::Modified, Kind::File, size, from), old, new)), None]
+                    }
+                    put => [
+                        lost.map(|lost| (entry(ChangeKind::Deleted, lost.kind, lost.size, None), old, None)),
+                        put.map(|(kind, size, from, new)| match from {
+                            Some(_) => (entry(ChangeKind::Moved, kind, size, from), None, None),
+                            None => (entry(ChangeKind::Created, kind, size, None), None, new),
+                        }),
+                    ],
+                }
+            })
+            .flatten()
+    }
+}
+
+fn text(side: &Side) -> Result<String, NotShown> {
+    let Some((disk, path)) = side else { return Ok(String::new()) };
+    let read = || -> FileResult<_> {
+        let (file, stat) = disk.open(path, OpenMode { read: true, ..OpenMode::default() })?;
+        (stat.size <= MAX_FILE_BYTES).then(|| file.read(0, stat.size as usize)).transpose()
+    };
+    let bytes = read().map_err(|_| NotShown::Binary)?.ok_or(NotShown::Large)?;
+    String::from_utf8(bytes.into()).ok().filter(|text| !text.contains('\0')).ok_or(NotShown::Binary)
+}

@@ -1,0 +1,40 @@
+//! Removes the drafts that no run needs any more.
+
+use crate::files::Volumes;
+use crate::policy::{Areas, Policy};
+use crate::tool::{RunId, TenantId, blocking};
+use std::fs::{self, DirEntry};
+use std::path::Path;
+use std::time::Duration;
+
+/// On top of a call's time limit, for its wait to be stored or its changes to be applied.
+const MARGIN: Duration = Duration::from_mins(10);
+
+/// For a run that has ended.
+pub(crate) fn discard_staged(areas: &Areas, volumes: &Volumes, tenant: &TenantId, run: RunId) {
+    discard(&areas.drafts(tenant, run, "").anchor, volumes, tenant);
+}
+
+pub(in crate::files) fn discard(folder: &Path, volumes: &Volumes, tenant: &TenantId) {
+    if folder.exists() && blocking(|| fs::remove_dir_all(folder)).is_ok() {
+        volumes.note_freed(tenant);
+    }
+}
+
+/// Removes what hosts that died have left, and the files of conflicts as old as forgotten runs.
+pub(crate) fn sweep_staged(policy: &Policy, is_open: impl Fn(RunId) -> bool) {
+    let (staged, conflicts) = policy.areas.staging_folders();
+    let is_needed =
+        |folder: &DirEntry| folder.file_name().to_str().and_then(|name| name.parse().ok()).is_none_or(&is_open);
+    let left = older_than(&staged, 2 * policy.longest_call() + MARGIN).filter(|folder| !is_needed(folder));
+    for folder in left.chain(older_than(&conflicts, policy.runs.keep)) {
+        let _ = fs::remove_dir_all(folder.path());
+    }
+}
+
+/// The runs' folders, of every tenant.
+fn older_than(root: &Path, age: Duration) -> impl Iterator<Item = DirEntry> {
+    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let age_of = |folder: &DirEntry| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+    inside(root).flat_map(move |tenant| inside(&tenant.path())).filter(move |run| age_of(run) > Some(age))
+}

@@ -1,0 +1,84 @@
+//! Staged changes: a call works on a private view of the workspace, and what it did there becomes
+//! real only as a whole.
+//!
+//! The view is a small [`Overlay`] in memory, and *drafts* in the host's own folder, which hold the
+//! bytes. Everything here costs by what was changed, and not by the size of the workspace.
+
+mod apply;
+mod conflicts;
+mod diff;
+mod file;
+mod leftovers;
+mod operations;
+mod overlay;
+mod plan;
+
+pub(super) use apply::{Application, finish_interrupted};
+pub(crate) use diff::Report;
+pub(super) use leftovers::discard;
+pub(crate) use leftovers::{discard_staged, sweep_staged};
+pub(super) use operations::Staged;
+pub(crate) use overlay::Overlay;
+pub(crate) use plan::Plan;
+
+use super::disk::Disk;
+use super::{FileResult, Volumes};
+use crate::policy::{Area, Areas};
+use crate::tool::{RunId, TenantId, blocking};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// One reviewed call's changes, which the calls nested in it share.
+pub(crate) struct Stage {
+    pub(super) drafts: Area,
+    overlay: Mutex<Overlay>,
+    /// Once a stored run needs the drafts, they go when that run ends.
+    is_kept: AtomicBool,
+    volumes: Arc<Volumes>,
+    tenant: TenantId,
+}
+
+impl Stage {
+    /// `earlier` is what the call had staged when it began to wait.
+    pub fn new(areas: &Areas, volumes: Arc<Volumes>, tenant: TenantId, run: RunId, earlier: Option<Overlay>) -> Self {
+        let (is_kept, overlay) = (earlier.is_some().into(), earlier.unwrap_or_else(Overlay::new));
+        Self { drafts: areas.drafts(&tenant, run, &overlay.id), overlay: overlay.into(), is_kept, volumes, tenant }
+    }
+
+    /// Makes the drafts durable, and returns what a resumed call needs besides them.
+    pub fn keep(&self) -> FileResult<Overlay> {
+        let overlay = self.overlay.lock().clone();
+        if overlay.has_changes() {
+            let drafts = Disk::open_ambient(&self.drafts, false)?;
+            blocking(|| drafts.sync(overlay.drafts().map(|draft| draft.to_string()).chain([".".into()]).collect()))?;
+            // The run's, the tenant's and the host's folders may be new too.
+            self.drafts
+                .anchor
+                .ancestors()
+                .skip(1)
+                .take(4)
+                .try_for_each(|folder| std::fs::File::open(folder)?.sync_all())?;
+        }
+        self.is_kept.store(true, Relaxed);
+        Ok(overlay)
+    }
+
+    pub(super) fn id(&self) -> String {
+        self.overlay.lock().id.clone()
+    }
+
+    pub(super) fn has_changes(&self) -> bool {
+        self.overlay.lock().has_changes()
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        if !*self.is_kept.get_mut() {
+            leftovers::discard(&self.drafts.anchor, &self.volumes, &self.tenant);
+            // The run's own folder, unless an earlier call has drafts in it.
+            let _ = self.drafts.anchor.parent().map(std::fs::remove_dir);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! A real PostgreSQL for one test, and the shared one that `scripts/test` runs the store's tests on.
+
+use super::{Ran, repository, succeed};
+use std::process::Command;
+use tempfile::TempDir;
+
+pub struct Postgres {
+    pub url: String,
+    folder: TempDir,
+}
+
+impl Postgres {
+    pub fn start() -> Self {
+        let mut database = Self { url: String::new(), folder: TempDir::new().unwrap() };
+        database.start_again();
+        database
+    }
+
+    pub fn start_again(&mut self) {
+        self.url = Ran::from(self.script("start").output().unwrap()).expect(0, &[]).stdout.trim().into();
+    }
+
+    pub fn crash(&self) {
+        succeed(&mut self.script("stop"));
+    }
+
+    fn script(&self, action: &str) -> Command {
+        let mut command = Command::new(repository().join("scripts/postgres"));
+        command.arg(action).arg(self.folder.path());
+        command
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        let _ = self.script("stop").output();
+    }
+}
+
+/// A `[store]` table with a schema of its own, if the tests are to run on PostgreSQL.
+pub(super) fn store_table() -> Option<String> {
+    let (url, schema) = (std::env::var("WITFOLD_TEST_POSTGRES").ok()?, format!("s{}", rand::random::<u64>()));
+    succeed(Command::new("psql").args([&url, "--command", &format!("CREATE SCHEMA {schema}")]));
+    Some(format!("\n[store]\nurl = '{url}?options=-csearch_path%3D{schema}'\nlocal = '.witfold'\n"))
+}

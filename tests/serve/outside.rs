@@ -1,0 +1,24 @@
+//! Other people's programs against the real server: a browser, the conformance suite and two frameworks.
+
+use crate::harness::*;
+use std::process::Command;
+
+fn run(script: &str) {
+    guest("probe");
+    succeed(Command::new(repository().join(script)).arg(env!("CARGO_BIN_EXE_witfold")));
+}
+
+#[test]
+fn the_page_works_in_a_browser() {
+    run("tests/browser/run");
+}
+
+#[test]
+fn the_mcp_conformance_suite_passes() {
+    run("tests/conformance/run");
+}
+
+#[test]
+fn mastra_and_voltagent_agents_get_through_an_approval() {
+    run("examples/agents/test");
+}
