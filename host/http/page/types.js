@@ -1,0 +1,59 @@
+// What the page reads of the API. /openapi.json has all of it.
+
+/**
+ * @typedef {"approval" | "input" | "question" | "changes"} WaitKind
+ * @typedef {{name: string, tenant: string | null, role: "caller" | "approver" | "admin", answers: WaitKind[]}} Me
+ * @typedef {{id: string, kind: WaitKind, message: string, tool: string, expires_at: string}} BriefWait
+ * @typedef {BriefWait & {payload: unknown, input: unknown, resume_schema: unknown}} Wait
+ * @typedef {{kind: string, message: string}} Failure
+ * @typedef {{type: string, text?: string, data?: string, mimeType?: string}} ContentBlock
+ */
+
+/**
+ * @typedef {object} Outcome
+ * @property {"waiting" | "answered" | "running" | "done" | "failed"} status
+ * @property {string} run
+ * @property {Wait} [waiting]
+ * @property {Failure} [error]
+ * @property {unknown} [output]
+ * @property {unknown} [model_output]
+ * @property {ContentBlock[]} [content]
+ */
+
+/**
+ * @typedef {{at: string} & (
+ *   | {event: "started", by: string | null}
+ *   | {event: "waiting", wait: string, kind: WaitKind, tool: string, message: string}
+ *   | {event: "answered", answer: "approved" | "declined" | "resumed", by: string}
+ *   | {event: "done"}
+ *   | {event: "failed", error: string, by: string | null}
+ * )} Moment
+ * @typedef {{tenant: string, tool: string, revision: number, started_at: string}} RunFacts
+ * @typedef {Outcome & RunFacts & {timeline: Moment[]}} Run
+ * @typedef {Pick<Outcome, "status" | "run" | "error"> & RunFacts & {waiting?: BriefWait}} BriefRun
+ * @typedef {{runs: BriefRun[], next_before: string | null, version: string}} RunPage
+ */
+
+/**
+ * @typedef {{path: string, change: string, kind: string, from?: string, size: number, not_shown?: string}} ChangedFile
+ * @typedef {{created: number, modified: number, deleted: number, moved: number, files: ChangedFile[], diff: string,
+ *   not_held_back: string[]}} Changes
+ */
+
+/**
+ * @typedef {{name: string, title?: string, description?: string, inputSchema: unknown,
+ *   annotations?: Record<string, unknown>}} Tool
+ * @typedef {{at: string, access: string, path?: string, shared?: boolean}} Mount
+ * @typedef {{workspace: string | null, mounts: Mount[], context: string[], messages: boolean, calls: string[],
+ *   http: string[], env: string[] | Record<string, string>}} Capabilities
+ * @typedef {{name: string, sha256: string | null, requests: Capabilities | null, grant: Capabilities,
+ *   tools: {name: string}[], skipped: {name: string, reason: string}[], problems: string[]}} Plugin
+ * @typedef {{plugins: Plugin[], problems: {plugin: string | null, message: string}[]}} Plugins
+ */
+
+/**
+ * One tab of the page. `open` shows the item that the address names, or none for "".
+ * @typedef {{element: HTMLElement, open: (id: string) => void}} View
+ */
+
+export {};
