@@ -82,8 +82,11 @@ function account(run, { kind, tool, input, message, payload, expires_at }) {
       ["Run", h("a", { href: addressOf("runs", run.run) }, "Timeline")],
     ]),
   );
+  if (kind === "changes") {
+    const folded = h("details", {}, h("summary", {}, "The tool's input"), valueView(input));
+    return [header, ...changesView(/** @type {Changes} */ (payload)), folded];
+  }
   const given = section("Input", valueView(input));
-  if (kind === "changes") return [header, ...changesView(/** @type {Changes} */ (payload)), given];
   if (!takesValue(kind)) return [header, given];
   return [header, given, toolSays(longText(message, "lead"), payload !== null && valueView(payload))];
 }
