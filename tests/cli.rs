@@ -137,3 +137,30 @@ fn on_a_terminal_grant_and_call_ask_in_place() {
     on_a_terminal(&project, "call waits_gated", "n\ntoo risky\n").expect(1, &["declined waits_gated: too risky"]);
     on_a_terminal(&project, "call waits_gated", "\n").expect(3, &["witfold approve"]);
 }
+
+#[test]
+fn every_command_has_examples_that_parse_and_a_shell_completes_it() {
+    let project = Project::empty();
+    let help = project.cli(&["--help"]).stdout;
+    let listed = help.split_once("Commands:\n").unwrap().1.split_once("\n\n").unwrap().0.lines();
+    let commands: Vec<_> = listed
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|it| !["", "help"].contains(it))
+        .collect();
+    assert!(commands.len() > 20, "{commands:?}");
+    for command in commands {
+        let help = project.cli(&[command, "--help"]).stdout;
+        let examples = help.split_once("Examples:\n").unwrap_or_else(|| panic!("{help}")).1;
+        for example in examples.lines().map(|line| shlex::split(line).unwrap()) {
+            // A folder that is not there stops the command once its arguments have been read.
+            let arguments: Vec<_> =
+                example[1..].iter().map(String::as_str).chain(["--dir", "/dev/null/none"]).collect();
+            assert!(!project.cli(&arguments).stderr.contains("--help"), "{example:?}");
+        }
+    }
+    let script = project.cli(&["completions", "bash"]).stdout;
+    let complete = "COMP_WORDS=(witfold call --ten); COMP_CWORD=2; _witfold witfold --ten call; echo $COMPREPLY";
+    project.write("complete.sh", format!("{script}\n{complete}"));
+    Ran::from(std::process::Command::new("bash").arg(project.path("complete.sh")).output().unwrap())
+        .expect(0, &["--tenant"]);
+}

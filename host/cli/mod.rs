@@ -21,7 +21,7 @@ mod terminal;
 use crate::broker::Host;
 use crate::tool::text::printable;
 use crate::tool::{Answer, Error};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::ContextArgs;
 use logging::{LogFormat, Logging};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -34,7 +34,7 @@ use tokio_util::sync::CancellationToken;
 
 /// Runs untrusted agent tools as WebAssembly components.
 #[derive(Parser)]
-#[command(name = "witfold", version, after_help = EXAMPLES)]
+#[command(name = "witfold", version, after_help = FIRST_STEPS)]
 struct Arguments {
     /// The project folder, with witfold.toml and plugins/
     #[arg(long, global = true, default_value = ".", env = "WITFOLD_DIR", display_order = 100)]
@@ -49,12 +49,25 @@ struct Arguments {
     command: Command,
 }
 
-const EXAMPLES: &str = "\
+const FIRST_STEPS: &str = "\
 Examples:
   witfold init
   witfold grant notes
   witfold call notes_add '{\"text\":\"hi\"}' --tenant acme
-  witfold mcp --tenant acme";
+  witfold mcp --tenant acme
+  witfold serve";
+
+impl Arguments {
+    /// Each command's help ends with its own examples.
+    fn with_examples() -> clap::Command {
+        Self::command().mut_subcommands(|command| {
+            let own =
+                include_str!("examples.txt").lines().filter(|line| line.split(' ').nth(1) == Some(command.get_name()));
+            let examples = own.fold("Examples:".to_owned(), |text, line| format!("{text}\n  {line}"));
+            command.after_help(examples)
+        })
+    }
+}
 
 #[derive(Subcommand)]
 enum Command {
@@ -85,7 +98,12 @@ enum Command {
     Serving(serve::Command),
     /// List, show or cancel the runs that waited
     Runs(runs::RunsArgs),
-    /// Let a call that is held for approval run
+    /// Print a script that completes commands and flags in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Let a call that is held for approval run, or apply staged changes
     Approve {
         /// The wait's id
         id: String,
@@ -155,6 +173,12 @@ impl Session {
             #[cfg(feature = "server")]
             Command::Serving(command) => serve::run(self, command).await,
             Command::Secret(args) => secret::run(self, args).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "witfold", &mut script);
+                self.terminal.print(&String::from_utf8_lossy(&script));
+                Ok(Exit::Done)
+            }
             Command::Runs(args) => runs::run(self, args).await,
             Command::Approve { id } => call::answer(self, &id, Answer::Approve).await,
             Command::Decline { id, reason } => call::answer(self, &id, Answer::Decline(reason)).await,
@@ -202,7 +226,8 @@ impl Session {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments { dir, json, log_format, command } = Arguments::parse();
+    let Arguments { dir, json, log_format, command } =
+        Arguments::from_arg_matches(&Arguments::with_examples().get_matches()).unwrap_or_else(|error| error.exit());
     // Every running call may hold files open, and the usual soft limit of 1,024 is soon reached.
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });

@@ -23,21 +23,15 @@ const BACKLOG: u32 = 4096;
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Serve MCP, the JSON API and the web page over HTTP
-    #[command(after_help = "Examples:\n  witfold serve\n  witfold serve --listen 0.0.0.0:8080 --log-format json")]
     Serve {
         /// The address and port. With port 0, a free one is chosen
         #[arg(long, default_value = DEFAULT_ADDRESS, env = "WITFOLD_LISTEN", value_name = "ADDR")]
         listen: String,
     },
     /// Create, list or revoke the server's tokens
-    #[command(subcommand, after_help = TOKEN_EXAMPLES)]
+    #[command(subcommand)]
     Token(TokenAction),
 }
-
-const TOKEN_EXAMPLES: &str = "\
-Examples:
-  witfold token create --tenant acme --role caller --context plan=pro
-  witfold token create --all-tenants --role approver --name ana --expires 30d";
 
 #[derive(Subcommand)]
 pub(super) enum TokenAction {
@@ -94,9 +88,10 @@ pub(super) async fn run(session: &Session, command: Command) -> anyhow::Result<E
 }
 
 async fn serve(session: &Session, address: &str) -> anyhow::Result<Exit> {
+    let host = session.lasting_host().await?;
     let listener =
         bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
-    let (host, mut address) = (session.lasting_host().await?, listener.local_addr()?);
+    let mut address = listener.local_addr()?;
     if !address.ip().is_loopback() && host.policy().serve.url.as_ref().is_none_or(|url| url.scheme() != "https") {
         tracing::warn!("this server speaks plain HTTP; put it behind a proxy with TLS, and set `url` under [serve]");
     }

@@ -64,10 +64,8 @@ impl Guest {
     }
 
     /// Lets go of the call, and so of its files and its turn, before the instance itself is dropped.
-    pub(super) fn release(&mut self) {
-        (self.table, self.wasi) = (ResourceTable::new(), Wasi::default());
-        self.call =
-            Call(Frame::without_capabilities(&self.frame().tool.policy, self.frame().limits, Default::default()));
+    pub(super) fn release(&mut self, no_call: Call) {
+        (self.table, self.wasi, self.call) = (ResourceTable::new(), Wasi::default(), no_call);
     }
 
     pub(super) fn frame(&self) -> &Frame {

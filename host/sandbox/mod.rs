@@ -17,7 +17,7 @@ pub(crate) use bindings::{DynamicIndices, PluginIndices, types};
 pub(crate) use cache::{Cache, digest_of};
 pub(crate) use engine::MAX_NESTING;
 pub(crate) use guest::Guest;
-pub(crate) use spares::Prepared;
+pub(crate) use spares::{Prepared, putting_off_chores};
 
 use crate::call::Call;
 use crate::policy::{HostSettings, Policy, Project};

@@ -1,13 +1,14 @@
-//! Instances made ahead of their call and torn down after it, on a thread of their own.
+//! Instances made ahead of their call, and torn down after its reply.
 //!
-//! An interpreter takes ten times longer to instantiate than to run a small tool. A spare is as
+//! That takes longer than a small tool runs, and ten times longer for an interpreter. A spare is as
 //! fresh as any instance: it has run only its own start-up code, has asked the host for nothing,
 //! and serves one call.
 
 use super::Guest;
-use crate::call::Call;
+use crate::call::{Call, Frame};
 use futures::FutureExt;
 use parking_lot::Mutex;
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -18,25 +19,28 @@ use wasmtime::component::{Instance, InstancePre};
 /// For all plugins together. The oldest makes way.
 const MAX_SPARES: usize = 8;
 const MAX_QUEUED: usize = 2;
-/// Spares, instances that wait to be torn down, and the one being made.
-pub(super) const MAX_INSTANCES: u32 = (MAX_SPARES + MAX_QUEUED + 1) as u32;
+/// Spares, instances that wait to be torn down, and those being made.
+pub(super) const MAX_INSTANCES: u32 = (MAX_SPARES + MAX_QUEUED + 2) as u32;
 const SPARES_PER_PLUGIN: usize = 2;
 /// Smaller components are instantiated sooner than a thread is woken.
-const MIN_CODE_BYTES: usize = 4 << 20;
+const LARGE_CODE_BYTES: usize = 4 << 20;
 
 /// A component that is linked and ready to instantiate.
 pub(crate) struct Prepared {
     pub component: InstancePre<Guest>,
     /// Cleared once its start-up turns out to need a call.
     takes_spares: AtomicBool,
+    is_large: bool,
     calls: AtomicU32,
+    /// What an instance has in place of a call, before and after its own.
+    no_call: OnceLock<Arc<Frame>>,
 }
 
 impl Prepared {
     pub(super) fn new(component: InstancePre<Guest>) -> Arc<Self> {
         let image = component.component().image_range();
-        let is_large = image.end.addr() - image.start.addr() >= MIN_CODE_BYTES;
-        Arc::new(Self { component, takes_spares: is_large.into(), calls: 0.into() })
+        let is_large = image.end.addr() - image.start.addr() >= LARGE_CODE_BYTES;
+        Arc::new(Self { component, takes_spares: true.into(), is_large, calls: 0.into(), no_call: OnceLock::new() })
     }
 }
 
@@ -46,10 +50,30 @@ struct Spare {
     instance: Instance,
 }
 
+/// Tearing down a used instance, and making a spare in its place.
+struct Chore {
+    ready: Arc<Mutex<VecDeque<Spare>>>,
+    prepared: Arc<Prepared>,
+    used: Store<Guest>,
+}
+
+thread_local! {
+    /// `Some` while this thread will do one chore later.
+    static PUT_OFF: RefCell<Option<Option<Chore>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, which sends a reply, and only then tears down the instance that it used.
+pub(crate) fn putting_off_chores<T>(work: impl FnOnce() -> T) -> T {
+    PUT_OFF.set(Some(None));
+    let result = work();
+    PUT_OFF.take().flatten().into_iter().for_each(Chore::run);
+    result
+}
+
 #[derive(Default)]
 pub(super) struct Spares {
     ready: Arc<Mutex<VecDeque<Spare>>>,
-    maker: OnceLock<SyncSender<(Arc<Prepared>, Store<Guest>)>>,
+    maker: OnceLock<SyncSender<Chore>>,
 }
 
 impl Spares {
@@ -67,20 +91,35 @@ impl Spares {
 
     /// Disposes of a used instance. A plugin that is called again and again gets spares in its place.
     pub fn replace(&self, prepared: &Arc<Prepared>, mut used: Store<Guest>) {
-        if !prepared.takes_spares.load(Relaxed) || prepared.calls.fetch_add(1, Relaxed) < 2 {
+        let can_put_off = PUT_OFF.with_borrow(|slot| matches!(slot, Some(None)));
+        if !(prepared.is_large || can_put_off)
+            || !prepared.takes_spares.load(Relaxed)
+            || prepared.calls.fetch_add(1, Relaxed) < 2
+        {
             return;
         }
-        used.data_mut().release();
+        let (policy, limits) = (&used.data().frame().tool.policy, used.data().frame().limits);
+        let no_call = prepared.no_call.get_or_init(|| Frame::without_capabilities(policy, limits, Default::default()));
+        used.data_mut().release(Call(no_call.clone()));
+        let chore = Chore { ready: self.ready.clone(), prepared: prepared.clone(), used };
+        if !prepared.is_large {
+            return PUT_OFF.set(Some(Some(chore)));
+        }
         let maker = self.maker.get_or_init(|| {
-            let ((sender, jobs), ready) =
-                (sync_channel::<(Arc<Prepared>, Store<Guest>)>(MAX_QUEUED), self.ready.clone());
+            let (sender, chores) = sync_channel(MAX_QUEUED);
             // If the thread cannot start, sending fails, and calls do this work themselves.
-            let _ = std::thread::Builder::new().name("witfold-spares".into()).spawn(move || {
-                jobs.into_iter().for_each(|(prepared, used)| restock(&ready, &prepared, used));
-            });
+            let _ = std::thread::Builder::new()
+                .name("witfold-spares".into())
+                .spawn(|| chores.into_iter().for_each(Chore::run));
             sender
         });
-        let _ = maker.try_send((prepared.clone(), used));
+        let _ = maker.try_send(chore);
+    }
+}
+
+impl Chore {
+    fn run(self) {
+        restock(&self.ready, &self.prepared, self.used);
     }
 }
 

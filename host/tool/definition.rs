@@ -33,11 +33,8 @@ impl ToolSpec {
     pub(crate) fn for_mcp(&self) -> rmcp::model::Tool {
         let object = |schema: Value| if let Value::Object(schema) = schema { schema } else { Object::new() };
         let options = &self.options;
-        let mut tool = rmcp::model::Tool::new(
-            self.name.clone(),
-            self.description.clone(),
-            object(self.input_schema.json().clone()),
-        );
+        let mut tool =
+            rmcp::model::Tool::new(self.name.clone(), self.description.clone(), object(self.input_for_clients()));
         tool.output_schema = self.output_schema.as_ref().map(|schema| object(as_object_schema(schema)).into());
         tool.title.clone_from(&options.annotations.title);
         tool.annotations = Some(options.annotations.clone()).filter(|annotations| *annotations != Default::default());
@@ -47,12 +44,21 @@ impl ToolSpec {
         tool
     }
 
+    /// Some frameworks and providers refuse an object's schema that has no `properties`.
+    fn input_for_clients(&self) -> Value {
+        let mut schema = self.input_schema.json().clone();
+        if let Value::Object(keywords) = &mut schema {
+            keywords.entry("properties").or_insert_with(|| json!({}));
+        }
+        schema
+    }
+
     /// Options cannot change which tool the provider thinks this is.
     fn for_provider(&self, provider: &str, schema_key: &str) -> Object {
         let mut definition = Object::from_iter([
             ("name".into(), json!(self.name)),
             ("description".into(), json!(self.description)),
-            (schema_key.into(), self.input_schema.json().clone()),
+            (schema_key.into(), self.input_for_clients()),
         ]);
         for (key, value) in self.options.provider_options.get(provider).into_iter().flatten() {
             let key = snake_case(key);

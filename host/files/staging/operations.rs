@@ -20,7 +20,9 @@ pub(in crate::files) struct Staged {
 impl Files for Staged {
     fn open(&self, path: &str, mode: OpenMode) -> FileResult<(Arc<dyn OpenFile>, Stat)> {
         let (mut overlay, must_be_new) = (self.overlay(), mode.create && mode.exclusive);
-        let found = overlay.resolve(&self.real, path, mode.follow && !must_be_new || path.ends_with('/'))?;
+        let follows =
+            |slash: bool| if mode.create { mode.follow && !must_be_new && !slash } else { mode.follow || slash };
+        let found = overlay.resolve(&self.real, path, follows)?;
         if mode.create && found.ends_in_slash && !found.ends_in_dots {
             return Err(Fault::IsFolder.into());
         }
@@ -58,7 +60,7 @@ impl Files for Staged {
 
     fn stat(&self, path: &str, follow: bool) -> FileResult<Stat> {
         let mut overlay = self.overlay();
-        let found = overlay.resolve(&self.real, path, follow || path.ends_with('/'))?;
+        let found = overlay.resolve(&self.real, path, |slash| follow || slash)?;
         match existing(&mut overlay, found)?.source {
             Source::Draft(draft) => self.drafts.stat(&draft.to_string(), false),
             Source::Real(origin) => {
@@ -71,12 +73,12 @@ impl Files for Staged {
 
     fn list(&self, path: &str) -> FileResult<Vec<Entry>> {
         let overlay = self.overlay();
-        overlay.list(&self.real, &overlay.resolve(&self.real, &format!("{path}/."), true)?.path)
+        overlay.list(&self.real, &overlay.resolve(&self.real, &format!("{path}/."), |_| true)?.path)
     }
 
     fn read_link(&self, path: &str) -> FileResult<String> {
         let mut overlay = self.overlay();
-        let found = overlay.resolve(&self.real, path, path.ends_with('/'))?;
+        let found = overlay.resolve(&self.real, path, |slash| slash)?;
         match existing(&mut overlay, found)? {
             Node { kind: Kind::Link, source: Source::Real(origin) } => self.real.read_link(&origin),
             _ => Err(Fault::Invalid.into()),
@@ -87,7 +89,8 @@ impl Files for Staged {
         let mut overlay = self.overlay();
         // As in cap-std, a slash makes a removal look inside what the path leads to.
         let looks_inside = path.ends_with('/') && matches!(change, Change::RemoveFile | Change::RemoveFolder);
-        let found = overlay.resolve(&self.real, &if looks_inside { join(path, ".") } else { path.into() }, false)?;
+        let found =
+            overlay.resolve(&self.real, &if looks_inside { join(path, ".") } else { path.into() }, |_| false)?;
         match (change, found.node.as_ref().map(|node| node.kind)) {
             (Change::CreateFolder, None) => {
                 overlay.make_room([&found.path].into_iter())?;
@@ -132,7 +135,7 @@ impl Staged {
         if from.node.as_ref().is_some_and(|node| node.kind == Kind::Link) {
             return Err(FileError::link());
         }
-        let to = overlay.resolve(&self.real, to, false)?;
+        let to = overlay.resolve(&self.real, to, |_| false)?;
         if from.ends_in_dots || to.ends_in_dots {
             return Err(Fault::Busy.into());
         }

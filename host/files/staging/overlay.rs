@@ -112,8 +112,9 @@ impl Overlay {
         self.last_draft
     }
 
-    /// Follows `path` as the kernel would, were the view real.
-    pub(super) fn resolve(&self, real: &Disk, path: &str, follow: bool) -> FileResult<Found> {
+    /// Follows `path` as the kernel would, were the view real. `follows` says whether to follow a link
+    /// at the end, given whether a slash comes after it.
+    pub(super) fn resolve(&self, real: &Disk, path: &str, follows: impl Fn(bool) -> bool) -> FileResult<Found> {
         fn parts(path: &str) -> impl DoubleEndedIterator<Item = String> {
             path.split('/').filter(|part| !part.is_empty()).map(String::from)
         }
@@ -136,7 +137,7 @@ impl Overlay {
             }
             let path = join(&folder, &name);
             match self.entry(real, &path)? {
-                Some(Node { kind: Kind::Link, source: Source::Real(link) }) if follow || !is_last => {
+                Some(Node { kind: Kind::Link, source: Source::Real(link) }) if !is_last || follows(ends_in_slash) => {
                     let target = real.read_link_as_it_is(&link)?;
                     links += 1;
                     if links > MAX_LINKS || target.starts_with('/') {

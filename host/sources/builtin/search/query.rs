@@ -20,6 +20,7 @@ const ROUNDS: usize = 3;
 /// How results are ranked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
+#[schemars(extend("type" = "string"))]
 pub enum Mode {
     /// By the query's words.
     Bm25,

@@ -1,0 +1,135 @@
+//! Tool calls go to rmcp's handler without passing its loop, which costs more than a small tool does.
+
+use super::output::Output;
+use crate::mcp::Server;
+use crate::sandbox::putting_off_chores;
+use futures::FutureExt;
+use parking_lot::Mutex;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientRequest, JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, Peer, RoleServer, Service};
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+/// A tool that has been this quick runs on the reading thread, as handing it over would take as long.
+const QUICK: Duration = Duration::from_micros(100);
+/// So does one that has been this quick, if the client wants nothing else just now.
+const SHORT: Duration = Duration::from_millis(2);
+/// For calls to end once the input has, as in rmcp.
+const LAST_REPLIES: Duration = Duration::from_secs(5);
+
+pub(super) struct Shortcut {
+    /// Set after the handshake.
+    session: Arc<OnceLock<Arc<Session>>>,
+    calls: TaskTracker,
+}
+
+pub(super) struct Session {
+    server: Arc<Server>,
+    peer: Peer<RoleServer>,
+    output: Arc<Output>,
+    running: Mutex<HashMap<RequestId, CancellationToken>>,
+    usual_times: Mutex<HashMap<String, Duration>>,
+}
+
+#[derive(Deserialize)]
+struct Message<'m, P> {
+    #[serde(rename = "jsonrpc")]
+    _version: JsonRpcVersion2_0,
+    id: Option<RequestId>,
+    method: &'m str,
+    params: P,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Cancellation {
+    request_id: RequestId,
+}
+
+impl Shortcut {
+    pub fn new(session: Arc<OnceLock<Arc<Session>>>, calls: TaskTracker) -> Self {
+        Self { session, calls }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    /// `false` if the line is for rmcp.
+    pub fn take(&self, line: &[u8], has_more: bool) -> bool {
+        let Some(session) = self.session.get() else { return false };
+        let Ok(Message::<CallToolRequestParams> { id: Some(id), method: "tools/call", mut params, .. }) =
+            serde_json::from_slice(line)
+        else {
+            return session.cancel(line);
+        };
+        let mut exchange = RequestContext::new(id, session.peer.clone());
+        exchange.meta = params.meta.take().unwrap_or_default();
+        // rmcp sends the progress, and only it can keep the result behind that.
+        if exchange.meta.get_progress_token().is_some() {
+            return false;
+        }
+        let usual_time = session.usual_times.lock().get(&*params.name).copied().unwrap_or(Duration::MAX);
+        let (id, cancelled) = (exchange.id.clone(), exchange.ct.clone());
+        let mut call = Box::pin(session.clone().call(params, exchange));
+        session.running.lock().insert(id, cancelled);
+        let runs_here = usual_time < QUICK || usual_time < SHORT && !has_more && self.is_idle();
+        // A guest that is slow after all yields within milliseconds, and goes on in a task.
+        if !runs_here || putting_off_chores(|| call.as_mut().now_or_never()).is_none() {
+            self.calls.spawn(call);
+        }
+        true
+    }
+}
+
+impl Session {
+    pub fn new(server: Arc<Server>, peer: Peer<RoleServer>, output: Arc<Output>) -> Arc<Self> {
+        Arc::new(Self { server, peer, output, running: Mutex::default(), usual_times: Mutex::default() })
+    }
+
+    async fn call(self: Arc<Self>, params: CallToolRequestParams, exchange: RequestContext<RoleServer>) {
+        let (id, cancelled, tool, began) =
+            (exchange.id.clone(), exchange.ct.clone(), params.name.to_string(), Instant::now());
+        let handling =
+            self.server.handle_request(ClientRequest::CallToolRequest(CallToolRequest::new(params)), exchange);
+        let handled = AssertUnwindSafe(handling).catch_unwind().await;
+        let took = began.elapsed();
+        self.running.lock().remove(&id);
+        let reply = match handled.unwrap_or_else(|_| Err(ErrorData::internal_error("the host panicked", None))) {
+            Ok(result) => {
+                // One slow call may only have lost its core for a moment.
+                self.usual_times.lock().entry(tool).and_modify(|usual| *usual = took.min(*usual * 2)).or_insert(took);
+                ServerJsonRpcMessage::response(result, id)
+            }
+            Err(error) => ServerJsonRpcMessage::error(error, Some(id)),
+        };
+        if !cancelled.is_cancelled() {
+            self.output.write_line(serde_json::to_vec(&reply).unwrap_or_default()).await;
+        }
+    }
+
+    /// Whether the line cancels one of these calls.
+    fn cancel(&self, line: &[u8]) -> bool {
+        let Ok(Message::<Cancellation> { method: "notifications/cancelled", params, .. }) =
+            serde_json::from_slice(line)
+        else {
+            return false;
+        };
+        self.running.lock().remove(&params.request_id).inspect(CancellationToken::cancel).is_some()
+    }
+}
+
+pub(super) async fn finish(calls: &TaskTracker, session: Option<&Arc<Session>>) {
+    calls.close();
+    if tokio::time::timeout(LAST_REPLIES, calls.wait()).await.is_err() {
+        session.inspect(|session| session.running.lock().values().for_each(CancellationToken::cancel));
+    }
+}
