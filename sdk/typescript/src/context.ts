@@ -13,6 +13,11 @@ export interface RequestContext<T = Values> {
   readonly all: T;
 }
 
+export function requestContextOf<T>({ request: all }: Caller): RequestContext<T> {
+  const has = (key: string): boolean => Object.hasOwn(all, key);
+  return { get: (key) => (has(key) ? all[key] : undefined) as never, has, all: all as T };
+}
+
 /** Mastra's way to wait: `suspend` never returns, and `execute` is entered again with `resumeData`. */
 export interface Reentry<Payload, Answer> {
   suspend(payload: Payload): Promise<never>;
@@ -91,9 +96,7 @@ export class Context<Request = Values, Payload = unknown, Answer = unknown> {
   }
 
   get requestContext(): RequestContext<Request> {
-    const all = this.#caller.request;
-    const has = (key: string): boolean => Object.hasOwn(all, key);
-    return { get: (key) => (has(key) ? all[key] : undefined) as never, has, all: all as Request };
+    return requestContextOf(this.#caller);
   }
 
   /** Present when an agent calls, and always for a tool that may suspend, so that it never skips its wait. */

@@ -107,7 +107,7 @@ export function toolRecord(tool: Declared): ToolRecord {
   };
 }
 
-export function mergedRequests(tools: Declared[]): object {
+export function mergedRequests(tools: Partial<Declared>[]): object {
   const all = tools.map((tool) => tool.requests ?? {});
   const widest = (asked: (Access | undefined)[]): Access | undefined =>
     asked.includes("write") ? "write" : asked.find(Boolean);

@@ -2,6 +2,7 @@
 
 export type { Agent, Context, Mcp, Reply, RequestContext, Workflow } from "./context.ts";
 export type { Access, Annotations, Requests, ToolDeclaration } from "./declaration.ts";
+export { createDynamicTools, type DynamicTools } from "./dynamic.ts";
 export { Failure, ToolError } from "./errors.ts";
 export type { Level } from "./host.ts";
 export { type Content, Output } from "./output.ts";

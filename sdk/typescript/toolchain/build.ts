@@ -34,14 +34,20 @@ const nodeModules: Plugin = {
   },
 };
 
-async function bundle(): Promise<{ code: string; origins: Origins }> {
+interface Bundle {
+  code: string;
+  origins: Origins;
+  hasDynamicTools: boolean;
+}
+
+async function bundle(exportsDynamic: boolean): Promise<Bundle> {
   const own = (name: string): string => JSON.stringify(join(guest, name));
   const contents = `
     import ${own("prelude.ts")};
     import "./plugin.ts";
-    export { provider } from ${own("provider.ts")};
+    export ${exportsDynamic ? `* from ${own("dynamic.ts")}` : `{ provider } from ${own("provider.ts")}`};
     ${existsSync("node_modules/zod") ? `import ${own("warm-up.ts")};` : ""}`;
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     stdin: { contents, resolveDir: "." },
     bundle: true,
     format: "esm",
@@ -56,10 +62,13 @@ async function bundle(): Promise<{ code: string; origins: Origins }> {
     outfile: "bundle.js",
     sourcemap: "external",
     write: false,
-    logLevel: "warning",
+    metafile: true,
+    // The first pass has shown the warnings.
+    logLevel: exportsDynamic ? "error" : "warning",
   }).catch(() => process.exit(1));
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
-  return { code: text(".js"), origins: authorsOrigins(text(".map")) };
+  const dynamicPart = metafile.outputs["bundle.js"]?.inputs[relative(".", join(folder, "sdk/src/dynamic.ts"))];
+  return { code: text(".js"), origins: authorsOrigins(text(".map")), hasDynamicTools: !!dynamicPart?.bytesInOutput };
 }
 
 function authorsOrigins(sourceMap: string): Origins {
@@ -86,7 +95,9 @@ function gatherWit(): string {
   return wit;
 }
 
-const { code, origins } = await bundle();
+// Only a plugin that uses dynamic tools exports them, as the host then asks it for each caller's list.
+const plain = await bundle(false);
+const { code, origins } = plain.hasDynamicTools ? await bundle(true) : plain;
 mkdirSync(join(folder, "work"), { recursive: true });
 writeFileSync(bundlePath, `${code}\nconst WITFOLD_ORIGINS = ${JSON.stringify(JSON.stringify(origins))};\n`);
 // The part of ComponentizeJS that reads WIT is itself a component, and sees no files by default.
@@ -95,7 +106,7 @@ try {
   const { component } = await componentize({
     sourcePath: bundlePath,
     witPath: gatherWit(),
-    worldName: "plugin",
+    worldName: plain.hasDynamicTools ? "dynamic-plugin" : "plugin",
     disableFeatures: ["fetch-event"],
   });
   writeFileSync(output, component);

@@ -31,7 +31,7 @@ function wireOutput({ value, modelView, content }: Output<unknown>): WireOutput 
   };
 }
 
-function explain(error: unknown): string {
+export function explain(error: unknown): string {
   if (error instanceof ToolError) return error.message;
   if (!(error instanceof Error)) return typeof error === "string" ? error : toJson(error);
   return [String(error), ...authorsFrames(error.stack ?? "", JSON.parse(WITFOLD_ORIGINS))].join("\n");
@@ -44,7 +44,7 @@ function isForHostToRefuse(error: unknown): error is Mismatch {
 
 // This runs once the plugin has loaded, so the build reports a bad declaration and a call does not pay for it.
 const manifest = { tools: registered.map(toolRecord), requests: toJson(mergedRequests(registered)) };
-const tools = new Map<string, Tool>(registered.map((tool) => [tool.id, tool]));
+export const fixedTools = new Map<string, Tool>(registered.map((tool) => [tool.id, tool]));
 
 export async function answer(tool: Tool | undefined, input: string): Promise<WireOutput> {
   try {
@@ -59,5 +59,5 @@ export async function answer(tool: Tool | undefined, input: string): Promise<Wir
 
 export const provider = {
   describe: (): { tools: ToolRecord[]; requests: string } => manifest,
-  call: (name: string, input: string): Promise<WireOutput> => answer(tools.get(name), input),
+  call: (name: string, input: string): Promise<WireOutput> => answer(fixedTools.get(name), input),
 };

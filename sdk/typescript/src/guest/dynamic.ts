@@ -1,0 +1,39 @@
+/** The exports of a plugin that uses `createDynamicTools`, in place of those of `provider.ts`. */
+
+import { mergedRequests, type ToolRecord, toolRecord } from "../declaration.ts";
+import { dynamicSources } from "../dynamic.ts";
+import { ToolError } from "../errors.ts";
+import { registered, type Tool } from "../tool.ts";
+import { host, toJson } from "./host.ts";
+import { answer, explain, provider as fixedProvider, fixedTools } from "./provider.ts";
+
+const manifest = { ...fixedProvider.describe(), requests: toJson(mergedRequests([...registered, ...dynamicSources])) };
+
+async function callersTools(): Promise<Tool[]> {
+  const tools = (await Promise.all(dynamicSources.map((source) => source.toolsFor(host)))).flat();
+  const fixed = tools.find(({ id }) => fixedTools.has(id));
+  if (fixed) {
+    throw new ToolError(
+      `${fixed.id} is created while the plugin loads, so every caller has it; create it only inside \`tools\``,
+    );
+  }
+  return tools;
+}
+
+function fail(error: unknown): never {
+  throw explain(error);
+}
+
+export const provider: typeof fixedProvider = {
+  describe: () => manifest,
+  async call(name, input) {
+    return answer(fixedTools.get(name) ?? (await callersTools().catch(fail)).find(({ id }) => id === name), input);
+  },
+};
+
+export const dynamic = {
+  toolsFor: (): Promise<ToolRecord[]> =>
+    callersTools()
+      .then((tools) => tools.map(toolRecord))
+      .catch(fail),
+};
