@@ -5,13 +5,22 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 
 const exchange = globalThis.fetch;
 
+/** The engine's error names no cause, and a tool that catches it hides the host's account of a refusal. */
+function explained(error: unknown, method: string, url: string): unknown {
+  if (!(error instanceof TypeError && error.message.startsWith("NetworkError"))) return error;
+  const causes = "it cannot be reached, or is not both in the plugin's `requests.http` and granted";
+  return new TypeError(`${method} ${new URL(url).origin} got no response: ${causes}`, { cause: error });
+}
+
 export async function fetch(input: string | URL | Request, init?: RequestInit): Promise<Response> {
   const request = new Request(input, init);
   const headers = new Headers(request.headers);
   let { method, url } = request;
   let body = request.body ? await request.arrayBuffer() : undefined;
   for (let followed = 0; followed <= MAX_REDIRECTS; followed++) {
-    const response = await exchange(url, { ...init, method, headers, body });
+    const response = await exchange(url, { ...init, method, headers, body }).catch((error) => {
+      throw explained(error, method, url);
+    });
     const { status } = response;
     const location = response.headers.get("location");
     if (!REDIRECTS.includes(status) || location === null || init?.redirect === "manual") return response;
