@@ -142,7 +142,7 @@ def test_a_function_that_cannot_be_a_tool_is_refused(function, options, cause):
 def test_a_plugin_requests_the_widest_of_what_its_tools_do():
     first = Tool(adopt, {"workspace": "write", "mounts": {"/docs": "read"}, "calls": ["b"], "http": ["*"]})
     second = Tool(adopt, {"workspace": "read", "mounts": {"/docs": "write"}, "calls": ["a", "b"], "messages": True})
-    assert merged_requests([first, second]) == {
+    assert merged_requests([first.options, second.options]) == {
         "workspace": "write",
         "mounts": [{"at": "/docs", "access": "write"}],
         "context": [],

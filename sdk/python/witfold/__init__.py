@@ -2,6 +2,7 @@
 
 from .context import Agent, Client, Context, Mcp, Workflow
 from .declaration import tool
+from .dynamic import DynamicTool, dynamic_tools
 from .errors import Failure, ToolError
 from .host import Accepted, Declined
 from .output import Audio, Image, Output
@@ -15,6 +16,7 @@ __all__ = [
     "Client",
     "Context",
     "Declined",
+    "DynamicTool",
     "Failure",
     "Field",
     "Image",
@@ -23,5 +25,6 @@ __all__ = [
     "Storage",
     "ToolError",
     "Workflow",
+    "dynamic_tools",
     "tool",
 ]

@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
@@ -59,15 +59,20 @@ _PASSED_ON = {
 _TYPED = {"context": "contextSchema", "suspend": "suspendSchema", "resume": "resumeSchema"}
 
 
+def refuse_unknown(options: Options, taker: str) -> None:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"{taker} has no option {unknown.pop()}; it has {', '.join(Options.__annotations__)}")
+
+
 class Tool:
     """A function, with all that its signature and docstring say."""
 
-    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+    def __init__(self, function: Callable[..., Any], options: Options, description: str | None = None) -> None:
         self.function, self.options = function, options
         self.name = options.get("name", function.__name__)
-        self.description, descriptions = docstrings.split(function.__doc__)
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"@tool has no option {unknown.pop()}; it has {', '.join(Options.__annotations__)}")
+        summary, descriptions = docstrings.split(function.__doc__)
+        self.description = description or summary
+        refuse_unknown(options, "@tool")
         if not self.description:
             raise TypeError(f"the tool {self.name} needs a docstring, which tells the model when to use it")
         if inspect.iscoroutinefunction(function):
@@ -126,9 +131,8 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     return register if function is None else register(function)
 
 
-def merged_requests(tools: Iterable[Tool]) -> dict[str, object]:
+def merged_requests(declared: Sequence[Options]) -> dict[str, object]:
     """A plugin requests all that any of its tools does."""
-    declared = [tool.options for tool in tools]
     folders: dict[str, str] = {}
     for options in declared:
         workspace = {"/workspace": options["workspace"]} if "workspace" in options else {}

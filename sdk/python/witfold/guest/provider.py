@@ -11,6 +11,8 @@ from componentize_py_types import Err
 from wit_world import exports
 from wit_world.imports import witfold_tool_types as types
 
+from .. import dynamic
+from ..context import Context
 from ..declaration import Tool, merged_requests, registered
 from ..encoding import to_json
 from ..errors import ToolError
@@ -58,7 +60,8 @@ def _load() -> types.Manifest:
     sys.dont_write_bytecode = True
     try:
         importlib.import_module("plugin")
-        return types.Manifest([_wire_tool(tool) for tool in registered], to_json(merged_requests(registered)))
+        declared = [tool.options for tool in registered] + [source.requests() for source in dynamic.sources]
+        return types.Manifest([_wire_tool(tool) for tool in registered], to_json(merged_requests(declared)))
     except Exception as error:
         # The build picks the text between these lines out of componentize-py's own report.
         print(f"<witfold>\n{_explain(error)}\n</witfold>", file=sys.stderr)
@@ -66,6 +69,9 @@ def _load() -> types.Manifest:
 
 
 _manifest = _load()
+if dynamic.sources and not hasattr(exports, "Dynamic"):
+    # The build looks for this name, and starts again with that world.
+    raise RuntimeError("this plugin needs the world witfold:python/dynamic-plugin")
 _tools = {tool.name: tool for tool in registered}
 _host = RealHost()
 # `json.loads` is three layers over this, and a call pays for every page of memory that it touches.
@@ -76,12 +82,28 @@ gc.collect()
 gc.freeze()
 
 
+def _dynamic_tool(name: str) -> Tool:
+    for tool in dynamic.tools_for(Context(_host)):
+        if tool.name == name:
+            return tool
+    raise ToolError(f"this plugin has no tool named {name}")
+
+
 class Provider(exports.Provider):
     def describe(self) -> types.Manifest:
         return _manifest
 
     def call(self, name: str, given: str) -> types.Output:
         try:
-            return _wire_output(_tools[name].run(_decode(given)[0], _host))
+            tool = _tools.get(name) or _dynamic_tool(name)
+            return _wire_output(tool.run(_decode(given)[0], _host))
+        except BaseException as error:
+            raise Err(_explain(error)) from None
+
+
+class Dynamic:
+    def tools_for(self) -> list[types.Tool]:
+        try:
+            return [_wire_tool(tool) for tool in dynamic.tools_for(Context(_host))]
         except BaseException as error:
             raise Err(_explain(error)) from None
