@@ -1,7 +1,7 @@
 //! What 100,000 waiting runs cost a host in memory, and an answer or a page of the list in time.
 
-use crate::measure::{Times, host, output, report, wait};
-use anyhow::{Context, Result, ensure};
+use crate::measure::{Times, host, output, report, resident_mib, wait};
+use anyhow::{Result, ensure};
 use serde_json::json;
 use witfold::{Answer, Host, Request, RunFilter, RunState, Wait};
 
@@ -14,12 +14,12 @@ pub async fn run() -> Result<()> {
         submit(&few).await?;
         submit(&many).await?;
     }
-    let (before, mut spread) = (resident_mib()?, Vec::new());
+    let (before, mut spread) = (resident_mib(std::process::id())?, Vec::new());
     for count in 100..100_000 {
         let wait = submit(&many).await?;
         spread.extend((count % 200 == 0).then_some(wait.id));
     }
-    println!("100,000 waiting runs add {:.1} MiB", resident_mib()? - before);
+    println!("100,000 waiting runs add {:.1} MiB", resident_mib(std::process::id())? - before);
     let (mut answers, mut pages) = (<[Times; 2]>::default(), <[Times; 2]>::default());
     let waiting = RunFilter { state: Some(RunState::Waiting), ..RunFilter::default() };
     for old in spread {
@@ -35,10 +35,4 @@ pub async fn run() -> Result<()> {
 
 async fn submit(host: &Host) -> Result<Wait> {
     wait(host.call(Request::new("expenses_submit", json!({"item": "pen", "amount": 3}))).await)
-}
-
-fn resident_mib() -> Result<f64> {
-    let pages: f64 =
-        std::fs::read_to_string("/proc/self/statm")?.split(' ').nth(1).context("no resident size")?.parse()?;
-    Ok(pages * 4096.0 / f64::from(1 << 20))
 }

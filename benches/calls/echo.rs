@@ -1,14 +1,14 @@
 //! One call in a fresh instance, through the whole pipeline.
 
-use crate::bare;
+use crate::bare::{Bare, explain};
 use crate::measure::{Times, guest, host, output, report};
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 use witfold::Request;
 
 pub async fn run() -> Result<()> {
     let (host, _dir) = host("", &["test-guests/probe", "test-guests/declares_everything"]).await?;
-    let bare = bare::Echo::load(&guest("test-guests/probe")).map_err(|error| anyhow!("{error:#}"))?;
+    let bare = Bare::load(&guest("test-guests/probe")).map_err(explain)?;
     for (bytes, rounds) in [(5, 200), (10_000, 50), (4_000_000, 2)] {
         let text = "x".repeat(bytes);
         let [mut plain, mut sdk, mut theirs] = <[Times; 3]>::default();
@@ -20,7 +20,7 @@ pub async fn run() -> Result<()> {
                 }
             }
             for _ in 0..50 {
-                ensure!(theirs.time(bare.call(&text)).await.is_ok_and(|echoed| echoed == text));
+                ensure!(theirs.time(bare.echo(&text)).await.is_ok_and(|echoed| echoed == text));
             }
         }
         report(

@@ -1,24 +1,36 @@
-//! Times the library beside the bare work that it has to do, taking turns in one run.
+//! Times every feature through every interface, and the library beside the bare work that it has to do.
 //!
-//!     cargo bench --bench calls -- [echo] [waits] [http] [crowd]
+//!     cargo bench --bench calls -- [GROUP]...
+//!
+//! The groups are `payloads`, `plugins`, `tenants`, `files`, `journals`, `builtins`, `search`, `staging`,
+//! `crowd`, `echo`, `waits`, `http` and `server`.
 
 mod bare;
 mod crowd;
 mod echo;
+mod features;
 mod http;
+mod interfaces;
 mod measure;
+mod server;
 mod waits;
+mod wire;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::{Builder, Runtime};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> anyhow::Result<()> {
+fn main() -> anyhow::Result<()> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = move |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
+    let (most, wants_server) = (getrlimit(Resource::Nofile).maximum, wants("server"));
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
     measure::build_guests()?;
+    let runtime = Runtime::new()?;
     // On a worker thread, where a server's calls run.
-    tokio::spawn(async move {
+    runtime.block_on(runtime.spawn(async move {
         if wants("crowd") {
             crowd::run().await?;
         }
@@ -31,7 +43,8 @@ async fn main() -> anyhow::Result<()> {
         if wants("http") {
             http::run().await?;
         }
-        Ok(())
-    })
-    .await?
+        features::run(&wants).await
+    }))??;
+    drop(runtime);
+    if wants_server { Builder::new_current_thread().enable_all().build()?.block_on(server::run()) } else { Ok(()) }
 }

@@ -1,11 +1,13 @@
 //! What the benchmarks share: a project, a stopwatch and a way to print.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 use witfold::{Host, Outcome, Wait};
+
+pub const WITFOLD: &str = env!("CARGO_BIN_EXE_witfold");
 
 fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -63,4 +65,9 @@ impl Times {
 
 pub fn report(what: &str, ours: f64, beside: &str, theirs: f64) {
     println!("{what:44} {ours:9.1} µs   {beside:30} {theirs:9.1} µs   {:.2}x", ours / theirs);
+}
+
+pub fn resident_mib(process: u32) -> Result<f64> {
+    let sizes = std::fs::read_to_string(format!("/proc/{process}/statm"))?;
+    Ok(sizes.split(' ').nth(1).context("no resident size")?.parse::<f64>()? * 4096.0 / f64::from(1 << 20))
 }

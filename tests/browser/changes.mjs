@@ -31,7 +31,7 @@ pageTest("a plugin's changes say what the diff and the review leave out", {}, as
   await sees(details(page), "The diff leaves out the contents of 1 file.");
   assert.deepEqual(await texts(page, ".files .path"), ["/a.txt", "/b.txt", "/c.bin", "/d.txt → /e.txt"]);
   assert.deepEqual(await texts(page, ".diff-file"), ["/a.txt", "/b.txt"]);
-  assert.deepEqual(await texts(page, ".removed .text"), ["macU+000D", "linesU+000D", "gone"]);
+  assert.deepEqual(await texts(page, ".removed .text"), ["macU+000DlinesU+000D", "gone"]);
 
   await button(page, "Decline…").click();
   await button(page, "Decline").click();

@@ -57,6 +57,26 @@ async fn a_person_sees_the_exact_changes_and_nobody_else_does_until_then() {
 }
 
 #[tokio::test]
+async fn git_can_apply_the_diff() {
+    let files = [("crlf", "a\r\nb\r\n"), ("mac", "a\rb\r"), ("unended", "a"), ("gone", "--- a/x\n")];
+    let (project, copy) = (project("", &files), project("", &files));
+    let ops = [
+        write("crlf", "a\r\nc\r\n"),
+        write("mac", "a\rc\r"),
+        write("unended", "a\nb"),
+        write("new", "+\n"),
+        remove("gone"),
+    ];
+    let host = project.host().await;
+    let wait = run(&host, &ops).await.waiting();
+    copy.write("changes.diff", wait.changes().unwrap().diff);
+    let mut git = std::process::Command::new("git");
+    succeed(git.current_dir(copy.path(ROOT)).env("GIT_DIR", "none").arg("apply").arg(copy.path("changes.diff")));
+    host.reply(&wait, Answer::Approve).await.done();
+    assert_eq!(tree(&project), tree(&copy));
+}
+
+#[tokio::test]
 async fn a_call_that_changes_nothing_in_the_end_is_simply_done() {
     let project = project("", &[("a", "same")]);
     let there_and_back =

@@ -50,9 +50,10 @@ impl Report {
             let has_room = diff.len() < MAX_DIFF_BYTES;
             let compared = has_room.then_some(()).ok_or(NotShown::TooMany).and_then(|()| Ok((text(old)?, text(new)?)));
             match compared {
+                Ok((old_text, new_text)) if old_text == new_text => {}
                 Ok((old_text, new_text)) => {
-                    let lines = TextDiff::configure().deadline(deadline).diff_lines(&old_text, &new_text);
-                    diff.push_str(&lines.unified_diff().header(&name(old, "a"), &name(new, "b")).to_string());
+                    diff.push_str(&format!("--- {}\n+++ {}\n", name(old, "a"), name(new, "b")));
+                    write_hunks(&mut diff, &old_text, &new_text, deadline);
                 }
                 Err(why) => file.not_shown = Some(why),
             }
@@ -100,6 +101,19 @@ impl Report {
                 }
             })
             .flatten()
+    }
+}
+
+/// Only a line feed ends a line, as in the tools that read diffs, and unlike in `similar`'s own output.
+fn write_hunks(diff: &mut String, old: &str, new: &str, deadline: Instant) {
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let lines = TextDiff::configure().deadline(deadline).diff_slices(&old, &new);
+    for hunk in lines.unified_diff().iter_hunks() {
+        diff.push_str(&format!("{}\n", hunk.header()));
+        for line in hunk.iter_changes() {
+            let ending = if line.value().ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
+            diff.push_str(&format!("{}{}{ending}", line.tag(), line.value()));
+        }
     }
 }
 

@@ -4,8 +4,6 @@ import { h } from "./dom.js";
 import { longText, showMore } from "./widgets.js";
 
 const LINES_AT_ONCE = 1000;
-/** The host counts a carriage return by itself as the end of a line. It stays in sight. */
-const LINE_END = /\n|(?<=\r)/;
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 
 /** @typedef {{kind: "file" | "note" | "added" | "removed" | "kept", text: string, before?: number, after?: number}} Line */
@@ -18,7 +16,7 @@ function readLines(diff) {
   /** @type {Line[]} */
   const lines = [];
   let [before, beforeEnd, after, afterEnd] = [0, 0, 0, 0];
-  for (const line of diff.replace(/\n$/, "").split(LINE_END)) {
+  for (const line of diff.replace(/\n$/, "").split("\n")) {
     const [sign, text, last] = [line[0], line.slice(1), lines.at(-1)];
     const hunk = HUNK.exec(line);
     if (sign !== "\\" && (before < beforeEnd || after < afterEnd)) {
