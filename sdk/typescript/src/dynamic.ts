@@ -1,4 +1,4 @@
-/** Tools that depend on the caller. The build exports `dynamic` only if some of this file is in the bundle. */
+/** Tools that depend on the caller. The build exports `dynamic` only if `createDynamicTools` is in the bundle. */
 
 import { type RequestContext, requestContextOf } from "./context.ts";
 import type { Requests } from "./declaration.ts";

@@ -34,20 +34,14 @@ const nodeModules: Plugin = {
   },
 };
 
-interface Bundle {
-  code: string;
-  origins: Origins;
-  hasDynamicTools: boolean;
-}
-
-async function bundle(exportsDynamic: boolean): Promise<Bundle> {
+async function bundle(exportsDynamic: boolean): Promise<{ code: string; origins: Origins }> {
   const own = (name: string): string => JSON.stringify(join(guest, name));
   const contents = `
     import ${own("prelude.ts")};
     import "./plugin.ts";
     export ${exportsDynamic ? `* from ${own("dynamic.ts")}` : `{ provider } from ${own("provider.ts")}`};
     ${existsSync("node_modules/zod") ? `import ${own("warm-up.ts")};` : ""}`;
-  const { outputFiles, metafile } = await build({
+  const { outputFiles } = await build({
     stdin: { contents, resolveDir: "." },
     bundle: true,
     format: "esm",
@@ -62,13 +56,11 @@ async function bundle(exportsDynamic: boolean): Promise<Bundle> {
     outfile: "bundle.js",
     sourcemap: "external",
     write: false,
-    metafile: true,
     // The first pass has shown the warnings.
     logLevel: exportsDynamic ? "error" : "warning",
   }).catch(() => process.exit(1));
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
-  const dynamicPart = metafile.outputs["bundle.js"]?.inputs[relative(".", join(folder, "sdk/src/dynamic.ts"))];
-  return { code: text(".js"), origins: authorsOrigins(text(".map")), hasDynamicTools: !!dynamicPart?.bytesInOutput };
+  return { code: text(".js"), origins: authorsOrigins(text(".map")) };
 }
 
 function authorsOrigins(sourceMap: string): Origins {
@@ -97,7 +89,9 @@ function gatherWit(): string {
 
 // Only a plugin that uses dynamic tools exports them, as the host then asks it for each caller's list.
 const plain = await bundle(false);
-const { code, origins } = plain.hasDynamicTools ? await bundle(true) : plain;
+// The bundler drops an unused function, and may number a name.
+const hasDynamicTools = /^function createDynamicTools\d*\(/m.test(plain.code);
+const { code, origins } = hasDynamicTools ? await bundle(true) : plain;
 mkdirSync(join(folder, "work"), { recursive: true });
 writeFileSync(bundlePath, `${code}\nconst WITFOLD_ORIGINS = ${JSON.stringify(JSON.stringify(origins))};\n`);
 // The part of ComponentizeJS that reads WIT is itself a component, and sees no files by default.
@@ -106,7 +100,7 @@ try {
   const { component } = await componentize({
     sourcePath: bundlePath,
     witPath: gatherWit(),
-    worldName: plain.hasDynamicTools ? "dynamic-plugin" : "plugin",
+    worldName: hasDynamicTools ? "dynamic-plugin" : "plugin",
     disableFeatures: ["fetch-event"],
   });
   writeFileSync(output, component);
