@@ -163,3 +163,18 @@ async fn dropping_a_call_stops_its_guest_and_frees_its_place() {
     host.shutdown().await;
     assert_eq!(project.audit()[0]["error"], "cancelled");
 }
+
+#[test]
+fn one_command_after_another_cannot_take_a_large_workspace_past_its_quota() {
+    let project = Project::new("limits.disk = '10MiB'\nplugins.probe.workspace = 'write'", &["probe"]);
+    (0..2100).for_each(|n| project.write(&format!("workspaces/default/{n}"), ""));
+    let write = |n: usize| {
+        let input = json!({"path": format!("/workspace/new{n}"), "text": "x".repeat(400_000)}).to_string();
+        Ran::of(&mut project.command(&["call", "probe_write_file", "-"]), &input)
+    };
+    // 2,100 entries leave room for four of these.
+    (0..4).for_each(|n| _ = write(n).expect(0, &[]));
+    write(4).expect(1, &["disk limit"]);
+    std::fs::remove_file(project.path("workspaces/default/new0")).unwrap();
+    write(5).expect(0, &[]);
+}

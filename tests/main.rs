@@ -30,5 +30,6 @@ mod review;
 mod runs;
 mod serve;
 mod suspension;
+mod tables;
 mod upstream;
 mod workspace;

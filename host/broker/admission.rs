@@ -5,11 +5,17 @@ use crate::tool::{ErrorKind, Result, TenantId};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+/// For the input and context of one tenant's waiting calls together.
+const MAX_QUEUED_BYTES: u64 = 256 << 20;
 
 pub(super) struct Admission {
     /// What the instance pool was sized for. A later edit can only lower it.
     most_calls: u32,
     state: Mutex<State>,
+    /// Once set, no call waits for a place.
+    pub stopping: CancellationToken,
 }
 
 #[derive(Default)]
@@ -26,7 +32,8 @@ struct State {
 #[derive(Default)]
 struct Line {
     running: u32,
-    waiting: BTreeMap<u64, oneshot::Sender<()>>,
+    waiting: BTreeMap<u64, (oneshot::Sender<()>, u64)>,
+    waiting_bytes: u64,
 }
 
 /// A place among the running calls, or in line for one. Dropping it gives up either.
@@ -38,23 +45,33 @@ pub(super) struct Place<'a> {
 
 impl Admission {
     pub fn new(settings: &HostSettings) -> Self {
-        Self { most_calls: settings.calls.get(), state: Mutex::default() }
+        Self { most_calls: settings.calls.get(), state: Mutex::default(), stopping: CancellationToken::new() }
     }
 
-    pub async fn admit<'a>(&'a self, tenant: &'a TenantId, settings: &HostSettings) -> Result<Place<'a>> {
+    /// `size` is asked only of a call that has to wait.
+    pub async fn admit<'a>(
+        &'a self,
+        tenant: &'a TenantId,
+        settings: &HostSettings,
+        size: impl FnOnce() -> u64,
+    ) -> Result<Place<'a>> {
         let (place, called) = {
             let state = &mut *self.state.lock();
             state.calls = settings.calls.get().min(self.most_calls);
             state.calls_per_tenant = settings.calls_per_tenant.get();
             state.tickets += 1;
-            let (running, waiting) = state.lines.get(tenant).map_or((0, 0), |line| (line.running, line.waiting.len()));
+            let line = state.lines.get(tenant);
+            let (running, waiting, bytes) =
+                line.map_or((0, 0, 0), |it| (it.running, it.waiting.len(), it.waiting_bytes));
             let called = if waiting == 0 && state.has_room_for(running) {
                 state.running += 1;
                 state.lines.entry(tenant.clone()).or_default().running += 1;
                 None
-            } else if waiting < settings.queue as usize {
+            } else if waiting < settings.queue as usize && bytes < MAX_QUEUED_BYTES {
                 let (call, called) = oneshot::channel();
-                state.lines.entry(tenant.clone()).or_default().waiting.insert(state.tickets, call);
+                let (line, size) = (state.lines.entry(tenant.clone()).or_default(), size());
+                line.waiting.insert(state.tickets, (call, size));
+                line.waiting_bytes += size;
                 state.rotation.extend((waiting == 0).then(|| tenant.clone()));
                 Some(called)
             } else {
@@ -64,15 +81,15 @@ impl Admission {
             };
             (Place { admission: self, tenant, ticket: state.tickets }, called)
         };
-        if let Some(called) = called
-            && tokio::time::timeout(settings.queue_time, called).await.is_err()
-        {
-            return Err(ErrorKind::Busy.because(format!(
+        let Some(called) = called else { return Ok(place) };
+        match Box::pin(self.stopping.run_until_cancelled(tokio::time::timeout(settings.queue_time, called))).await {
+            Some(Ok(_)) => Ok(place),
+            Some(Err(_)) => Err(ErrorKind::Busy.because(format!(
                 "the call found no free place within {}; try again later, or raise `calls` and `calls_per_tenant` under [host]",
                 humantime::format_duration(settings.queue_time)
-            )));
+            ))),
+            None => Err(ErrorKind::Busy.because("the host is stopping, and the call had not begun; try again")),
         }
-        Ok(place)
     }
 }
 
@@ -92,7 +109,8 @@ impl State {
             let next = next.filter(|(_, running)| self.has_room_for(*running));
             let Some(tenant) = next.and_then(|(index, _)| self.rotation.remove(index)) else { return };
             let line = self.lines.entry(tenant.clone()).or_default();
-            if let Some((_, call)) = line.waiting.pop_first() {
+            if let Some((_, (call, size))) = line.waiting.pop_first() {
+                line.waiting_bytes -= size;
                 line.running += 1;
                 self.running += 1;
                 let _ = call.send(());
@@ -106,7 +124,7 @@ impl Drop for Place<'_> {
     fn drop(&mut self) {
         let state = &mut *self.admission.state.lock();
         let Some(line) = state.lines.get_mut(self.tenant) else { return };
-        if line.waiting.remove(&self.ticket).is_none() {
+        if line.waiting.remove(&self.ticket).inspect(|(_, size)| line.waiting_bytes -= size).is_none() {
             line.running -= 1;
             state.running -= 1;
         } else if line.waiting.is_empty() {

@@ -16,7 +16,7 @@ impl Core {
     /// The run that has or once had this wait.
     pub fn run_of_wait(self: &Arc<Self>, who: &Identity, wait: &str) -> Result<StoredRun> {
         let stored = self.store.existing()?.map(|store| store.run_of_wait(wait)).transpose()?.flatten();
-        let stored = stored.filter(|run| who.sees(&run.tenant));
+        let stored = stored.filter(|run| who.sees(&run.tenant, run.scope.as_deref()));
         let advice = if wait.parse::<RunId>().is_ok() {
             "that is a run's id, and an answer goes to its wait's"
         } else {

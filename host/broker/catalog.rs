@@ -106,6 +106,12 @@ impl Catalog {
         if let Some(error) = &sources.policy_error {
             catalog.report(None, format!("{error}\nThe policy from before this edit stays in force."));
         }
+        for table in policy.idle_auto_apply() {
+            catalog.report(
+                None,
+                format!("`auto_apply` under [{table}] holds nothing back, as its changes are not reviewed"),
+            );
+        }
         let closures = sources.closures.iter().cloned();
         catalog.dynamic.extend(closures.map(|(name, source)| Dynamic {
             name,
@@ -267,6 +273,12 @@ impl Catalog {
         if self.may_gain(name) {
             return ErrorKind::Busy
                 .because(format!("there is no tool named {name:?} yet, but a plugin is still compiling; try again"));
+        }
+        if let Some(table) = Builtins::missing_table(name, &self.policy) {
+            return ErrorKind::NotFound.because(format!(
+                "there is no tool named {name:?}; for the built-in one, the operator must add [{table}] to {}",
+                Project::CONFIG
+            ));
         }
         let is_meant =
             |plugin: &String| name.starts_with(&self.policy.prefix(plugin)) && self.slots[plugin].serving.is_none();

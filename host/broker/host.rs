@@ -3,8 +3,7 @@
 use super::answers::supervise;
 use super::builder::Tasks;
 use super::catalog::Catalog;
-use super::pipeline::Position;
-use super::ticket::{POLL, Ticket, done};
+use super::ticket::{Ticket, done};
 use super::{Core, PluginInfo, Problem, Request};
 use crate::call::{OnProgress, Run, Stop, Tool};
 use crate::policy::{Identity, Policy, Project};
@@ -52,7 +51,7 @@ impl Host {
         let _place = if catalog.dynamic.is_empty() {
             None
         } else {
-            Some(self.core.admission.admit(&context.tenant, &catalog.policy.host).await?)
+            Some(self.core.admission.admit(&context.tenant, &catalog.policy.host, || 0).await?)
         };
         let (tools, problems) = catalog.list_for(context).await?;
         problems.iter().for_each(|problem| tracing::warn!("{}", one_line(&problem.message)));
@@ -84,8 +83,7 @@ impl Host {
             let called = Box::pin(self.core.call_once(run, tool, input, &key)).await;
             return called.unwrap_or_else(|error| Outcome::Failed { run: id, error });
         }
-        let mut record = self.core.audit.begin(&run, &tool, None);
-        let ended = self.core.pass(Position { run: &run, caller: None }, &tool, input, &mut record).await;
+        let (ended, record) = self.core.pass_from_top(&run, &tool, input).await;
         let outcome = self.conclude(&run, &tool, ended);
         record.finish(&outcome);
         outcome
@@ -185,10 +183,7 @@ impl Host {
     pub(crate) async fn start(&self, request: Request, patience: Duration) -> Started {
         let (run, tool, input) = self.begin(request);
         let (core, of_run, name) = (self.core.clone(), run.clone(), tool.clone());
-        let mut stretch = Box::pin(async move {
-            let mut record = core.audit.begin(&of_run, &name, None);
-            (core.pass(Position { run: &of_run, caller: None }, &name, input, &mut record).await, record)
-        });
+        let mut stretch = Box::pin(async move { core.pass_from_top(&of_run, &name, input).await });
         let (ended, record) = match tokio::time::timeout(patience, &mut stretch).await {
             Ok(ended) => ended,
             Err(_) => match Ticket::unstored(&self.core, &run, &tool)
@@ -257,13 +252,8 @@ impl Host {
 
     /// The run's next outcome, once the wait has been answered elsewhere or has expired.
     pub(crate) async fn outcome_after(&self, id: RunId, wait_id: &str) -> Result<Outcome> {
-        loop {
-            let run = self.core.stored_run(id)?;
-            match run.last_wait() {
-                Some(wait) if wait.id == wait_id => tokio::time::sleep(2 * POLL).await,
-                _ => return run.outcome.ok_or_else(|| ErrorKind::Conflict.because("the run has not waited")),
-            }
-        }
+        let next = |run: StoredRun| run.last_wait().is_none_or(|wait| wait.id != wait_id).then_some(run.outcome)?;
+        self.core.follow_run(id, next).await
     }
 
     /// Waits until the plugins that `is_needed` picks have loaded or failed, however long that takes.

@@ -2,8 +2,7 @@
 
 use super::Core;
 use super::answers::supervise;
-use super::pipeline::Position;
-use super::ticket::{POLL, Ticket};
+use super::ticket::Ticket;
 use crate::call::{Run, Stop};
 use crate::store::{RunState, StoredRun};
 use crate::tool::{ErrorKind, Outcome, Result};
@@ -25,14 +24,15 @@ impl Core {
                 return Err(ErrorKind::Conflict
                     .because("this idempotency key belongs to a call with other input or context; use a new key"));
             }
-            return self.when_at_rest(earlier).await;
+            let at_rest =
+                |run: StoredRun| run.outcome.filter(|_| !matches!(run.state, RunState::Answered | RunState::Running));
+            return self.follow_run(earlier.id, at_rest).await;
         }
         // In a task of its own, as the caller who will retry is one who has gone away.
         let core = self.clone();
         let running = self.background.spawn(async move {
             let stretch = async {
-                let mut record = core.audit.begin(&run, &tool, None);
-                let ended = core.pass(Position { run: &run, caller: None }, &tool, input, &mut record).await;
+                let (ended, record) = core.pass_from_top(&run, &tool, input).await;
                 if matches!(ended, Err(Stop::Failed(_))) && !record.has_run() {
                     ticket.give_up_key();
                 }
@@ -41,16 +41,5 @@ impl Core {
             supervise(&ticket, &run, stretch).await
         });
         running.await.map_err(|error| ErrorKind::Interrupted.because(format!("the host stopped in the call: {error}")))
-    }
-
-    async fn when_at_rest(self: &Arc<Self>, run: StoredRun) -> Result<Outcome> {
-        let mut run = self.settled(run)?;
-        loop {
-            match run.outcome {
-                Some(outcome) if !matches!(run.state, RunState::Answered | RunState::Running) => return Ok(outcome),
-                _ => tokio::time::sleep(POLL).await,
-            }
-            run = self.stored_run(run.id)?;
-        }
     }
 }

@@ -8,7 +8,7 @@ use crate::network::Network;
 use crate::policy::Need;
 use crate::sandbox::MAX_NESTING;
 use crate::tool::text::clipped;
-use crate::tool::{Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind};
+use crate::tool::{Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind, json};
 use async_trait::async_trait;
 use futures::FutureExt;
 use serde_json::Value;
@@ -32,6 +32,12 @@ impl Core {
         let mut run = Run::new(id, context, self.builtins.volumes.clone());
         run.broker = Some(self.clone());
         run
+    }
+
+    /// A call from outside, with its audit record.
+    pub async fn pass_from_top(&self, run: &Arc<Run>, name: &str, input: Value) -> (Result<Output, Stop>, Record) {
+        let mut record = self.audit.begin(run, name, None);
+        (self.pass(Position { run, caller: None }, name, input, &mut record).await, record)
     }
 
     /// The whole pipeline.
@@ -91,7 +97,7 @@ impl Core {
         let Some(caller) = caller else {
             // A dynamic source runs code to list its tools.
             let _place = if catalog.is_dynamic(name) {
-                Some(self.admission.admit(&context.tenant, &catalog.policy.host).await?)
+                Some(self.admission.admit(&context.tenant, &catalog.policy.host, || 0).await?)
             } else {
                 None
             };
@@ -115,9 +121,10 @@ impl Core {
         resumed: Option<Resumption>,
         record: &mut Record,
     ) -> Result<Output, Stop> {
+        let size = || [json::size(&input, ""), at.run.context.claimed_size("")].into_iter().flatten().sum();
         // A nested call runs in its caller's place.
         let _place = match at.caller {
-            None => Some(self.admission.admit(&at.run.context.tenant, &tool.policy.host).await?),
+            None => Some(self.admission.admit(&at.run.context.tenant, &tool.policy.host, size).await?),
             Some(_) => None,
         };
         let frame = Frame::new(at.run.clone(), tool, at.caller.cloned(), &input, request_context, resumed);

@@ -4,7 +4,7 @@ use super::Core;
 use super::upkeep::no_such_run;
 use crate::call::{Call, Tool};
 use crate::store::{RunState, StoredRun};
-use crate::tool::{Annotations, ErrorKind, Outcome, Output, Result, Schema, ToolSpec};
+use crate::tool::{Annotations, Context, ErrorKind, Outcome, Output, Result, Schema, ToolSpec};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use std::sync::Weak;
@@ -40,7 +40,9 @@ impl Tool for RunStatus {
     async fn run(&self, input: Value, call: Call) -> Result<Output> {
         let core = self.core.upgrade().ok_or_else(|| ErrorKind::Busy.because("the host is stopping"))?;
         let id = input["run"].as_str().unwrap_or_default().parse()?;
-        let run = Some(core.stored_run(id)?).filter(|run| run.tenant == call.context().tenant);
+        let Context { tenant, scope, .. } = call.context();
+        let run =
+            Some(core.stored_run(id)?).filter(|run| run.tenant == *tenant && (scope.is_none() || run.scope == *scope));
         Ok(for_model(run.ok_or_else(|| no_such_run(id))?))
     }
 }

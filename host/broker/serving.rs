@@ -1,16 +1,14 @@
 //! What the HTTP server needs of a host, beyond its public methods.
 
 use super::Host;
-use super::ticket::POLL;
-use crate::policy::{Identity, Role};
-use crate::store::{RunFilter, TokenPurpose};
+use super::upkeep::until;
+use crate::policy::Identity;
+use crate::store::{RunFilter, StoredRun, TokenPurpose};
 use crate::tool::{ErrorKind, Result, RunId};
 use std::time::Duration;
 
 const LINK_LASTS: Duration = Duration::from_mins(15);
 const SESSION_LASTS: Duration = Duration::from_hours(12);
-/// The longest between two looks at something that a client waits on.
-const SLOWEST_POLL: Duration = Duration::from_millis(500);
 
 impl Host {
     /// Fails if the store cannot be used.
@@ -25,8 +23,7 @@ impl Host {
 
     /// A code that signs the operator in to the web page.
     pub(crate) fn sign_in_code(&self) -> Result<String> {
-        let operator = Identity::new("operator", None, Role::Admin);
-        self.issue(operator, Some(LINK_LASTS), TokenPurpose::Link).map(|(code, _)| code)
+        self.issue(Identity::operator(), Some(LINK_LASTS), TokenPurpose::Link).map(|(code, _)| code)
     }
 
     /// Spends the code, and returns a token in its place.
@@ -48,26 +45,28 @@ impl Host {
         session.map_or(Ok(()), |session| store.remove_token(&session.id).map(drop))
     }
 
-    /// Differs once a run has joined or left the page, or has changed.
-    pub(crate) fn version_of_runs(&self, filter: &RunFilter) -> Result<String> {
-        let store = self.core.store.open()?;
-        Ok(store.tag(serde_json::json!(store.revisions(filter)?)))
+    /// Calls that have not begun are refused from now on, and so can go to another host.
+    pub(crate) fn stop_queueing(&self) {
+        self.core.admission.stopping.cancel();
     }
 
-    pub(crate) async fn until_runs_change(&self, filter: &RunFilter, known: &str) -> Result<()> {
-        until(|| Ok(self.version_of_runs(filter)? != known)).await
+    /// A page of runs in brief. The filter has the holder's tenant already.
+    pub(crate) fn briefs(&self, who: &Identity, filter: &RunFilter) -> Result<Vec<StoredRun>> {
+        let runs = self.core.store.open()?.briefs(filter, who.scope().as_deref())?;
+        runs.into_iter().map(|run| self.core.settled(run)).collect()
+    }
+
+    /// Differs once a run has joined or left the page, or has changed.
+    pub(crate) fn version_of_runs(&self, who: &Identity, filter: &RunFilter) -> Result<String> {
+        let store = self.core.store.open()?;
+        Ok(store.tag(serde_json::json!(store.revisions(filter, who.scope().as_deref())?)))
+    }
+
+    pub(crate) async fn until_runs_change(&self, who: &Identity, filter: &RunFilter, known: &str) -> Result<()> {
+        until(|| Ok(self.version_of_runs(who, filter)? != known)).await
     }
 
     pub(crate) async fn until_run_changes(&self, id: RunId, known: i64) -> Result<()> {
         until(|| Ok(self.core.store.open()?.revision(id)? != Some(known))).await
     }
-}
-
-async fn until(holds: impl Fn() -> Result<bool>) -> Result<()> {
-    let mut pause = POLL / 4;
-    while !holds()? {
-        tokio::time::sleep(pause).await;
-        pause = (pause + POLL / 4).min(SLOWEST_POLL);
-    }
-    Ok(())
 }

@@ -10,6 +10,7 @@ use super::Core;
 use crate::call::{Checkpoint, Paused, Run, Stop};
 use crate::files::{Footprint, discard_staged};
 use crate::journal::EffectGate;
+use crate::policy::RunSettings;
 use crate::store::{Attachment, Event, Moment, RunState, Saved, Store, StoredRun};
 use crate::tool::text::clipped;
 use crate::tool::{
@@ -25,6 +26,8 @@ use std::time::{Duration, SystemTime};
 
 /// How soon a host notices that another has changed a run.
 pub(super) const POLL: Duration = Duration::from_millis(100);
+/// A run that no person had a part in is kept only for its caller to fetch.
+const KEEP_WITHOUT_WAITS: Duration = Duration::from_hours(24);
 const MAX_TIMELINE_MESSAGE_BYTES: usize = 200;
 
 /// All that is needed to resume a run. It is part of the store's format.
@@ -83,6 +86,9 @@ impl Ticket {
             plugins: Vec::new(),
             timeline: vec![Moment { at: started_at, event: started }],
             fingerprint: None,
+            scope: run.context.scope.clone(),
+            is_brief: false,
+            bytes: 0,
             revision: 0,
             owner: None,
             retry_key: None,
@@ -97,7 +103,7 @@ impl Ticket {
     /// Stores the run as running under an idempotency key, or returns the run that has that key.
     pub fn begin_under(&self, key: &str, fingerprint: &str) -> Result<Option<StoredRun>> {
         let saved = self.advance(RunState::Running, None, |run| {
-            run.retry_key = Some(self.store.tag(json!(["idempotency key", run.tenant, key])));
+            run.retry_key = Some(self.store.tag(json!(["idempotency key", run.tenant, run.scope, key])));
             run.fingerprint = Some(fingerprint.into());
         })?;
         if let Saved::Duplicate(earlier) = saved { Ok(Some(*earlier)) } else { self.require(saved).map(|()| None) }
@@ -228,7 +234,15 @@ impl Ticket {
     /// A model's retry differs in its call id, its messages and its MCP metadata, so those are left out.
     pub fn fingerprint(&self, context: &Context, call: Value) -> String {
         let agent = context.agent.as_ref().map(|agent| (&agent.thread_id, &agent.resource_id));
-        self.store.tag(json!([context.tenant, call, context.request, context.claimed, agent, context.workflow]))
+        self.store.tag(json!([
+            context.tenant,
+            context.scope,
+            call,
+            context.request,
+            context.claimed,
+            agent,
+            context.workflow
+        ]))
     }
 
     /// Leaves an answered run to another host, or to a later try.
@@ -266,12 +280,13 @@ impl Ticket {
         change(&mut next);
         next.due_at = match next.open_wait() {
             Some(wait) => wait.expires_at,
+            None if state.has_ended() && next.waits().next().is_none() => now + settings.keep.min(KEEP_WITHOUT_WAITS),
             None if state.has_ended() => now + settings.keep,
             // Handing an answered run on must not put off its expiry.
             None if state == held.state && held.revision > 0 => held.due_at,
             None => now + settings.expire,
         };
-        let saved = self.store.save(&mut next, attachment, settings.open_per_tenant)?;
+        let saved = self.store.save(&mut next, attachment, &settings)?;
         if let Saved::Yes = saved {
             *held = next;
             if state.has_ended() {
@@ -289,10 +304,12 @@ impl Ticket {
         match saved {
             Saved::Yes => Ok(()),
             Saved::Superseded | Saved::Duplicate(_) => Err(taken_over()),
-            Saved::Full => Err(ErrorKind::Limit.because(format!(
-                "the tenant has {} open runs, which is its limit; answer or cancel some, or raise `open_per_tenant` under [runs]",
-                self.core.policy().runs.open_per_tenant
-            ))),
+            Saved::Full => {
+                let RunSettings { open_per_tenant, space_per_tenant, .. } = self.core.policy().runs;
+                Err(ErrorKind::Limit.because(format!(
+                    "the tenant has {open_per_tenant} open runs or {space_per_tenant} of stored ones, which is its limit; answer or cancel some, or raise `open_per_tenant` or `space_per_tenant` under [runs]"
+                )))
+            }
         }
     }
 }

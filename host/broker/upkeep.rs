@@ -2,7 +2,7 @@
 //! and are cleared.
 
 use super::Core;
-use super::ticket::Ticket;
+use super::ticket::{POLL, Ticket};
 use crate::files::{finish_applying, sweep_staged};
 use crate::policy::Identity;
 use crate::store::{RunFilter, RunState, StoredRun};
@@ -24,9 +24,25 @@ impl Core {
         self.settled(stored.ok_or_else(|| no_such_run(id))?)
     }
 
+    /// Follows a run until `result` gives something. Only a run that has changed is read again.
+    pub async fn follow_run<T>(self: &Arc<Self>, id: RunId, result: impl Fn(StoredRun) -> Option<T>) -> Result<T> {
+        loop {
+            let run = self.stored_run(id)?;
+            let revision = run.revision;
+            if let Some(result) = result(run) {
+                return Ok(result);
+            }
+            // Expiry and a host's death change nothing until someone reads the run.
+            let _ =
+                tokio::time::timeout(INTERVAL, until(|| Ok(self.store.open()?.revision(id)? != Some(revision)))).await;
+        }
+    }
+
     /// Another tenant's run looks like one that does not exist.
     pub fn run_for(self: &Arc<Self>, who: &Identity, id: RunId) -> Result<StoredRun> {
-        Some(self.stored_run(id)?).filter(|run| who.sees(&run.tenant)).ok_or_else(|| no_such_run(id))
+        Some(self.stored_run(id)?)
+            .filter(|run| who.sees(&run.tenant, run.scope.as_deref()))
+            .ok_or_else(|| no_such_run(id))
     }
 
     /// The run, ended first if it has expired or its host has died. Every read passes here.
@@ -45,6 +61,9 @@ impl Core {
             ),
             _ => return Ok(run),
         };
+        if run.is_brief {
+            return self.stored_run(run.id);
+        }
         let (id, ticket) = (run.id, Ticket::new(self, run)?);
         if ticket.end(Outcome::Failed { run: id, error }, None)? { Ok(ticket.run()) } else { self.stored_run(id) }
     }
@@ -62,7 +81,7 @@ impl Core {
         let Some(store) = self.store.existing()? else { return Ok(()) };
         let (ended, open): (Vec<_>, Vec<_>) =
             store.due_runs(SystemTime::now(), BATCH)?.into_iter().partition(|run| run.state.has_ended());
-        for run in open.into_iter().chain(store.runs(&in_state(RunState::Running))?) {
+        for run in open.into_iter().chain(store.briefs(&in_state(RunState::Running), None)?) {
             self.settled(run)?;
         }
         if !ended.is_empty() {
@@ -110,7 +129,7 @@ impl Core {
         tried.retain(|_, at| at.elapsed() < RETRY_AFTER);
         let Some(store) = self.store.existing()? else { return Ok(()) };
         let catalog = self.catalog();
-        for run in store.runs(&in_state(RunState::Answered))? {
+        for run in store.briefs(&in_state(RunState::Answered), None)? {
             let tools = [run.tool.as_str(), run.last_wait().map_or(&run.tool, |wait| &wait.tool)];
             let is_served_here = tools.iter().all(|tool| catalog.tools.contains_key(*tool) || catalog.is_dynamic(tool));
 
@@ -118,11 +137,21 @@ impl Core {
             if may_be_ours && !tried.contains_key(&run.id) && self.is_abandoned(&run)? {
                 tried.insert(run.id, Instant::now());
                 let core = self.clone();
-                self.background.spawn(async move { core.carry_on(run).await });
+                self.background.spawn(async move { core.carry_on(core.stored_run(run.id)?).await });
             }
         }
         Ok(())
     }
+}
+
+/// Looks often at first, and then twice a second.
+pub(super) async fn until(holds: impl Fn() -> Result<bool>) -> Result<()> {
+    let mut pause = Duration::ZERO;
+    while !holds()? {
+        pause = (pause + POLL / 4).min(5 * POLL);
+        tokio::time::sleep(pause).await;
+    }
+    Ok(())
 }
 
 fn in_state(state: RunState) -> RunFilter {

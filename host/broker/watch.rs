@@ -70,6 +70,7 @@ pub(super) async fn follow(
 ) {
     let mut next_tidying = Instant::now() + CACHE_TIDYING;
     let mut next_poll = Instant::now() + INTERVAL;
+    let mut publishing_time = Duration::ZERO;
     loop {
         // Lets the task be dropped if the runtime shut down while it blocked.
         tokio::task::yield_now().await;
@@ -78,8 +79,13 @@ pub(super) async fn follow(
         tokio::select! {
             () = upstream_changed.notified() => core.update(|_| ()),
             () = folder.loaded() => {
+                // Building the catalog after each of a thousand loads would take a thousand times as long.
+                let gathering = async { while folder.is_loading() { folder.loaded().await } };
+                let _ = tokio::time::timeout(4 * publishing_time, gathering).await;
+                let began = Instant::now();
+                folder.note_digests();
                 core.update(|sources| sources.slots = folder.slots());
-                next_tidying = Instant::now();
+                (publishing_time, next_tidying) = (began.elapsed().min(INTERVAL), Instant::now());
             }
             () = tokio::time::sleep_until(next_look.into()) => {
                 next_poll = Instant::now() + INTERVAL;

@@ -101,6 +101,8 @@ impl Served {
 
     /// The part of the request context that the tool may read, checked against its schema.
     pub fn request_context(&self, context: &Context) -> Result<Object> {
+        let what = "the context";
+        json::check_size(context.claimed_size(what)?, what, self.limits.input, "input")?;
         let mut visible = context.merged(|_| true);
         visible.retain(|key, _| self.allows(Need::Context(key)));
         let Some(schema) = &self.spec.options.context_schema else { return Ok(visible) };

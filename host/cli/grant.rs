@@ -171,7 +171,7 @@ pub(super) fn describe(grant: &Grant, requests: Option<&Requests>) -> Vec<String
             format!(", which is {}{}", one_line(&mount.path), if mount.shared { ", shared by all tenants" } else { "" })
         });
         let unused = if requests.is_some_and(|requests| !requests.covers(need)) {
-            " (beyond what it requests, which is all that it gets)"
+            " (no effect beyond what it requests, which is less)"
         } else {
             ""
         };

@@ -15,6 +15,10 @@ const TEMPLATE: &str = r#"# What each plugin may do. A running host follows chan
 # memory = "256MiB"
 # disk = "10GiB"
 
+# [workspace]            # serves the file tools
+# [search]               # serves the search tools
+# [memory]               # serves working memory
+
 # [tools.notes_delete]
 # approval = true        # or a rule, such as "input.count > 10"
 "#;

@@ -34,15 +34,16 @@ impl Logging {
             LogFormat::Json => lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed(),
         };
         let logged = [("witfold", level), (TARGET, LevelFilter::OFF), ("opentelemetry", level.min(LevelFilter::WARN))];
-        let subscriber = tracing_subscriber::registry().with(lines.with_filter(Targets::from_iter(logged)));
         #[cfg(feature = "telemetry")]
         let exporters = super::otlp::Exporters::from_environment()?;
+        // Not a `None` layer, with which every call would pay for a span that nothing reads.
+        let layers = [lines.with_filter(Targets::from_iter(logged)).boxed()].into_iter();
         // Only the calls' spans: a tool's log lines can hold its arguments.
         #[cfg(feature = "telemetry")]
-        let subscriber = subscriber.with(
-            exporters.layer().map(|spans| spans.with_filter(Targets::new().with_target(TARGET, LevelFilter::INFO))),
+        let layers = layers.chain(
+            exporters.layer().map(|it| it.with_filter(Targets::new().with_target(TARGET, LevelFilter::INFO)).boxed()),
         );
-        subscriber.init();
+        tracing_subscriber::registry().with(Vec::from_iter(layers)).init();
         Ok(Self {
             #[cfg(feature = "telemetry")]
             _exporters: exporters,

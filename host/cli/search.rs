@@ -154,7 +154,11 @@ mod commands {
     fn show_hits(session: &Session, query: &str, output: Value) -> serde_json::Result<()> {
         let Results { results, indexed, .. } = serde_json::from_value(output)?;
         if results.is_empty() {
-            session.terminal.note(if indexed == 0 { "Nothing is indexed. Run `witfold index`." } else { "No match." });
+            session.terminal.note(if indexed == 0 {
+                "Nothing is indexed for this tenant. Run `witfold index`, or check --tenant."
+            } else {
+                "No match."
+            });
         }
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let has_colour = !is_set("NO_COLOR") && (io::stdout().is_terminal() || is_set("CLICOLOR_FORCE"));

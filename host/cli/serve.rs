@@ -11,6 +11,7 @@ use crate::tool::{TenantId, WaitKind};
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
+use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, SystemTime};
 use tokio::net::{TcpListener, TcpSocket};
@@ -23,6 +24,8 @@ const BACKLOG: u32 = 4096;
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Serve MCP, the JSON API and the web page over HTTP
+    ///
+    /// Spans and metrics are sent to OTEL_EXPORTER_OTLP_ENDPOINT, if that is set.
     Serve {
         /// The address and port. With port 0, a free one is chosen
         #[arg(long, default_value = DEFAULT_ADDRESS, env = "WITFOLD_LISTEN", value_name = "ADDR")]
@@ -95,13 +98,19 @@ async fn serve(session: &Session, address: &str) -> anyhow::Result<Exit> {
     if !address.ip().is_loopback() && host.policy().serve.url.as_ref().is_none_or(|url| url.scheme() != "https") {
         tracing::warn!("this server speaks plain HTTP; put it behind a proxy with TLS, and set `url` under [serve]");
     }
+    // The output of a deployed server is a log that others read.
+    let shows_link = address.ip().is_loopback() && host.policy().serve.url.is_none() || std::io::stdout().is_terminal();
     if address.ip().is_unspecified() {
         address = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port());
     }
     let url = format!("http://{address}");
-    let link = sign_in_link(host, None, &url)?;
+    host.check_store()?;
+    let link = shows_link.then(|| sign_in_link(host, None, &url)).transpose()?;
     session.terminal.show(&json!({"url": url, "sign_in": link}), || {
-        format!("Listening on {url}\nMCP is at {url}/mcp\nSign in, once and within 15 minutes: {link}")
+        format!(
+            "Listening on {url}\nMCP is at {url}/mcp\nSign in, once and within 15 minutes: {}",
+            link.as_deref().unwrap_or("run `witfold token link`")
+        )
     });
     crate::http::serve(host.clone(), listener, session.take_over_stopping()).await?;
     Ok(Exit::Done)
@@ -129,7 +138,8 @@ async fn token(session: &Session, action: TokenAction) -> anyhow::Result<Exit> {
             ensure!(!all_tenants || role > Role::Caller, "a caller's token is for one tenant; name it with --tenant");
             let (context, toolsets) = fixed.build()?;
             let tenant = (!all_tenants).then_some(tenant);
-            let identity = Identity { name: name.unwrap_or_default(), tenant, role, context, toolsets, answers };
+            let identity =
+                Identity { context, toolsets, answers, ..Identity::new(name.unwrap_or_default(), tenant, role) };
             let (token, info) = host.create_token(identity, expires).await?;
             terminal.show(&json!({"token": token, "id": info.id}), || token.clone());
             if !terminal.json {

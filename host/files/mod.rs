@@ -8,6 +8,7 @@ mod disk;
 mod error;
 mod footprint;
 mod gate;
+mod ledger;
 mod mounts;
 mod quota;
 mod read_only;

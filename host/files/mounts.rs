@@ -9,7 +9,7 @@ use super::staging::{Stage, Staged};
 use super::{Fault, FileError, FileResult, Files};
 use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
 use crate::store::LazyStore;
-use crate::tool::{Context, Error, ErrorKind, Result, TenantId, lock_patiently};
+use crate::tool::{Context, Error, ErrorKind, Result, TenantId, lock_patiently, sweep_if_full};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -61,7 +61,7 @@ impl Volumes {
 fn shared_entry<K: Eq + Hash, V: Default>(map: &Mutex<HashMap<K, Arc<V>>>, key: K) -> Arc<V> {
     let mut map = map.lock();
     if map.len() >= MAX_REMEMBERED {
-        map.retain(|_, value| Arc::strong_count(value) > 1);
+        sweep_if_full(&mut map, |value| Arc::strong_count(value) > 1);
     }
     map.entry(key).or_default().clone()
 }

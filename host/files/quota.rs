@@ -4,6 +4,7 @@
 //! again. So no sequence of deletions, renames and open handles can earn credit twice.
 
 use super::disk::Disk;
+use super::ledger::{Balance, Ledger};
 use super::{Change, Edit, Entry, Fault, FileResult, Files, OpenFile, OpenMode, Stat};
 use crate::policy::Policy;
 use crate::tool::{ErrorKind, TenantId, blocking, lock_patiently};
@@ -26,6 +27,8 @@ const SHARES: u64 = 16;
 const MAX_AGE: Duration = Duration::from_mins(5);
 /// Before refusing, a host looks for space that others freed, but no more often than this.
 const RECHECK: Duration = Duration::from_secs(1);
+/// A tenant with more files than this has its use kept in a ledger.
+const MANY_ENTRIES: u64 = 2000;
 
 /// What one host knows of one tenant's disk use.
 #[derive(Default)]
@@ -34,6 +37,8 @@ pub(super) struct Usage {
     measured_at: Option<Instant>,
     added: u64,
     pub may_have_shrunk: bool,
+    /// Present if the tenant has a ledger: what that has not been told yet.
+    unrecorded: Option<u64>,
     /// A deleted file takes space while it is open, and no walk finds it.
     open: Vec<Weak<dyn OpenFile>>,
 }
@@ -55,6 +60,12 @@ impl Account {
         let limit = self.limit.as_u64();
         let fits = |usage: &Usage| usage.measured.saturating_add(usage.added).saturating_add(bytes) <= limit;
         let mut usage = lock_patiently(&self.usage);
+        if usage.measured_at.is_none()
+            && let Some(Balance { age, measured, added }) = self.ledger().and_then(|ledger| ledger.read())
+        {
+            (usage.measured_at, usage.measured, usage.added) = (Instant::now().checked_sub(age), measured, added);
+            (usage.unrecorded, usage.may_have_shrunk) = (Some(0), true);
+        }
         let age = usage.measured_at.map_or(Duration::MAX, |at| at.elapsed());
         let is_stale = if fits(&usage) {
             age > MAX_AGE || usage.added.saturating_add(bytes) > limit / SHARES
@@ -80,6 +91,7 @@ impl Account {
             ));
         }
         usage.added += bytes;
+        usage.unrecorded = usage.unrecorded.map(|earlier| earlier + bytes);
         Ok(())
     }
 
@@ -88,12 +100,24 @@ impl Account {
         let deleted: HashMap<_, _> =
             open.filter(|stat| stat.links == 0).map(|stat| (stat.identity, stat.size)).collect();
         let folders = self.policy.areas.charged_to(&self.tenant, self.chosen_root.as_deref());
-        let on_disk = folders.iter().map(|folder| size_of_tree(folder)).sum::<io::Result<u64>>().map_err(|error| {
-            Fault::Io.refused(ErrorKind::Limit, format!("the tenant's disk use cannot be measured: {}", error.kind()))
-        })?;
+        let mut entries = 0;
+        let on_disk = folders
+            .iter()
+            .map(|folder| size_of_tree(folder, &mut entries))
+            .sum::<io::Result<u64>>()
+            .map_err(|error| {
+                Fault::Io
+                    .refused(ErrorKind::Limit, format!("the tenant's disk use cannot be measured: {}", error.kind()))
+            })?;
         usage.measured = on_disk + deleted.values().sum::<u64>();
         (usage.measured_at, usage.added, usage.may_have_shrunk) = (Some(Instant::now()), 0, false);
+        usage.unrecorded = (entries > MANY_ENTRIES).then_some(0);
+        self.ledger().inspect(|ledger| ledger.begin(usage.unrecorded.map(|_| usage.measured)));
         Ok(())
+    }
+
+    fn ledger(&self) -> Option<Ledger> {
+        self.chosen_root.is_none().then(|| Ledger(self.policy.areas.ledger(&self.tenant)))
     }
 
     fn note_shrinking(&self) {
@@ -101,9 +125,19 @@ impl Account {
     }
 }
 
-fn size_of_tree(root: &Path) -> io::Result<u64> {
+impl Drop for Account {
+    fn drop(&mut self) {
+        let added = lock_patiently(&self.usage).unrecorded.as_mut().map(std::mem::take);
+        if let Some(added @ 1..) = added {
+            self.ledger().inspect(|ledger| ledger.add(added));
+        }
+    }
+}
+
+fn size_of_tree(root: &Path, entries: &mut u64) -> io::Result<u64> {
     let mut total = 0u64;
     for entry in walkdir::WalkDir::new(root).min_depth(1) {
+        *entries += 1;
         match entry.and_then(|entry| entry.metadata()).map_err(io::Error::from) {
             Ok(found) => total = total.saturating_add(ENTRY_COST + if found.is_file() { found.len() } else { 0 }),
             // Gone meanwhile, or out of a guest's reach too.

@@ -44,6 +44,11 @@ impl Turn {
         }
         Ok(())
     }
+
+    /// For a call whose tool has ended.
+    pub fn give_up(&self) {
+        let _ = self.held.get().map(File::unlock);
+    }
 }
 
 async fn lock(path: &Path, shared: bool, volumes: &Volumes) -> io::Result<File> {

@@ -16,6 +16,7 @@ use axum::http::request::Parts;
 use bytesize::ByteSize;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,7 +31,7 @@ pub(super) struct Caller {
     pub head: Parts,
     /// The lock only lets a caller be shared across an await.
     body: Mutex<Body>,
-    holder: Arc<Holder>,
+    pub holder: Arc<Holder>,
     pub share: Share,
 }
 
@@ -51,6 +52,10 @@ impl Caller {
 
     pub fn identity(&self) -> &Arc<Identity> {
         &self.holder.identity
+    }
+
+    pub fn reply(self, body: impl Serialize) -> Reply {
+        reply::ok(body).map(|response| self.share.cover(response))
     }
 
     /// For a request that has waited: its credential may have been revoked meanwhile.
@@ -103,6 +108,7 @@ impl Caller {
                 self.share.grow(chunk.len())?;
                 bytes.extend_from_slice(&chunk);
             }
+            self.share.grow(self.holder.allowance.parsed_size(&bytes)?)?;
             Ok(bytes)
         };
         tokio::time::timeout(BODY_TIME, reading).await.unwrap_or_else(|_| {
@@ -136,7 +142,7 @@ fn bearer(head: &Parts) -> Option<&str> {
 
 /// The context's values are left out, as one may be a key that only the host should hold.
 pub(super) async fn me(caller: Caller) -> Reply {
-    let Identity { name, tenant, role, context, toolsets, answers } = &**caller.identity();
+    let Identity { name, tenant, role, context, toolsets, answers, .. } = &**caller.identity();
     let keys: Vec<_> = context.keys().collect();
     reply::ok(serde_json::json!({
         "name": name, "tenant": tenant, "role": role, "context_keys": keys, "toolsets": toolsets, "answers": answers,

@@ -53,6 +53,7 @@ pub(super) async fn accept(
     }
     drop(listener);
     server.stopping.cancel();
+    server.host.stop_queueing();
     let patience = server.host.policy().longest_call() + STOP_MARGIN;
     if tokio::time::timeout(patience, open.shutdown()).await.is_err() {
         tracing::warn!("some requests had not ended after {}, and are cut off", humantime::format_duration(patience));

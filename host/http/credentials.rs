@@ -5,7 +5,7 @@ use super::jwt::Keys;
 use crate::broker::Host;
 use crate::broker::tokens::{TOKEN_PREFIX, TRUST};
 use crate::policy::Identity;
-use crate::tool::{ErrorKind, Result, TenantId};
+use crate::tool::{ErrorKind, Result, TenantId, sweep_if_full};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
@@ -42,13 +42,8 @@ impl Credentials {
         };
         let terms = (policy.serve.rate, policy.largest_message());
         let (mut known, mut allowances) = (self.known.lock(), self.allowances.lock());
-        // Sweeping whenever the table is full keeps its size, and its cost, in step with its use.
-        if known.len() == known.capacity() {
-            known.retain(|_, holder| is_trusted(holder));
-            allowances.retain(|_, allowance| Arc::strong_count(allowance) > 1);
-            let in_use = known.len();
-            known.reserve(in_use);
-        }
+        sweep_if_full(&mut known, |holder| is_trusted(holder));
+        sweep_if_full(&mut allowances, Allowance::is_in_use);
         let allowance = allowances.entry(identity.tenant.clone()).or_insert_with(|| Allowance::new(terms).into());
         if allowance.terms != terms {
             *allowance = Allowance::new(terms).into();

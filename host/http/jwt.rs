@@ -70,6 +70,8 @@ impl Keys {
             None => self.tried_at.lock().await,
         };
         if tried_at.is_none_or(|at| at.elapsed() >= FETCH_SPACING) {
+            // Also before, as this request may be dropped meanwhile.
+            *tried_at = Some(Instant::now());
             match fetch(url).await {
                 Ok(keys) => *self.fetched.lock() = Some(keys.into()),
                 Err(error) => tracing::warn!("the keys at `jwks` cannot be fetched: {}", describe(error)),
@@ -102,15 +104,16 @@ async fn fetch(url: &Url) -> reqwest::Result<KeySet> {
 fn identity(claims: &Value, settings: &JwtSettings) -> Result<Identity> {
     let find = |name: &str| claims.get(name).or_else(|| claims.pointer(name)).filter(|claim| !claim.is_null());
     let require = |name: &str| find(name).ok_or_else(|| refuse(format_args!("it has no claim {name:?}")));
-    let tenant = match require(&settings.tenant_claim)? {
-        Value::String(id) => id.parse(),
-        Value::Number(id) => id.to_string().parse(),
-        _ => return Err(refuse("its tenant claim is neither text nor a number")),
+    let id = |name: &str| match require(name)? {
+        Value::String(id) => Ok(id.clone()),
+        Value::Number(id) => Ok(id.to_string()),
+        _ => Err(refuse(format_args!("its claim {name:?} is neither text nor a number"))),
     };
+    let (tenant, subject) = (id(&settings.tenant_claim)?.parse().map_err(refuse)?, id("sub")?);
     let roles = settings.role_claim.as_deref().and_then(find).map(words).unwrap_or_default();
     let role = roles.into_iter().filter_map(|word| Role::deserialize(Value::from(word)).ok()).max();
-    let name = format!("jwt:{}", claims["sub"].as_str().unwrap_or_default());
-    let mut identity = Identity::new(name, Some(tenant.map_err(refuse)?), role.unwrap_or(Role::Caller));
+    let mut identity = Identity::new(format!("jwt:{subject}"), Some(tenant), role.unwrap_or(Role::Caller));
+    identity.subject = Some(subject);
     for (key, claim) in &settings.context {
         identity.context.insert(key.clone(), require(claim)?.clone());
     }

@@ -1,11 +1,10 @@
 //! `/mcp`: MCP's streamable HTTP transport.
 
-use super::allowance::too_many;
 use super::caller::Caller;
 use super::reply::Reply;
 use crate::mcp::{self, Forbidden, LastList};
 use crate::policy::Identity;
-use crate::tool::ErrorKind;
+use crate::tool::{ErrorKind, sweep_if_full};
 use axum::body::Body;
 use axum::http::{Method, Request, StatusCode};
 use parking_lot::Mutex;
@@ -16,8 +15,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-/// For one credential.
-const MAX_SESSIONS: usize = 2000;
 const SESSION_IDLE_TIME: Duration = Duration::from_mins(10);
 
 /// Each credential has sessions of its own, so a session's id is of no use to any other.
@@ -29,12 +26,8 @@ type Client = (Arc<LocalSessionManager>, LastList);
 impl Clients {
     fn of(&self, identity: &Arc<Identity>) -> Client {
         let mut clients = self.0.lock();
-        if clients.len() == clients.capacity() && !clients.contains_key(identity) {
-            // Each open session holds its manager.
-            clients.retain(|_, (sessions, _)| Arc::strong_count(sessions) > 1);
-            let in_use = clients.len();
-            clients.reserve(in_use);
-        }
+        // Each open session holds its manager.
+        sweep_if_full(&mut clients, |(sessions, _)| Arc::strong_count(sessions) > 1);
         let entry = clients.entry(identity.clone()).or_insert_with(|| {
             let mut sessions = LocalSessionManager::default();
             sessions.session_config.keep_alive = Some(SESSION_IDLE_TIME);
@@ -51,10 +44,8 @@ pub(super) async fn handle(mut caller: Caller) -> Reply {
     }
     let (context, body) = (identity.context(None, Vec::new())?, mcp::without_null_arguments(caller.bytes().await?));
     let (sessions, listed) = server.clients.of(&identity);
-    let is_handshake = !["mcp-session-id", "mcp-method"].iter().any(|name| caller.head.headers.contains_key(*name));
-    if is_handshake && sessions.sessions.read().await.len() >= MAX_SESSIONS {
-        return Err(too_many(format!("this credential has {MAX_SESSIONS} MCP sessions; end some with DELETE")));
-    }
+    let may_begin_session = !caller.head.headers.contains_key("mcp-session-id") && is_handshake(&body);
+    let place = may_begin_session.then(|| caller.holder.allowance.admit_session().map(Arc::new)).transpose()?;
     // A GET is a stream that only waits for news.
     let ends_with = if caller.head.method == Method::GET { &server.stopping } else { &server.stopped };
     // The name in `Host` and the size of the body have been checked already.
@@ -65,7 +56,9 @@ pub(super) async fn handle(mut caller: Caller) -> Reply {
         .with_cancellation_token(ends_with.clone());
     let (host, closing) = (server.host.clone(), server.stopping.clone());
     let new_handler = move || {
-        Ok(mcp::Server::for_holder(host.clone(), context.clone(), identity.clone(), listed.clone(), closing.clone()))
+        let handler =
+            mcp::Server::for_holder(host.clone(), context.clone(), identity.clone(), listed.clone(), closing.clone());
+        Ok(handler.holding(place.clone()))
     };
     let (mut request, forbidden) = (Request::from_parts(caller.head, Body::from(body)), Forbidden::default());
     request.extensions_mut().insert(forbidden.clone());
@@ -73,12 +66,13 @@ pub(super) async fn handle(mut caller: Caller) -> Reply {
     if forbidden.0.load(Relaxed) {
         *response.status_mut() = StatusCode::FORBIDDEN;
     }
-    // A stream counts against the tenant for as long as it is open.
-    let share = caller.share;
-    Ok(response.map(|body| {
-        Body::new(http_body_util::BodyExt::map_err(body, move |never| {
-            let _held = &share;
-            never
-        }))
-    }))
+    Ok(caller.share.cover(response.map(Body::new)))
+}
+
+fn is_handshake(message: &[u8]) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        method: String,
+    }
+    serde_json::from_slice(message).is_ok_and(|Envelope { method }| method == "initialize")
 }

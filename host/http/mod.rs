@@ -17,6 +17,7 @@ use axum::Router;
 use axum::routing::{any, get, post};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -25,6 +26,8 @@ struct Server {
     host: Host,
     credentials: credentials::Credentials,
     clients: mcp::Clients,
+    /// A plugin that is added later must not take every host out of service at once.
+    has_been_ready: AtomicBool,
     /// Set when the server begins to stop. Whatever only waits then ends.
     stopping: CancellationToken,
     /// Set when requests have had their time to finish.
@@ -35,8 +38,8 @@ struct Server {
 ///
 /// Every request needs a token from [`Host::create_token`], or a JWT as `[serve.jwt]` describes.
 pub async fn serve(host: Host, listener: TcpListener, stop: impl Future<Output = ()>) -> io::Result<()> {
-    let (credentials, clients, stopping, stopped) = Default::default();
-    let server = Arc::new(Server { host, credentials, clients, stopping, stopped });
+    let (credentials, clients, has_been_ready, stopping, stopped) = Default::default();
+    let server = Arc::new(Server { host, credentials, clients, has_been_ready, stopping, stopped });
     connections::accept(&server, routes().with_state(server.clone()), listener, stop).await
 }
 

@@ -14,6 +14,7 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::json;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// Where RFC 9728 puts it.
@@ -54,11 +55,12 @@ async fn asset(Path(name): Path<String>) -> Response {
 async fn readiness(State(server): State<Arc<Server>>) -> Reply {
     let obstacle = if server.stopping.is_cancelled() {
         "the server is stopping"
-    } else if !server.host.changes().loading().is_empty() {
+    } else if !server.has_been_ready.load(Relaxed) && !server.host.changes().loading().is_empty() {
         "plugins are compiling"
     } else if server.host.check_store().is_err() {
         "the store cannot be used; the host's log says why"
     } else {
+        server.has_been_ready.store(true, Relaxed);
         return reply::ok(json!({"status": "ok"}));
     };
     Err(ErrorKind::Busy.because(obstacle).into())

@@ -32,13 +32,15 @@ pub(super) async fn list(caller: Caller) -> Reply {
     }
     let filter = RunFilter { tenant: caller.identity().narrow(tenant)?, state, before, limit };
     if let Some(seconds) = wait {
-        let known = after.map_or_else(|| host.version_of_runs(&filter), Ok)?;
-        wait_up_to(&caller, seconds, host.until_runs_change(&filter, &known)).await?;
+        let known = after.map_or_else(|| host.version_of_runs(caller.identity(), &filter), Ok)?;
+        wait_up_to(&caller, seconds, host.until_runs_change(caller.identity(), &filter, &known)).await?;
     }
     // In this order, a change in between makes the next wait end at once, and is not missed.
-    let (version, runs) = (host.version_of_runs(&filter)?, host.runs(&filter).await?);
+    let (version, mut runs) =
+        (host.version_of_runs(caller.identity(), &filter)?, host.briefs(caller.identity(), &filter)?);
     let next = runs.last().filter(|_| runs.len() == limit as usize).map(|last| last.id);
-    reply::ok(json!({"runs": runs.iter().map(brief).collect::<Value>(), "next_before": next, "version": version}))
+    runs.retain(|run| state.is_none_or(|state| state == run.state));
+    caller.reply(json!({"runs": runs.iter().map(brief).collect::<Value>(), "next_before": next, "version": version}))
 }
 
 /// Without the parts that can be megabytes long.
@@ -70,7 +72,7 @@ pub(super) async fn show(mut caller: Caller) -> Reply {
         wait_up_to(&caller, seconds, caller.host().until_run_changes(id, after.unwrap_or(run.revision))).await?;
         run = caller.host().run_for(caller.identity(), id)?;
     }
-    reply::ok(run.to_json())
+    caller.reply(run.to_json())
 }
 
 async fn wait_up_to(caller: &Caller, seconds: u64, change: impl Future<Output = Result<()>>) -> Result<(), Refusal> {
@@ -89,7 +91,8 @@ pub(super) async fn cancel(mut caller: Caller) -> Reply {
 
 pub(super) async fn show_wait(mut caller: Caller) -> Reply {
     let id = caller.subject().await?;
-    reply::ok(caller.host().run_of_wait_for(caller.identity(), &id)?.to_json())
+    let run = caller.host().run_of_wait_for(caller.identity(), &id)?;
+    caller.reply(run.to_json())
 }
 
 pub(super) async fn approve(caller: Caller) -> Reply {
@@ -119,5 +122,6 @@ pub(super) async fn resume(mut caller: Caller) -> Reply {
 /// A 200 says that the answer counted, however the run then went on.
 async fn answer(mut caller: Caller, answer: Answer) -> Reply {
     let id = caller.subject().await?;
-    reply::ok(caller.host().answer_as(caller.identity(), &id, answer).await?)
+    let outcome = caller.host().answer_as(caller.identity(), &id, answer).await?;
+    caller.reply(outcome)
 }

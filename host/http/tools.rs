@@ -26,7 +26,7 @@ pub(super) async fn list(caller: Caller) -> Reply {
     context.claimed = serde_json::from_str(query.context.as_deref().unwrap_or("{}"))
         .map_err(|error| ErrorKind::InvalidContext.because(format!("`context` is not a JSON object: {error}")))?;
     let (tools, format) = (caller.host().list_for(&context).await?, query.format.unwrap_or(Format::Mcp));
-    reply::ok(json!({"tools": tools.iter().map(|tool| tool.definition(format)).collect::<Value>()}))
+    caller.reply(json!({"tools": tools.iter().map(|tool| tool.definition(format)).collect::<Value>()}))
 }
 
 #[derive(Deserialize)]
@@ -54,7 +54,8 @@ pub(super) async fn call(mut caller: Caller) -> Reply {
     (context.traceparent, context.tracestate) = (caller.header("traceparent")?, caller.header("tracestate")?);
     let request = Request::new(tool, body.input).context(context);
     let request = caller.header("idempotency-key")?.into_iter().fold(request, Request::idempotency_key);
-    Ok(reply::of_call(&caller.host().call(request).await))
+    let outcome = caller.host().call(request).await;
+    Ok(caller.share.cover(reply::of_call(&outcome)))
 }
 
 pub(super) async fn plugins(caller: Caller) -> Reply {

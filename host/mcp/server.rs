@@ -13,7 +13,7 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use std::sync::Arc;
-use tokio::sync::{OnceCell, watch};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -36,6 +36,8 @@ pub struct Server {
     pub(super) closing: CancellationToken,
     listed: LastList,
     announcer: OnceCell<AbortOnDropHandle<()>>,
+    /// Among its tenant's sessions.
+    _place: Option<Arc<OwnedSemaphorePermit>>,
 }
 
 impl Server {
@@ -52,7 +54,12 @@ impl Server {
         listed: LastList,
         closing: CancellationToken,
     ) -> Self {
-        Self { host, context, identity, closing, listed, announcer: OnceCell::new() }
+        Self { host, context, identity, closing, listed, announcer: OnceCell::new(), _place: None }
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn holding(self, place: Option<Arc<OwnedSemaphorePermit>>) -> Self {
+        Self { _place: place, ..self }
     }
 
     async fn call(&self, params: CallToolRequestParams, exchange: &Exchange) -> Result<CallToolResponse, ErrorData> {

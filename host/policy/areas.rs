@@ -133,6 +133,11 @@ impl Areas {
         self.private("gates")
     }
 
+    /// Where a tenant's disk use is kept.
+    pub fn ledger(&self, tenant: &TenantId) -> PathBuf {
+        self.private("usage").join(tenant.folder_name())
+    }
+
     /// The records of changes that are being applied.
     pub fn applying(&self) -> PathBuf {
         self.private("applying")

@@ -146,11 +146,18 @@ pub(crate) struct RunSettings {
     #[serde(deserialize_with = "duration")]
     pub keep: Duration,
     pub open_per_tenant: u32,
+    /// For all of a tenant's stored runs, open or ended.
+    pub space_per_tenant: ByteSize,
 }
 
 impl Default for RunSettings {
     fn default() -> Self {
-        Self { expire: Duration::from_hours(7 * 24), keep: Duration::from_hours(30 * 24), open_per_tenant: 10_000 }
+        Self {
+            expire: Duration::from_hours(7 * 24),
+            keep: Duration::from_hours(30 * 24),
+            open_per_tenant: 10_000,
+            space_per_tenant: ByteSize::gib(10),
+        }
     }
 }
 
@@ -307,6 +314,14 @@ impl Policy {
     pub fn named_tools(&self) -> impl Iterator<Item = &String> {
         let gated = self.toolsets.values().filter(|toolset| toolset.when.is_some()).flat_map(|toolset| &toolset.tools);
         self.tools.keys().chain(gated.filter(|name| !name.ends_with('*')))
+    }
+
+    /// The tables whose `auto_apply` has nothing to act on.
+    pub fn idle_auto_apply(&self) -> impl Iterator<Item = String> {
+        let plugins = self.plugins.iter().filter(|(_, it)| it.workspace == Some(Access::Write));
+        let workspace = self.workspace.iter().filter(|it| !it.review).map(|it| ("workspace".into(), &it.auto_apply));
+        let tables = plugins.map(|(name, it)| (format!("plugins.{name}"), &it.auto_apply)).chain(workspace);
+        tables.filter(|(_, rule)| matches!(rule, Condition::When(_))).map(|(table, _)| table)
     }
 
     pub fn is_enabled(&self, tool: &str) -> bool {

@@ -2,6 +2,8 @@
 
 use crate::tool::{Context, ErrorKind, Object, Result, TenantId, WaitKind};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::collections::BTreeSet;
 use std::fmt;
 
 /// What a credential lets its holder do. Each role includes those before it.
@@ -38,12 +40,15 @@ pub struct Identity {
     pub toolsets: Vec<String>,
     /// The kinds of wait that a caller may answer besides questions.
     pub answers: Vec<WaitKind>,
+    /// The user that an identity provider vouches for.
+    pub subject: Option<String>,
 }
 
 impl Identity {
     /// An identity with no fixed context or toolsets.
     pub fn new(name: impl Into<String>, tenant: Option<TenantId>, role: Role) -> Self {
-        Self { name: name.into(), tenant, role, context: Object::new(), toolsets: Vec::new(), answers: Vec::new() }
+        let (context, toolsets, answers, subject) = Default::default();
+        Self { name: name.into(), tenant, role, context, toolsets, answers, subject }
     }
 
     /// Whoever has the shell, or the program that embeds the host.
@@ -51,8 +56,23 @@ impl Identity {
         Self::new("operator", None, Role::Admin)
     }
 
-    /// Whether this tenant's runs exist for the holder.
-    pub fn sees(&self, tenant: &TenantId) -> bool {
+    /// Whether a run of this tenant, which began in this scope, exists for the holder.
+    pub(crate) fn sees(&self, tenant: &TenantId, scope: Option<&str>) -> bool {
+        self.is_for(tenant) && self.scope().is_none_or(|own| scope == Some(&own))
+    }
+
+    /// A caller whose credential fixes a user, context or toolsets has only the runs that began with
+    /// the same. Another credential like it, as after rotation, has the same scope.
+    pub(crate) fn scope(&self) -> Option<String> {
+        let is_narrow = self.subject.is_some() || !self.context.is_empty() || !self.toolsets.is_empty();
+        (self.role == Role::Caller && is_narrow).then(|| {
+            let mut fixed = serde_json::json!([self.subject, self.context, BTreeSet::from_iter(&self.toolsets)]);
+            fixed.sort_all_objects();
+            hex::encode(Sha256::digest(fixed.to_string()))
+        })
+    }
+
+    fn is_for(&self, tenant: &TenantId) -> bool {
         self.tenant.as_ref().is_none_or(|own| own == tenant)
     }
 
@@ -85,6 +105,7 @@ impl Identity {
             request: self.context.clone(),
             toolsets: if toolsets.is_empty() { self.toolsets.clone() } else { toolsets },
             credential: Some(self.name.as_str().into()),
+            scope: self.scope(),
             ..Context::new(tenant)
         })
     }
@@ -92,7 +113,7 @@ impl Identity {
     /// The tenant that a request is about, or `None` for all.
     pub(crate) fn narrow(&self, asked: Option<TenantId>) -> Result<Option<TenantId>> {
         match asked {
-            Some(other) if !self.sees(&other) => {
+            Some(other) if !self.is_for(&other) => {
                 Err(ErrorKind::Denied.because("the credential fixes the tenant; leave out `tenant`"))
             }
             asked => Ok(asked.or_else(|| self.tenant.clone())),

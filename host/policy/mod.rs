@@ -20,7 +20,7 @@ pub use self::http::HttpRule;
 pub(crate) use self::http::is_public;
 pub(crate) use areas::{Area, Areas};
 pub(crate) use authority::{Authority, BUILT_IN};
-pub(crate) use config::{HostSettings, Policy};
+pub(crate) use config::{HostSettings, Policy, RunSettings};
 pub(crate) use credential::{Piece, Template};
 pub(crate) use deployment::is_loopback;
 #[cfg(feature = "server")]

@@ -33,6 +33,7 @@ impl Policy {
     pub fn visibility(&self, context: &Context, chosen: &[String]) -> Result<Visibility<'_>> {
         if let Some(unknown) = chosen.iter().find(|name| !self.toolsets.contains_key(*name)) {
             let known = self.toolsets.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let known = if known.is_empty() { "none; name one under [toolsets.NAME]" } else { &known };
             return Err(ErrorKind::InvalidContext
                 .because(format!("there is no toolset {unknown:?}; witfold.toml has: {known}")));
         }

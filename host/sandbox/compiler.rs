@@ -6,7 +6,7 @@
 
 use super::cache::{self, Cache};
 use super::functions::{Functions, WORTHWHILE_BYTES};
-use super::{engine, outline, preview1};
+use super::{engine, outline, preview1, tables};
 use crate::policy::HostSettings;
 use crate::store::PluginVersion;
 use crate::tool::text::clipped;
@@ -144,6 +144,7 @@ fn work(limits: &str) -> anyhow::Result<()> {
     let output = match job {
         Job::Outline(wit) => rmp_serde::to_vec_named(&outline::read(component, wit.as_deref())?)?,
         Job::Compile => {
+            let component = tables::filled_lazily(component);
             compile(&component, cache.as_ref()).map_err(|error| anyhow!("it does not compile: {error:#}"))?
         }
     };

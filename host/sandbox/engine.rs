@@ -6,7 +6,7 @@ use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAlloc
 /// never queues behind its own caller.
 pub(crate) const MAX_NESTING: u32 = 4;
 
-// For one component. Python, the largest in common use, has 14 core instances, 2 tables and 1 memory.
+// For one component. Python, the largest in common use, has 14 core instances, 4 tables and 1 memory.
 pub(super) const MAX_CORE_INSTANCES: u32 = 256;
 pub(super) const MAX_TABLES: u32 = 32;
 pub(super) const MAX_MEMORIES: u32 = 8;

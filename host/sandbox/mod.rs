@@ -10,6 +10,7 @@ mod imports;
 pub(crate) mod outline;
 mod preview1;
 mod spares;
+mod tables;
 mod ticker;
 mod wasi;
 

@@ -57,16 +57,19 @@ struct Chore {
     used: Store<Guest>,
 }
 
+/// A chore, with the thread that takes it if it is too long for the caller's.
+type Errand = (Chore, Option<SyncSender<Chore>>);
+
 thread_local! {
     /// `Some` while this thread will do one chore later.
-    static PUT_OFF: RefCell<Option<Option<Chore>>> = const { RefCell::new(None) };
+    static PUT_OFF: RefCell<Option<Option<Errand>>> = const { RefCell::new(None) };
 }
 
 /// Runs `work`, which sends a reply, and only then tears down the instance that it used.
 pub(crate) fn putting_off_chores<T>(work: impl FnOnce() -> T) -> T {
     PUT_OFF.set(Some(None));
     let result = work();
-    PUT_OFF.take().flatten().into_iter().for_each(Chore::run);
+    PUT_OFF.take().flatten().into_iter().for_each(begin);
     result
 }
 
@@ -102,18 +105,22 @@ impl Spares {
         let no_call = prepared.no_call.get_or_init(|| Frame::without_capabilities(policy, limits, Default::default()));
         used.data_mut().release(Call(no_call.clone()));
         let chore = Chore { ready: self.ready.clone(), prepared: prepared.clone(), used };
-        if !prepared.is_large {
-            return PUT_OFF.set(Some(Some(chore)));
-        }
-        let maker = self.maker.get_or_init(|| {
-            let (sender, chores) = sync_channel(MAX_QUEUED);
-            // If the thread cannot start, sending fails, and calls do this work themselves.
-            let _ = std::thread::Builder::new()
-                .name("witfold-spares".into())
-                .spawn(|| chores.into_iter().for_each(Chore::run));
-            sender
-        });
-        let _ = maker.try_send(chore);
+        let errand = (chore, prepared.is_large.then(|| self.maker.get_or_init(start_maker).clone()));
+        if can_put_off { PUT_OFF.set(Some(Some(errand))) } else { begin(errand) }
+    }
+}
+
+/// If the thread cannot start, or is behind, sending fails and only drops the used instance.
+fn start_maker() -> SyncSender<Chore> {
+    let (sender, chores) = sync_channel(MAX_QUEUED);
+    let _ = std::thread::Builder::new().name("witfold-spares".into()).spawn(|| chores.into_iter().for_each(Chore::run));
+    sender
+}
+
+fn begin((chore, maker): Errand) {
+    match maker {
+        Some(maker) => drop(maker.try_send(chore)),
+        None => chore.run(),
     }
 }
 

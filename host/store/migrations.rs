@@ -16,6 +16,9 @@ const RUNS: &[&str] = &[
         owner TEXT,
         retry_key TEXT,
         due_at BIGINT NOT NULL,
+        scope TEXT,
+        bytes BIGINT NOT NULL,
+        sealed_brief BYTEA NOT NULL,
         sealed BYTEA NOT NULL
     )",
     "CREATE INDEX runs_by_tenant ON runs (tenant, id)",
@@ -25,7 +28,7 @@ const RUNS: &[&str] = &[
     "CREATE UNIQUE INDEX runs_by_retry_key ON runs (retry_key) WHERE retry_key IS NOT NULL",
     "CREATE TABLE checkpoints (run TEXT PRIMARY KEY, sealed BYTEA NOT NULL)",
     "CREATE TABLE waits (id TEXT PRIMARY KEY, run TEXT NOT NULL) /* WITHOUT ROWID */",
-    "CREATE TABLE tenants (id TEXT PRIMARY KEY, open_runs BIGINT NOT NULL) /* WITHOUT ROWID */",
+    "CREATE TABLE tenants (id TEXT PRIMARY KEY, open_runs BIGINT NOT NULL, bytes BIGINT NOT NULL) /* WITHOUT ROWID */",
     "CREATE TABLE plugins (digest TEXT PRIMARY KEY, wasm BYTEA NOT NULL)",
     "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL REFERENCES plugins, PRIMARY KEY (digest, run)) /* WITHOUT ROWID */",
 ];

@@ -1,6 +1,6 @@
 //! What is kept of a run. These types are part of the store's format.
 
-use crate::tool::{Answer, ErrorKind, Object, Outcome, RunId, TenantId, Wait, WaitKind};
+use crate::tool::{Answer, ErrorKind, Object, Outcome, RunId, Schema, TenantId, Wait, WaitKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::fmt;
@@ -68,6 +68,13 @@ pub struct StoredRun {
     pub(crate) plugins: Vec<PluginVersion>,
     /// Of a call with an idempotency key: what a retry must repeat.
     pub(crate) fingerprint: Option<String>,
+    /// That of the credential that it began with.
+    pub(crate) scope: Option<String>,
+    /// Whether its large parts are left out. Such a copy is only for looking at.
+    pub(crate) is_brief: bool,
+    /// What it counts for among the tenant's stored runs.
+    #[serde(skip)]
+    pub(crate) bytes: i64,
     /// Zero until it is stored.
     #[serde(skip)]
     pub(crate) revision: i64,
@@ -142,6 +149,20 @@ impl StoredRun {
         shown
     }
 
+    /// Without the parts that can be megabytes long.
+    pub(super) fn brief(&self) -> Self {
+        let mut brief = Self { answer: None, draft: Object::new(), is_brief: true, ..self.clone() };
+        match &mut brief.outcome {
+            Some(Outcome::Done { output, state, .. }) => (*output, *state) = Default::default(),
+            Some(Outcome::Waiting { waiting, .. }) => {
+                (waiting.payload, waiting.input, waiting.resume_schema) =
+                    (Value::Null, Value::Null, Schema::new(json!({})));
+            }
+            _ => {}
+        }
+        brief
+    }
+
     pub(crate) fn note(&mut self, event: Event) {
         self.timeline.push(Moment { at: self.updated_at, event });
     }
@@ -154,7 +175,7 @@ impl StoredRun {
     }
 
     /// The ids of all its waits.
-    pub(super) fn waits(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn waits(&self) -> impl Iterator<Item = &str> {
         self.timeline.iter().filter_map(|moment| match &moment.event {
             Event::Waiting { wait, .. } => Some(wait.as_str()),
             _ => None,

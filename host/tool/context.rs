@@ -1,6 +1,6 @@
 //! Who is calling, and from where.
 
-use super::{Object, TenantId};
+use super::{Object, Result, TenantId, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -29,6 +29,8 @@ pub struct Context {
     pub tracestate: Option<String>,
     /// The name of the credential that the call came with, for the audit log.
     pub(crate) credential: Option<Box<str>>,
+    /// Present if that credential has only some of the tenant's runs.
+    pub(crate) scope: Option<String>,
 }
 
 impl Context {
@@ -41,6 +43,20 @@ impl Context {
     pub fn with(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.request.insert(key.into(), value.into());
         self
+    }
+
+    /// The size of all that a request can set.
+    pub(crate) fn claimed_size(&self, what: &str) -> Result<u64> {
+        let (agent, workflow, mcp) = (self.agent.iter(), self.workflow.iter(), self.mcp.iter());
+        let objects =
+            [&self.claimed].into_iter().chain(workflow.clone().map(|it| &it.state)).chain(mcp.map(|it| &it.meta));
+        let ids = agent.clone().flat_map(|it| [&it.tool_call_id, &it.thread_id, &it.resource_id]);
+        let ids = ids
+            .chain(workflow.flat_map(|it| [&it.run_id, &it.workflow_id]))
+            .chain([&self.traceparent, &self.tracestate]);
+        let text: usize = objects.clone().flat_map(Object::keys).chain(ids.flatten()).map(String::len).sum();
+        let values = objects.flat_map(Object::values).chain(agent.flat_map(|it| &it.messages).flatten());
+        values.map(|value| json::size(value, what)).sum::<Result<u64>>().map(|bytes| bytes + text as u64)
     }
 
     /// The request context: vouched values, and the claimed ones that pass `trusts`.

@@ -55,3 +55,15 @@ pub(crate) async fn blocking_in_task<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn lock_patiently<T>(mutex: &parking_lot::Mutex<T>) -> parking_lot::MutexGuard<'_, T> {
     mutex.try_lock().unwrap_or_else(|| blocking(|| mutex.lock()))
 }
+
+/// Call this before adding to a map of things that can be forgotten. It keeps the map's size, and
+/// its own cost, in step with how many are in use.
+pub(crate) fn sweep_if_full<K: Eq + std::hash::Hash, V>(
+    map: &mut std::collections::HashMap<K, V>,
+    is_in_use: impl Fn(&V) -> bool,
+) {
+    if map.len() == map.capacity() {
+        map.retain(|_, value| is_in_use(value));
+        map.reserve(map.len());
+    }
+}

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::cell::Cell;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 const MAX_BYTES: u64 = 256 << 10;
@@ -17,18 +17,24 @@ const VALIDATION_TIME: Duration = Duration::from_secs(1);
 const METER: &str = "x-witfold-meter";
 
 /// A JSON Schema. It is compiled at its first use, and never fetches anything.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Schema {
-    json: Arc<Value>,
-    #[serde(skip)]
-    validator: Arc<OnceLock<Result<Validator>>>,
+#[derive(Clone, Deserialize)]
+#[serde(from = "Value")]
+pub struct Schema(Arc<Parts>);
+
+struct Parts {
+    json: LazyLock<Value, Box<dyn FnOnce() -> Value + Send>>,
+    validator: OnceLock<Box<Result<Validator>>>,
 }
 
 impl Schema {
     /// Wraps a schema document.
     pub fn new(json: Value) -> Self {
-        Self { json: json.into(), validator: Arc::default() }
+        Self::made_on_demand(|| json)
+    }
+
+    /// For a host with many plugins to start quickly.
+    pub(crate) fn made_on_demand(make: impl FnOnce() -> Value + Send + 'static) -> Self {
+        Self(Parts { json: LazyLock::new(Box::new(make)), validator: OnceLock::new() }.into())
     }
 
     /// The schema of what `T` deserializes from.
@@ -51,21 +57,21 @@ impl Schema {
 
     /// The schema document.
     pub fn json(&self) -> &Value {
-        &self.json
+        &self.0.json
     }
 
     pub(crate) fn describes_object(&self) -> bool {
-        self.json["type"] == "object"
+        self.json()["type"] == "object"
     }
 
     /// The names of the top-level properties.
     pub(crate) fn properties(&self) -> impl Iterator<Item = &String> {
-        self.json["properties"].as_object().into_iter().flat_map(|properties| properties.keys())
+        self.json()["properties"].as_object().into_iter().flat_map(|properties| properties.keys())
     }
 
     /// This schema as it reads when it stands at `pointer` inside another.
     pub(crate) fn moved_to(&self, pointer: &str) -> Value {
-        let mut moved = Value::clone(&self.json);
+        let mut moved = self.json().clone();
         for_each_subschema(&mut moved, &mut |subschema| {
             if let Some(Value::String(target)) = subschema.get_mut("$ref")
                 && (target == "#" || target.starts_with("#/"))
@@ -83,7 +89,7 @@ impl Schema {
 
     /// Mends what models commonly get wrong, and fills in defaults.
     pub(crate) fn repair(&self, value: &mut Value) {
-        repair::repair(value, &self.json);
+        repair::repair(value, self.json());
     }
 
     /// Names every bad field of `value`, but quotes no value: it may be secret, or huge.
@@ -109,19 +115,31 @@ impl Schema {
     }
 
     fn validator(&self) -> Result<&Validator> {
-        self.validator.get_or_init(|| compile(&self.json)).as_ref().map_err(Error::clone)
+        Result::as_ref(self.0.validator.get_or_init(|| compile(self.json()).into())).map_err(Error::clone)
+    }
+}
+
+impl From<Value> for Schema {
+    fn from(json: Value) -> Self {
+        Self::new(json)
+    }
+}
+
+impl Serialize for Schema {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.json().serialize(to)
     }
 }
 
 impl PartialEq for Schema {
     fn eq(&self, other: &Self) -> bool {
-        self.json == other.json
+        Arc::ptr_eq(&self.0, &other.0) || self.json() == other.json()
     }
 }
 
 impl std::fmt::Debug for Schema {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", self.json)
+        write!(f, "{}", self.json())
     }
 }
 

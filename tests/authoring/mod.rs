@@ -4,6 +4,7 @@ mod behaviours;
 mod built;
 mod code_execution;
 mod commands;
+mod dynamic;
 mod mastra;
 mod network;
 mod pages;

@@ -31,7 +31,7 @@ impl Server {
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let mut server = Self { url: String::new(), sign_in: String::new(), child, log };
         let started: Value = serde_json::from_str(&line).unwrap_or_else(|_| panic!("no start: {}", server.log()));
-        [server.url, server.sign_in] = ["url", "sign_in"].map(|key| started[key].as_str().unwrap().into());
+        [server.url, server.sign_in] = ["url", "sign_in"].map(|key| started[key].as_str().unwrap_or_default().into());
         server
     }
 

@@ -65,3 +65,22 @@ async fn a_mount_inside_the_workspace_is_no_way_around_review() {
     let told = write("/workspace/a").await.waiting().changes().unwrap().not_held_back.join("\n");
     assert_says(&told, &["write in /out", "send requests: https://api.example.com"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn applying_unasked_does_not_deadlock_with_a_call_that_needs_the_plugins_turn() {
+    let policy = "[plugins.calls_tools]\ncalls = ['workspace_*', 'runaway_sleep']\nconcurrent = true\n[workspace]\nreview = true\nauto_apply = true\n";
+    let project = Project::new(policy, &["calls_tools", "runaway"]);
+    let host = project.host().await;
+    let stat = json!({"tool": "workspace_stat", "input": {"path": "/"}});
+    let calls = json!({"calls": [stat, {"tool": "runaway_sleep", "input": {"n": 600}}, stat]});
+    let write = async {
+        eventually("the reader was in the workspace", async || project.path(".witfold/gates").exists()).await;
+        host.try_call("workspace_write_file", json!({"path": "/a", "content": "x"})).await
+    };
+    let (read, written) = tokio::join!(host.try_call("calls_tools_each", calls), write);
+    drop((read.done(), written.done()));
+    assert_eq!(
+        host.try_call("workspace_delete", json!({"path": "/a"})).await.waiting().kind,
+        witfold::WaitKind::Approval
+    );
+}

@@ -185,3 +185,32 @@ async fn the_sign_in_link_works_once() {
         .await
         .expect(200, &[]);
 }
+
+#[tokio::test]
+async fn a_caller_with_fixed_context_has_only_the_runs_and_memory_of_its_like() {
+    let served = Served::new("[memory]\n", &["waits"]);
+    let [ana, rotated, bob] =
+        ["ana", "ana", "bob"].map(|id| served.holder(&format!("--context resourceId={id} --answers approval")));
+    let keyed = |api: &Api| send(api.calling("waits_gated", json!({})).header("idempotency-key", "k"));
+    let held = keyed(&ana).await.expect(202, &[]);
+    let run = held["run"].as_str().unwrap();
+    bob.answer(&held, "approve", json!({})).await.expect(404, &[]);
+    bob.post(&format!("/v1/runs/{run}/cancel"), json!({})).await.expect(404, &[]);
+    bob.call("run_status", json!({"run": run})).await.expect(404, &[]);
+    assert_eq!(bob.get("/v1/runs").await.expect(200, &[])["runs"], json!([]));
+    assert_ne!(keyed(&bob).await.expect(202, &[])["run"], run);
+    for sees in [&rotated, &served.holder(""), &served.holder("--role approver --context resourceId=boss")] {
+        sees.get("/v1/runs").await.expect(200, &[run]);
+        sees.call("run_status", json!({"run": run})).await.expect(200, &["waiting"]);
+    }
+
+    ana.call("update_working_memory", json!({"memory": "likes tea"})).await.expect(200, &["done"]);
+    let as_ana = json!({"agent": {"resourceId": "ana"}});
+    rotated.post("/v1/tools/get_working_memory/call", as_ana.clone()).await.expect(200, &["likes tea"]);
+    assert!(!bob.post("/v1/tools/get_working_memory/call", as_ana).await.body.to_string().contains("tea"));
+}
+
+#[test]
+fn a_deployed_server_keeps_the_sign_in_link_out_of_its_log() {
+    assert_eq!(Served::new("[serve]\nurl = 'https://tools.example.com'\n", &[]).server.sign_in, "");
+}

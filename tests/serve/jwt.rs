@@ -56,7 +56,8 @@ async fn claims_give_the_tenant_the_role_and_context() {
     let holder = |changes| served.server.api(&key.sign(changes));
     holder(json!({})).call("waits_free", json!({"n": 1})).await.expect(200, &["done"]);
     let held = holder(json!({"plan": "free"})).call("waits_free", json!({"n": 2})).await.expect(202, &[]);
-    holder(json!({"role": "admin"})).answer(&held, "approve", json!({})).await.expect(403, &[]);
+    holder(json!({"plan": "free", "sub": "bob"})).answer(&held, "approve", json!({})).await.expect(404, &[]);
+    holder(json!({"plan": "free", "role": "admin"})).answer(&held, "approve", json!({})).await.expect(403, &[]);
     holder(json!({"roles": "approver", "org": {"id": 7}})).answer(&held, "approve", json!({})).await.expect(404, &[]);
     holder(json!({"roles": ["staff", "approver"]})).answer(&held, "approve", json!({})).await.expect(200, &["done"]);
     assert_eq!(served.project.read("workspaces/acme/log"), "free 1\nfree 2\n");
@@ -86,6 +87,7 @@ async fn a_jwt_that_is_wrong_in_any_way_is_refused_and_a_new_key_is_found() {
         (key.sign(json!({"org": null})), "/org/id"),
         (key.sign(json!({"org": {"id": ""}})), "tenant id"),
         (key.sign(json!({"plan": null})), "plan"),
+        (key.sign(json!({"sub": null})), "sub"),
         (Key::new("1").sign(json!({})), "Signature"),
         (next.sign(json!({})), "no such key"),
         (format!("eyJhbGciOiJub25lIn0.{}.", good.split('.').nth(1).unwrap()), "no signed JWT"),

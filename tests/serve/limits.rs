@@ -63,3 +63,57 @@ async fn a_tenant_that_fills_its_places_leaves_room_for_another() {
     let echo = || flooder.calling("probe_echo", json!({"text": ""})).timeout(Duration::from_secs(20));
     eventually("the places were free", async || send(echo()).await.status == 200).await;
 }
+
+#[tokio::test]
+async fn what_a_request_can_make_the_server_parse_or_store_is_bounded() {
+    let served = Served::new("[limits]\ninput = '1MiB'\n[runs]\nspace_per_tenant = '2MiB'\n", &["probe", "waits"]);
+    let (caller, other) = (served.holder("--role approver"), served.holder("--tenant other"));
+    let zeros = format!("{{\"input\": [{}0]}}", "0,".repeat(2_000_000));
+    send(caller.request(Method::POST, "/v1/tools/none/call").body(zeros)).await.expect(413, &["JSON values"]);
+    let text = "\\\",".repeat(300_000);
+    caller
+        .post("/v1/tools/waits_gated/call", json!({"context": {"a": text, "b": text}}))
+        .await
+        .expect(200, &["the context has"]);
+
+    let keyed =
+        |api: &Api, key: u32| send(api.calling("probe_echo", json!({"text": text})).header("idempotency-key", key));
+    for key in 0..3 {
+        keyed(&caller, key).await.expect(200, &["done"]);
+    }
+    keyed(&caller, 3).await.expect(200, &["limit", "space_per_tenant"]);
+    keyed(&other, 3).await.expect(200, &["done"]);
+    let listed = caller.get("/v1/runs").await.expect(200, &[]);
+    assert!(listed["runs"].as_array().unwrap().len() == 3 && listed.to_string().len() < 2000);
+    assert_eq!(
+        caller.get(&format!("/v1/runs/{}", listed["runs"][0]["run"].as_str().unwrap())).await.body["output"],
+        text
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replies_that_a_tenant_does_not_read_count_against_it() {
+    let served = Served::new("[limits]\ninput = '1MiB'\n", &["probe"]);
+    let (caller, other) = (served.holder(""), served.holder("--tenant other"));
+    served.project.write(".witfold/data/default/probe/a", "x".repeat(8_000_000));
+    let mut unread = Vec::new();
+    while unread.last().is_none_or(|reply: &reqwest::Response| reply.status() == 200) {
+        assert!(unread.len() < 40);
+        unread.push(caller.calling("probe_read_file", json!({"path": "/data/a"})).send().await.unwrap());
+    }
+    assert_eq!(unread.last().unwrap().status(), 429);
+    other.get("/v1/me").await.expect(200, &[]);
+    drop(unread);
+    eventually("the tenant was served again", async || caller.get("/v1/me").await.status == 200).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stop_refuses_the_calls_that_have_not_begun() {
+    let served = Served::new("[limits]\ntime = '3s'\n[host]\ncalls_per_tenant = 1\nqueue = 1\n", &["unruly"]);
+    let (caller, mut calls) = (served.holder(""), tokio::task::JoinSet::new());
+    (0..3).for_each(|_| drop(calls.spawn(send(caller.calling("unruly_spin", json!({}))))));
+    calls.join_next().await.unwrap().unwrap().expect(503, &["`queue`"]);
+    served.server.signal_to_stop();
+    calls.join_next().await.unwrap().unwrap().expect(503, &["stopping"]);
+    calls.join_next().await.unwrap().unwrap().expect(200, &["timeout"]);
+}

@@ -8,6 +8,8 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
+const WORLD: &str = "witfold:python/plugin";
+const DYNAMIC_WORLD: &str = "witfold:python/dynamic-plugin";
 /// Only pure Python runs in the interpreter that componentize-py carries.
 const FOR_THE_GUEST: [&str; 3] = ["--only-binary=:all:", "--platform=any", "--python-version=3.14"];
 const GET_PYTHON: &str = "install Python 3 and pip, as with `apt install python3-pip` or `brew install python`";
@@ -35,16 +37,23 @@ pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
         .context("cannot install the dependencies, each of which must have a wheel in pure Python")?;
 
     let component = build.path("work/plugin.wasm");
-    let componentize = build
-        .program("python3", GET_PYTHON)
-        .env("PYTHONPATH", &toolchain)
-        // Otherwise it would take packages from this machine's Python.
-        .env("VIRTUAL_ENV", build.path("packages"))
-        .args([toolchain.join("bin/componentize-py"), "--wit-path".into(), build.path("wit")])
-        .args(["--wit-path".into(), build.path("sdk/witfold/guest/world.wit")])
-        .args(["--world", "witfold:python/plugin", "componentize", "witfold.guest.provider", "--python-path", "."])
-        .args(["--python-path".into(), build.path("sdk"), "--output".into(), component.clone()]);
-    componentize.run().await.map_err(authors_part)?;
+    let componentize = |world: &str| {
+        build
+            .program("python3", GET_PYTHON)
+            .env("PYTHONPATH", &toolchain)
+            // Otherwise it would take packages from this machine's Python.
+            .env("VIRTUAL_ENV", build.path("packages"))
+            .args([toolchain.join("bin/componentize-py"), "--wit-path".into(), build.path("wit")])
+            .args(["--wit-path".into(), build.path("sdk/witfold/guest/world.wit")])
+            .args(["--world", world, "componentize", "witfold.guest.provider", "--python-path", "."])
+            .args(["--python-path".into(), build.path("sdk"), "--output".into(), component.clone()])
+    };
+    let built = match componentize(WORLD).run().await {
+        // Only loading a plugin shows that it has dynamic tools. The SDK then fails, naming their world.
+        Err(error) if error.to_string().contains(DYNAMIC_WORLD) => componentize(DYNAMIC_WORLD).run().await,
+        built => built,
+    };
+    built.map_err(authors_part)?;
     Ok(fs::read(component)?)
 }
 

@@ -99,7 +99,10 @@ impl Memory {
     fn owner(&self, context: &Context) -> Result<String> {
         let (resource, thread) =
             context.agent.as_ref().map_or((None, None), |agent| (agent.resource_id.as_ref(), agent.thread_id.as_ref()));
-        match (self.scope, resource, thread) {
+        // One that the operator or the credential fixed wins, so that a user cannot name another.
+        let fixed =
+            context.request.get("resourceId").map(|id| id.as_str().map_or_else(|| id.to_string(), String::from));
+        match (self.scope, fixed.as_ref().or(resource), thread) {
             (MemoryScope::Resource, Some(resource), _) => Ok(format!("resource {resource}")),
             // Two users' threads may have one id.
             (_, resource, Some(thread)) => Ok(format!("thread {}", json!([resource, thread]))),

@@ -43,6 +43,16 @@ impl Builtins {
         })
     }
 
+    /// The table that would switch on a built-in tool of this name.
+    pub fn missing_table(tool: &str, policy: &Policy) -> Option<&'static str> {
+        let (table, is_there) = match tool.strip_prefix("workspace_") {
+            Some("search" | "index" | "index_content") => ("search", policy.search.is_some()),
+            Some(_) => ("workspace", policy.workspace.is_some()),
+            None => ("memory", policy.memory.is_some() || !tool.ends_with("_working_memory")),
+        };
+        (!is_there).then_some(table)
+    }
+
     /// The tools that this policy switches on. Called whenever the catalog is rebuilt.
     pub fn tools(self: &Arc<Self>, policy: &Arc<Policy>) -> Vec<Served> {
         let mut tools = Vec::new();
@@ -59,9 +69,11 @@ fn serve(tool: Arc<dyn Tool>, policy: &Arc<Policy>) -> Served {
     let is_reviewed = policy.workspace.as_ref().is_some_and(|workspace| workspace.review);
     let grant = Grant { workspace: Some(if is_reviewed { Access::Review } else { Access::Write }), ..Grant::default() };
     served.authority = Some(Authority { plugin: BUILT_IN.into(), grant, ..Authority::default() }.into());
+    let always_asks =
+        is_reviewed && policy.workspace.as_ref().is_some_and(|it| matches!(it.auto_apply, Condition::Never));
     match served.spec.name.as_str() {
         files::DELETE
-            if !is_reviewed && policy.tools.get(files::DELETE).is_none_or(|settings| settings.approval.is_none()) =>
+            if !always_asks && policy.tools.get(files::DELETE).is_none_or(|settings| settings.approval.is_none()) =>
         {
             served.approval = Condition::Always;
         }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use wasmtime::format_err;
 use wasmtime_wasi::I32Exit;
 
@@ -40,8 +40,11 @@ struct CommandTool {
 
 pub(super) fn tool(interface: String, code: Arc<Code>) -> Arc<dyn Tool> {
     let description = format!("Runs the command-line program {}.", code.version.name);
-    let mut spec = ToolSpec::new(NAME, description, Schema::of::<Invocation>());
-    spec.output_schema = Some(Schema::of_output::<Ended>());
+    static SCHEMAS: LazyLock<[Schema; 2]> =
+        LazyLock::new(|| [Schema::of::<Invocation>(), Schema::of_output::<Ended>()]);
+    let [input, output] = SCHEMAS.clone();
+    let mut spec = ToolSpec::new(NAME, description, input);
+    spec.output_schema = Some(output);
     Arc::new(CommandTool { spec, interface, code })
 }
 

@@ -165,6 +165,16 @@ impl Folder {
         true
     }
 
+    /// Only a shortcut: without it the next start hashes the files again.
+    pub fn note_digests(&mut self) {
+        self.digests.retain(|name, _| self.files.contains_key(name));
+        let _ = blocking(|| self.sandbox.cache.set_note(DIGESTS, &self.digests));
+    }
+
+    pub fn is_loading(&self) -> bool {
+        !self.loads.is_empty()
+    }
+
     /// Resolves when a load has ended and its slot has changed. Cancelling it loses nothing.
     pub async fn loaded(&mut self) {
         loop {
@@ -191,9 +201,6 @@ impl Folder {
                     let stamp = file.tried.as_ref().map(|attempt| attempt.wasm).unwrap_or_default();
                     self.digests.insert(name.clone(), (stamp, plugin.version.digest.clone()));
                     file.slot.serving = Some(plugin.into());
-                    self.digests.retain(|name, _| self.files.contains_key(name));
-                    // Only a shortcut: without it the next start hashes the files again.
-                    let _ = blocking(|| self.sandbox.cache.set_note(DIGESTS, &self.digests));
                 }
             }
             return;

@@ -16,7 +16,7 @@ use crate::policy::{Policy, Requests};
 use crate::sandbox::Sandbox;
 use crate::sandbox::outline::{Exports, Outline, Skipped};
 use crate::store::PluginVersion;
-use crate::tool::{ErrorKind, Result, ToolSpec, blocking};
+use crate::tool::{ErrorKind, Result, Schema, ToolOptions, ToolSpec, blocking};
 use code::Code;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -37,8 +37,26 @@ pub(crate) struct Plugin {
 /// All that is known of a plugin without mapping its code. It is cached by digest.
 #[derive(Serialize, Deserialize)]
 enum Description {
-    Contract { requests: Requests, tools: Vec<ToolSpec>, is_dynamic: bool },
+    Contract { requests: Requests, tools: Vec<NotedSpec>, is_dynamic: bool },
     Plain(Exports),
+}
+
+/// A checked spec whose two large parts are text, which is parsed only if the tool is used.
+#[derive(Serialize, Deserialize)]
+struct NotedSpec(String, String, String, Option<String>, ToolOptions);
+
+impl NotedSpec {
+    fn of(ToolSpec { name, description, input_schema, output_schema, options }: ToolSpec) -> Self {
+        let text = |schema: Schema| schema.json().to_string();
+        Self(name, description, text(input_schema), output_schema.map(text), options)
+    }
+
+    fn into_spec(self) -> ToolSpec {
+        let Self(name, description, input, output, options) = self;
+        // Null is no schema, so text that is damaged refuses every call.
+        let schema = |text: String| Schema::made_on_demand(move || serde_json::from_str(&text).unwrap_or_default());
+        ToolSpec { name, description, input_schema: schema(input), output_schema: output.map(schema), options }
+    }
 }
 
 impl Plugin {
@@ -62,7 +80,7 @@ impl Plugin {
         let description = match sandbox.outline(&version, wit, &policy.host).await? {
             Outline::Plugin { is_dynamic } => {
                 let (requests, tools) = contract::describe(&code, policy).await?;
-                Description::Contract { requests, tools, is_dynamic }
+                Description::Contract { requests, tools: tools.into_iter().map(NotedSpec::of).collect(), is_dynamic }
             }
             Outline::Plain(exports) => {
                 code.prepared(&policy.host).await?;
@@ -76,7 +94,7 @@ impl Plugin {
     fn new(version: PluginVersion, description: Description, code: Arc<Code>) -> Self {
         match description {
             Description::Contract { requests, tools, is_dynamic } => {
-                let tools = tools.into_iter().map(|spec| contract::tool(spec, code.clone())).collect();
+                let tools = tools.into_iter().map(|noted| contract::tool(noted.into_spec(), code.clone())).collect();
                 let dynamic = is_dynamic.then(|| dynamic::DynamicTools::new(code) as _);
                 Self { version, requests: Some(requests), tools, dynamic, skipped: Vec::new() }
             }

@@ -12,12 +12,13 @@ use wasmtime::format_err;
 
 struct PlainTool {
     spec: ToolSpec,
-    function: Function,
+    function: Arc<Function>,
     code: Arc<Code>,
     export: OnceLock<Option<ComponentExportIndex>>,
 }
 
 pub(super) fn tool(function: Function, code: Arc<Code>) -> Arc<dyn Tool> {
+    let function = Arc::new(function);
     Arc::new(PlainTool { spec: spec_of(&function), function, code, export: OnceLock::new() })
 }
 
@@ -25,7 +26,7 @@ pub(super) fn describe(Exports { functions: exported, command, mut skipped }: Ex
     check_tool_count(exported.len())?;
     let mut functions = Vec::new();
     for function in exported {
-        match blocking(|| spec_of(&function).check()) {
+        match blocking(|| spec_of(&function.clone().into()).check()) {
             Ok(()) => functions.push(function),
             Err(error) => skipped.push(Skipped { name: function.name, reason: error.message }),
         }
@@ -38,15 +39,20 @@ pub(super) fn describe(Exports { functions: exported, command, mut skipped }: Ex
     Ok(Description::Plain(Exports { functions, command, skipped }))
 }
 
-fn spec_of(function: &Function) -> ToolSpec {
-    let description = function.docs.clone().unwrap_or_else(|| format!("Calls the function `{}`.", function.name));
-    let mut spec =
-        ToolSpec::new(&function.tool_name, description, Schema::new(wit_schema::of_fields(&function.params)));
-    let output = match &function.result {
-        Some(Shape::Result(cases)) => cases.first().and_then(|ok| ok.shape.as_ref()),
-        other => other.as_ref(),
+fn spec_of(function: &Arc<Function>) -> ToolSpec {
+    fn output(function: &Function) -> Option<&Shape> {
+        match &function.result {
+            Some(Shape::Result(cases)) => cases.first().and_then(|ok| ok.shape.as_ref()),
+            other => other.as_ref(),
+        }
+    }
+    let schema = |make: fn(&Function) -> Value| {
+        let function = function.clone();
+        Schema::made_on_demand(move || make(&function))
     };
-    spec.output_schema = output.map(|shape| Schema::new(wit_schema::of(shape)));
+    let description = function.docs.clone().unwrap_or_else(|| format!("Calls the function `{}`.", function.name));
+    let mut spec = ToolSpec::new(&function.tool_name, description, schema(|it| wit_schema::of_fields(&it.params)));
+    spec.output_schema = output(function).map(|_| schema(|it| output(it).map(wit_schema::of).unwrap_or_default()));
     spec
 }
 

@@ -7,6 +7,7 @@ use super::{Listener, unavailable};
 use crate::tool::{Result, blocking};
 use deadpool_postgres::{Manager, Object, Pool};
 use presence::Presence;
+use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
@@ -52,17 +53,26 @@ impl Postgres {
 }
 
 fn configure(url: &str) -> Result<Config> {
-    // The cause could quote the password.
-    let mut config: Config = url
-        .parse()
-        .map_err(|_| unavailable("`url` under [store] is not of the form postgres://USER:PASSWORD@HOST/DATABASE"))?;
+    if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
+        return Err(unavailable("`url` under [store] is not of the form postgres://USER:PASSWORD@HOST/DATABASE"));
+    }
+    // With TLS, the certificate and the name are always checked.
+    let url = url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
+    let mut config: Config = url.parse().map_err(|error| {
+        unavailable(format!(
+            "`url` under [store]: {:#}; a private CA goes in SSL_CERT_FILE",
+            anyhow::Error::from(error)
+        ))
+    })?;
     let is_local = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
+        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()),
         Host::Unix(_) => true,
     };
     // `prefer` would let anyone on the network turn TLS off, and would refuse a local self-made certificate.
     if config.get_ssl_mode() == SslMode::Prefer {
-        config.ssl_mode(if config.get_hosts().iter().all(is_local) { SslMode::Disable } else { SslMode::Require });
+        let stays_here =
+            config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
+        config.ssl_mode(if stays_here { SslMode::Disable } else { SslMode::Require });
     }
     let options = format!("{SESSION_OPTIONS} {}", config.get_options().unwrap_or_default());
     config.options(options).application_name("witfold").connect_timeout(CONNECT_TIME);
