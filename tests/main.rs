@@ -9,6 +9,7 @@ mod clients;
 mod commands;
 mod context;
 mod crashes;
+mod documents;
 mod files;
 mod folder;
 mod harness;

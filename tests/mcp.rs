@@ -1,7 +1,7 @@
 //! MCP over standard input and output, on the real binary.
 
 use crate::harness::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const REVISIONS: [&str; 3] = ["2025-06-18", "2025-11-25", "2026-07-28"];
 
@@ -136,4 +136,44 @@ fn cancelling_stops_the_guest() {
         assert_eq!(client.call("runaway_output", json!({"n": 1}))["isError"], false);
         assert!(client.others.iter().all(|message| message["id"] != id));
     }
+}
+
+#[test]
+fn calls_sent_in_bursts_each_get_their_own_reply_whatever_comes_between() {
+    let project = Project::new("", &["probe", "counter", "runaway"]);
+    let mut client = Client::start(&project, &[], "2025-06-18", json!({}));
+    let call = |id: u64, tool: &str, arguments: Value| {
+        json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})
+            .to_string()
+    };
+    for burst in 0..40 {
+        let ids = 1000 + 100 * burst..1000 + 100 * burst + burst;
+        let mut lines: Vec<_> = ids
+            .clone()
+            .map(|id| call(id, "probe_echo", json!({"text": id.to_string().repeat(id as usize % 7 * 500)})))
+            .collect();
+        lines.push(match burst % 4 {
+            0 => call(ids.end, "runaway_sleep", json!({"n": 20_000})),
+            1 => json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": ids.start - 101 + burst}}).to_string(),
+            2 => "{not json".into(),
+            _ => call(ids.end, "counter_get", json!(null)),
+        });
+        client.write_line(&lines.join("\n"));
+        for id in ids {
+            assert_eq!(
+                client.response(id)["result"]["structuredContent"]["result"],
+                id.to_string().repeat(id as usize % 7 * 500)
+            );
+        }
+    }
+    let deep = (0..120).fold(json!(0), |inner, _| json!([inner]));
+    assert_says(&client.call("probe_echo", json!({"text": deep})).to_string(), &["nested"]);
+    // No instance that was made ahead has served a call before.
+    assert!((0..20).all(|_| client.call("counter_add", json!({}))["structuredContent"]["result"] == 1));
+    assert!(
+        client.others.iter().all(|reply| reply["result"]["structuredContent"]["result"] == 0),
+        "{:?}",
+        client.others
+    );
+    client.close();
 }

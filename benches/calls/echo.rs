@@ -9,7 +9,6 @@ use witfold::Request;
 pub async fn run() -> Result<()> {
     let (host, _dir) = host("", &["test-guests/probe", "test-guests/declares_everything"]).await?;
     let bare = Bare::load(&guest("test-guests/probe")).map_err(explain)?;
-    eprintln!("FUT {} {}", size_of_val(&host.call(Request::new("a", json!({})))), size_of::<witfold::Outcome>());
     for (bytes, rounds) in [(5, 200), (10_000, 50), (4_000_000, 2)] {
         let text = "x".repeat(bytes);
         let [mut plain, mut sdk, mut theirs] = <[Times; 3]>::default();

@@ -119,10 +119,11 @@ impl Catalog {
             plugin: None,
             policy: policy.clone(),
         }));
-        let mut claims: BTreeMap<String, Vec<Served>> = BTreeMap::new();
+        let mut claims: BTreeMap<String, Vec<Arc<Served>>> = BTreeMap::new();
         let natives = sources.natives.iter().map(|tool| Served::new(tool.clone(), None, policy));
-        let plugins: Vec<_> = slots.iter().flat_map(|(name, slot)| catalog.tools_of(name, slot)).collect();
-        for tool in sources.builtins.tools(policy).into_iter().chain(natives).chain(plugins) {
+        let plugins: Vec<_> =
+            slots.iter().flat_map(|(name, slot)| catalog.tools_of(name, slot)).map(Arc::new).collect();
+        for tool in sources.builtins.tools(policy).into_iter().chain(natives).map(Arc::new).chain(plugins) {
             claims.entry(tool.spec.name.clone()).or_default().push(tool);
         }
         for name in policy.named_tools().filter(|name| !claims.contains_key(*name)) {
@@ -247,12 +248,12 @@ impl Catalog {
     }
 
     /// Decides which of the tools that want one name gets it. Native ones come first.
-    fn settle(&mut self, name: String, mut claimants: Vec<Served>) {
+    fn settle(&mut self, name: String, mut claimants: Vec<Arc<Served>>) {
         let plugin_of = |tool: &Served| tool.plugin.as_ref().map(|plugin| plugin.name.clone());
-        let plugins: Vec<_> = claimants.iter().filter_map(plugin_of).collect();
+        let plugins: Vec<_> = claimants.iter().filter_map(|tool| plugin_of(tool)).collect();
         let fault = match check_name(&name) {
             Err(error) => Some(format!("{error}; set a shorter `prefix` for the plugin")),
-            Ok(()) if claimants.len() > 1 => Some(clash(&name, claimants.iter())),
+            Ok(()) if claimants.len() > 1 => Some(clash(&name, claimants.iter().map(|tool| &**tool))),
             Ok(()) => None,
         };
         if let Some(fault) = &fault {
@@ -265,7 +266,7 @@ impl Catalog {
         } else if !self.policy.is_enabled(&name) {
             self.unserved.insert(name.clone(), disabled(&name));
         } else {
-            self.tools.insert(name, tool.into());
+            self.tools.insert(name, tool);
         }
     }
 

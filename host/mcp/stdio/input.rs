@@ -23,7 +23,7 @@ pub(super) struct Line {
     pub bytes: Vec<u8>,
     /// A line past the limit comes in pieces.
     pub is_whole: bool,
-    /// Whether the client has sent more already.
+    /// Whether the client has sent another line already.
     pub has_more: bool,
 }
 
@@ -59,6 +59,10 @@ impl Lines {
         self.is_client_quick = began.elapsed() < STAY_AWAKE;
         let has_ended = bytes.ends_with(b"\n");
         let is_whole = std::mem::replace(&mut self.is_at_line_start, has_ended) && has_ended;
-        Ok((!bytes.is_empty()).then(|| Line { bytes, is_whole, has_more: !self.input.buffer().is_empty() }))
+        Ok((!bytes.is_empty()).then(|| Line {
+            bytes,
+            is_whole,
+            has_more: memchr::memchr(b'\n', self.input.buffer()).is_some(),
+        }))
     }
 }

@@ -34,7 +34,7 @@ pub async fn serve_stdio(server: Server) -> io::Result<()> {
         (Shortcut::new(session.clone(), calls.clone()), server.closing.clone(), Handle::current());
     std::thread::Builder::new().name("witfold-stdin".into()).stack_size(STACK_BYTES).spawn(move || {
         let _closing = closing.drop_guard();
-        if let Err(error) = read(max_bytes, &shortcut, to_rmcp, &runtime) {
+        if let Err(error) = read(max_bytes, shortcut, to_rmcp, &runtime) {
             tracing::error!("standard input cannot be read: {error}");
         }
     })?;
@@ -52,10 +52,11 @@ pub async fn serve_stdio(server: Server) -> io::Result<()> {
     served
 }
 
-fn read(max_bytes: usize, shortcut: &Shortcut, mut to_rmcp: DuplexStream, runtime: &Handle) -> io::Result<()> {
+fn read(max_bytes: usize, mut shortcut: Shortcut, mut to_rmcp: DuplexStream, runtime: &Handle) -> io::Result<()> {
     let (mut lines, _entered) = (Lines::new(max_bytes)?, runtime.enter());
     while let Some(Line { bytes, is_whole, has_more }) = lines.next(shortcut.is_idle())? {
         if !(is_whole && shortcut.take(&bytes, has_more)) {
+            shortcut.send_replies();
             let bytes = if is_whole { without_null_arguments(bytes) } else { bytes };
             if runtime.block_on(to_rmcp.write_all(&bytes)).is_err() {
                 break;
@@ -67,8 +68,8 @@ fn read(max_bytes: usize, shortcut: &Shortcut, mut to_rmcp: DuplexStream, runtim
 
 /// Line by line, as the shortcut writes too.
 async fn pass_on(from_rmcp: DuplexStream, output: &Output) {
-    let mut lines = BufReader::new(from_rmcp).split(b'\n');
-    while let Ok(Some(line)) = lines.next_segment().await {
-        output.write_line(line).await;
+    let (mut from_rmcp, mut line) = (BufReader::with_capacity(PIPE_BYTES, from_rmcp), Vec::new());
+    while let Ok(1..) = from_rmcp.read_until(b'\n', &mut line).await {
+        output.write(&std::mem::take(&mut line)).await;
     }
 }

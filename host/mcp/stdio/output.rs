@@ -24,10 +24,9 @@ impl Output {
     }
 
     /// A client that has gone is noticed at the input.
-    pub async fn write_line(&self, mut line: Vec<u8>) {
-        line.push(b'\n');
+    pub async fn write(&self, lines: &[u8]) {
         let mut writer = self.0.lock().await;
-        if writer.write_all(&line).await.is_ok() {
+        if writer.write_all(lines).await.is_ok() {
             let _ = writer.flush().await;
         }
     }

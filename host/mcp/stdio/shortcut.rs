@@ -22,6 +22,8 @@ use tokio_util::task::TaskTracker;
 const QUICK: Duration = Duration::from_micros(100);
 /// So does one that has been this quick, if the client wants nothing else just now.
 const SHORT: Duration = Duration::from_millis(2);
+/// Replies to quick calls that came together are written together, up to this many.
+const BATCH: usize = 8;
 /// For calls to end once the input has, as in rmcp.
 const LAST_REPLIES: Duration = Duration::from_secs(5);
 
@@ -29,6 +31,7 @@ pub(super) struct Shortcut {
     /// Set after the handshake.
     session: Arc<OnceLock<Arc<Session>>>,
     calls: TaskTracker,
+    replies: Vec<Vec<u8>>,
 }
 
 pub(super) struct Session {
@@ -56,7 +59,7 @@ struct Cancellation {
 
 impl Shortcut {
     pub fn new(session: Arc<OnceLock<Arc<Session>>>, calls: TaskTracker) -> Self {
-        Self { session, calls }
+        Self { session, calls, replies: Vec::new() }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -64,11 +67,12 @@ impl Shortcut {
     }
 
     /// `false` if the line is for rmcp.
-    pub fn take(&self, line: &[u8], has_more: bool) -> bool {
-        let Some(session) = self.session.get() else { return false };
+    pub fn take(&mut self, line: &[u8], has_more: bool) -> bool {
+        let Some(session) = self.session.get().cloned() else { return false };
         let Ok(Message::<CallToolRequestParams> { id: Some(id), method: "tools/call", mut params, .. }) =
             serde_json::from_slice(line)
         else {
+            self.send_replies();
             return session.cancel(line);
         };
         let mut exchange = RequestContext::new(id, session.peer.clone());
@@ -82,11 +86,37 @@ impl Shortcut {
         let mut call = Box::pin(session.clone().call(params, exchange));
         session.running.lock().insert(id, cancelled);
         let runs_here = usual_time < QUICK || usual_time < SHORT && !has_more && self.is_idle();
-        // A guest that is slow after all yields within milliseconds, and goes on in a task.
-        if !runs_here || putting_off_chores(|| call.as_mut().now_or_never()).is_none() {
-            self.calls.spawn(call);
+        let has_ended = runs_here
+            && putting_off_chores(|| {
+                // A guest that is slow after all yields within milliseconds, and goes on in a task.
+                let ended = call.as_mut().now_or_never().map(|reply| self.replies.push(reply));
+                if !has_more || self.replies.len() == BATCH {
+                    self.send_replies();
+                }
+                ended.is_some()
+            });
+        if !has_ended {
+            self.send_replies();
+            self.calls.spawn(async move { session.output.write(&call.await).await });
         }
         true
+    }
+
+    pub fn send_replies(&mut self) {
+        let Some(session) = self.session.get().filter(|_| !self.replies.is_empty()) else { return };
+        let lines = self
+            .replies
+            .drain(..)
+            .reduce(|mut lines, line| {
+                lines.extend(line);
+                lines
+            })
+            .unwrap_or_default();
+        let output = session.output.clone();
+        let mut sending = Box::pin(async move { output.write(&lines).await });
+        if sending.as_mut().now_or_never().is_none() {
+            self.calls.spawn(sending);
+        }
     }
 }
 
@@ -95,7 +125,8 @@ impl Session {
         Arc::new(Self { server, peer, output, running: Mutex::default(), usual_times: Mutex::default() })
     }
 
-    async fn call(self: Arc<Self>, params: CallToolRequestParams, exchange: RequestContext<RoleServer>) {
+    /// Returns the reply's line. A cancelled call has none.
+    async fn call(self: Arc<Self>, params: CallToolRequestParams, exchange: RequestContext<RoleServer>) -> Vec<u8> {
         let (id, cancelled, tool, began) =
             (exchange.id.clone(), exchange.ct.clone(), params.name.to_string(), Instant::now());
         let handling =
@@ -111,9 +142,11 @@ impl Session {
             }
             Err(error) => ServerJsonRpcMessage::error(error, Some(id)),
         };
-        if !cancelled.is_cancelled() {
-            self.output.write_line(serde_json::to_vec(&reply).unwrap_or_default()).await;
+        let mut line = Vec::with_capacity(512);
+        if !cancelled.is_cancelled() && serde_json::to_writer(&mut line, &reply).is_ok() {
+            line.push(b'\n');
         }
+        line
     }
 
     /// Whether the line cancels one of these calls.

@@ -4,8 +4,7 @@ use crate::files::{DRAFT, Fault, FileError, FileResult, Files, Kind, OpenFile, O
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{Error, ErrorKind};
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 pub(super) const READING: OpenMode = OpenMode {
     read: true,
@@ -16,11 +15,6 @@ pub(super) const READING: OpenMode = OpenMode {
     truncate: false,
     folder: false,
 };
-
-/// Fewer items than this are not worth a thread.
-const BATCH: usize = 64;
-pub(super) static THREADS: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
 
 /// Visits what lies under `start` depth first, by name; or `start` itself if it is no folder.
 /// `visit` says whether to enter a folder.
@@ -75,27 +69,6 @@ pub(super) fn read_all(size: u64, read: impl Fn(u64, usize) -> FileResult<bytes:
         bytes.extend_from_slice(&more);
     }
     Ok(bytes)
-}
-
-/// Maps batches of `items` in order, on threads of this call's own: in a shared pool, one tenant's
-/// long job would hold up the others. `worker` makes each thread's function.
-pub(super) fn in_parallel<T: Sync, R: Send, W: FnMut(&[T]) -> R>(items: &[T], worker: impl Fn() -> W + Sync) -> Vec<R> {
-    let (batches, next) = (items.chunks(BATCH).collect::<Vec<_>>(), AtomicUsize::new(0));
-    let work = || {
-        let mut map = worker();
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        turns.map_while(|turn| Some((turn, map(batches.get(turn)?)))).collect::<Vec<_>>()
-    };
-    let mut results = std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..THREADS.min(batches.len())).map(|_| scope.spawn(work)).collect();
-        let mut results = work();
-        for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_unstable_by_key(|(turn, _)| *turn);
-    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Words a failure for the caller, who knows the file only by this path.

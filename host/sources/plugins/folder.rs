@@ -3,6 +3,7 @@
 use super::Plugin;
 use crate::policy::{HostSettings, Policy, Project};
 use crate::sandbox::Sandbox;
+use crate::sources::parallel::in_parallel;
 use crate::sources::{Settling, Stamp};
 use crate::store::PluginVersion;
 use crate::tool::{Error, ErrorKind, Result, blocking, blocking_in_task, check_name};
@@ -103,21 +104,35 @@ impl Folder {
         let Ok(listed) = list(&self.path) else { return false };
         let present = listed.iter().filter_map(|file| file.strip_suffix(".wasm"));
         let names: HashSet<String> = present.chain(self.files.keys().map(String::as_str)).map(String::from).collect();
-        let mut changed = false;
-        for name in names {
-            let wit = format!("{name}.wit");
-            let attempt = Attempt {
-                wasm: Stamp::of(&self.path.join(format!("{name}.wasm"))),
-                wit: if listed.contains(&wit) { Stamp::of(&self.path.join(wit)) } else { Stamp::default() },
-                pin: policy.plugin(&name).sha256.clone(),
-                limits: (policy.host, policy.limits(Some(&name)).memory),
-            };
-            changed |= self.look_at(name, attempt, policy);
-        }
-        changed
+        let names = Vec::from_iter(names);
+        let survey = |names: &[String]| Vec::from_iter(names.iter().map(|name| self.survey(name, &listed, policy)));
+        // The first call waits for the first scan.
+        let found = if self.files.is_empty() { in_parallel(&names, || survey) } else { vec![survey(&names)] };
+        let files = names.into_iter().zip(found.into_iter().flatten());
+        files.fold(false, |changed, (name, (attempt, cached))| self.look_at(name, attempt, cached, policy) | changed)
     }
 
-    fn look_at(&mut self, name: String, attempt: Attempt, policy: &Arc<Policy>) -> bool {
+    /// The file as it is now, and its plugin if that is new here and the cache has it.
+    fn survey(&self, name: &str, listed: &HashSet<String>, policy: &Policy) -> (Attempt, Option<Plugin>) {
+        let wit = format!("{name}.wit");
+        let attempt = Attempt {
+            wasm: Stamp::of(&self.path.join(format!("{name}.wasm"))),
+            wit: if listed.contains(&wit) { Stamp::of(&self.path.join(wit)) } else { Stamp::default() },
+            pin: policy.plugin(name).sha256.clone(),
+            limits: (policy.host, policy.limits(Some(name)).memory),
+        };
+        let is_tried = self.files.get(name).is_some_and(|file| file.tried.as_ref() == Some(&attempt));
+        let known =
+            self.digests.get(name).filter(|(stamp, _)| !is_tried && *stamp == attempt.wasm && !attempt.wit.exists());
+        let cached =
+            known.filter(|(_, digest)| self.sandbox.cache.wasm_path(digest).exists()).and_then(|(_, digest)| {
+                policy.plugin(name).check_pin(digest).ok()?;
+                Plugin::cached(&self.sandbox, &PluginVersion { name: name.into(), digest: digest.clone() }, None)
+            });
+        (attempt, cached)
+    }
+
+    fn look_at(&mut self, name: String, attempt: Attempt, cached: Option<Plugin>, policy: &Arc<Policy>) -> bool {
         let is_new = !self.files.contains_key(&name);
         if is_new && !attempt.wasm.exists() {
             return false;
@@ -140,12 +155,6 @@ impl Folder {
             self.files.remove(&name);
             return true;
         }
-        let known = self.digests.get(&name).filter(|(stamp, _)| *stamp == attempt.wasm && !attempt.wit.exists());
-        let cached =
-            known.filter(|(_, digest)| self.sandbox.cache.wasm_path(digest).exists()).and_then(|(_, digest)| {
-                policy.plugin(&name).check_pin(digest).ok()?;
-                Plugin::cached(&self.sandbox, &PluginVersion { name: name.clone(), digest: digest.clone() }, None)
-            });
         match cached {
             Some(plugin) => file.slot = Slot { serving: Some(plugin.into()), ..Slot::default() },
             None => {

@@ -1,11 +1,12 @@
 //! `workspace_grep`, on ripgrep's engine.
 
-use super::super::tree::{at, if_reachable, in_parallel, open, walk};
+use super::super::tree::{at, if_reachable, open, walk};
 use super::super::typed::{Report, number, on_thread, root};
 use super::{MAX_FILE_SIZE, MAX_PAGE_BYTES, more};
 use crate::call::Call;
 use crate::files::{FileResult, Files, Kind, OpenFile};
 use crate::policy::workspace::{Pattern, WorkspacePath};
+use crate::sources::parallel::in_parallel;
 use crate::tool::text::one_line;
 use crate::tool::{ErrorKind, Result};
 use grep_matcher::Matcher;

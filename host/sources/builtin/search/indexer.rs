@@ -1,6 +1,6 @@
 //! Brings one index up to date.
 
-use super::super::tree::{THREADS, at, if_reachable, in_parallel, open, walk};
+use super::super::tree::{at, if_reachable, open, walk};
 use super::freshness::Freshness;
 use super::passages::{key, passages};
 use super::snapshot::{FIELDS, Record, Snapshot, Source, commit_of, open_index};
@@ -9,6 +9,7 @@ use super::watcher::Watcher;
 use super::{Job, lock_file, unusable};
 use crate::files::Kind;
 use crate::policy::workspace::{IndexRule, WorkspacePath};
+use crate::sources::parallel::{THREADS, in_parallel};
 use crate::tool::{Error, Result};
 use std::ops::ControlFlow::Continue;
 use std::path::{Path, PathBuf};

@@ -1,0 +1,30 @@
+//! Spreads work on many files over the cores.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Fewer items than this are not worth a thread.
+const BATCH: usize = 64;
+pub(super) static THREADS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
+
+/// Maps batches of `items` in order, on threads of this call's own: in a shared pool, one tenant's
+/// long job would hold up the others. `worker` makes each thread's function.
+pub(super) fn in_parallel<T: Sync, R: Send, W: FnMut(&[T]) -> R>(items: &[T], worker: impl Fn() -> W + Sync) -> Vec<R> {
+    let (batches, next) = (items.chunks(BATCH).collect::<Vec<_>>(), AtomicUsize::new(0));
+    let work = || {
+        let mut map = worker();
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        turns.map_while(|turn| Some((turn, map(batches.get(turn)?)))).collect::<Vec<_>>()
+    };
+    let mut results = std::thread::scope(|scope| {
+        let helpers: Vec<_> = (1..THREADS.min(batches.len())).map(|_| scope.spawn(work)).collect();
+        let mut results = work();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(turn, _)| *turn);
+    results.into_iter().map(|(_, result)| result).collect()
+}
