@@ -268,8 +268,9 @@ impl Host {
 
     /// Waits until the plugins that `is_needed` picks have loaded or failed, however long that takes.
     pub(crate) async fn until_loaded(&self, is_needed: impl Fn(&str) -> bool) {
-        let mut catalog = self.core.catalog.subscribe();
-        let _ = catalog.wait_for(|catalog| !catalog.loading.iter().any(|plugin| is_needed(plugin))).await;
+        let mut changes = self.core.catalog.subscribe();
+        // Not `wait_for`, which would hold the catalog's lock while `is_needed` may ask for it again.
+        while self.core.catalog().loading.iter().any(|plugin| is_needed(plugin)) && changes.changed().await.is_ok() {}
     }
 
     /// The spec of a tool that is the same for every caller.
