@@ -1,9 +1,10 @@
 //! Private copies of plugins, their machine code and their descriptions. Every file's name starts
-//! with its plugin's digest, and none changes once it is there.
+//! with its plugin's digest, and no code changes once it is there.
 
+use super::checksum;
 use crate::policy::Project;
 use crate::store::PluginVersion;
-use crate::tool::{Error, ErrorKind, Result};
+use crate::tool::{Error, ErrorKind, Result, blocking};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -11,7 +12,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use tempfile::NamedTempFile;
@@ -19,6 +20,8 @@ use wasmtime::Engine;
 
 /// Another host may still serve a plugin that this one has replaced. It says so by touching the files.
 const KEEP_UNUSED: Duration = Duration::from_hours(24);
+
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -69,13 +72,31 @@ impl Cache {
         self.folder.join(format!("{digest}.{}.code", self.engine_tag))
     }
 
+    /// Fails if the machine code is missing or damaged. Reading tens of megabytes would double a warm start,
+    /// so that is done again only once the file has been touched, or the machine has restarted.
+    pub(super) fn check_code(&self, digest: &str) -> io::Result<()> {
+        let (file, note) = (File::open(self.code_path(digest))?, format!("{digest}.checked"));
+        let found = file.metadata()?;
+        let state = (found.ino(), found.len(), found.ctime(), found.ctime_nsec());
+        let state = fs::read_to_string(BOOT_ID).ok().map(|boot| (boot, state));
+        if state.is_some() && self.note(&note) == state {
+            return Ok(());
+        }
+        blocking(|| checksum::check(&file, found.len()))?;
+        // Only a shortcut, which a restart ends anyway, so it is not worth syncing.
+        let _ = state.map(|state| encode_note(&state).map(|bytes| fs::write(self.note_path(&note), bytes)));
+        Ok(())
+    }
+
     /// `None` if the note is missing or damaged.
     pub fn note<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        rmp_serde::from_slice(&fs::read(self.note_path(name)).ok()?).ok()
+        let bytes = fs::read(self.note_path(name)).ok()?;
+        checksum::check(&bytes[..], bytes.len() as u64).ok()?;
+        rmp_serde::from_slice(&bytes).ok()
     }
 
     pub fn set_note(&self, name: &str, note: &impl Serialize) -> Result<()> {
-        self.write(&self.note_path(name), &rmp_serde::to_vec_named(note).map_err(unusable)?)
+        self.write(&self.note_path(name), &encode_note(note)?)
     }
 
     /// Marks the files of these plugins as in use, and removes those that nobody has used lately.
@@ -109,6 +130,10 @@ impl Cache {
         file.write_all(bytes).map_err(unusable)?;
         publish(file, path)
     }
+}
+
+fn encode_note(note: &impl Serialize) -> Result<Vec<u8>> {
+    rmp_serde::to_vec_named(note).map(checksum::appended_to).map_err(unusable)
 }
 
 pub(crate) fn digest_of(wasm: &[u8]) -> String {

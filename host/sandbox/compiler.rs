@@ -6,7 +6,7 @@
 
 use super::cache::{self, Cache};
 use super::functions::{Functions, WORTHWHILE_BYTES};
-use super::{engine, outline, preview1};
+use super::{checksum, engine, outline, preview1};
 use crate::policy::HostSettings;
 use crate::store::PluginVersion;
 use crate::tool::text::clipped;
@@ -28,6 +28,8 @@ use tokio::sync::Semaphore;
 const JOB_VARIABLE: &str = "WITFOLD_COMPILER_JOB";
 /// The child's exit code for input that it refuses, with the reason on standard error.
 const REFUSED: i32 = 65;
+/// Its exit code if it cannot read its work or write its result.
+const DISK_FAILED: i32 = 74;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Job {
@@ -96,6 +98,7 @@ impl Compiler {
         match ended.status.code() {
             Some(0) => Ok(output),
             Some(REFUSED) => Err(ErrorKind::InvalidInput.because(complaint)),
+            Some(DISK_FAILED) => Err(cache::unusable(complaint)),
             _ => Err(ErrorKind::OutOfMemory.because(format!(
                 "the compiler died ({}), most likely at its memory limit of {memory}; raise `compile_memory` under [host]. It said: {complaint}",
                 ended.status
@@ -120,7 +123,7 @@ fn become_the_compiler_if_asked() {
             Ok(()) => 0,
             Err(error) => {
                 eprintln!("{error:#}");
-                REFUSED
+                if error.is::<io::Error>() { DISK_FAILED } else { REFUSED }
             }
         });
     }
@@ -144,7 +147,9 @@ fn work(limits: &str) -> anyhow::Result<()> {
     let output = match job {
         Job::Outline(wit) => rmp_serde::to_vec_named(&outline::read(component, wit.as_deref())?)?,
         Job::Compile => {
-            compile(&component, cache.as_ref()).map_err(|error| anyhow!("it does not compile: {error:#}"))?
+            let code =
+                compile(&component, cache.as_ref()).map_err(|error| anyhow!("it does not compile: {error:#}"))?;
+            checksum::appended_to(code)
         }
     };
     let mut stdout = io::stdout();

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod cache;
+mod checksum;
 mod compiler;
 mod engine;
 mod functions;
@@ -95,6 +96,7 @@ impl Sandbox {
 
     #[expect(unsafe_code)]
     fn map(&self, digest: &str) -> wasmtime::Result<Component> {
+        self.cache.check_code(digest)?;
         // SAFETY: only this user can enter the cache, and no guest can be granted it. Its files are
         // the compiler's own output, are published whole by rename, and never change afterwards.
         unsafe { Component::deserialize_file(&self.engine, self.cache.code_path(digest)) }

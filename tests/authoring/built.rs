@@ -81,7 +81,8 @@ fn build_if_changed(name: &str, workshop: &Path) {
         "ts" | "javascript" => ("typescript", "sdk/typescript"),
         _ => ("c", "sdk/c"),
     };
-    let inputs = [sdk, "wit", "host/authoring", "Cargo.lock"].map(|path| repository().join(path));
+    let inputs =
+        [sdk, "wit", "host/authoring", "host/sandbox/checksum.rs", "Cargo.lock"].map(|path| repository().join(path));
     let contents: Vec<u8> =
         inputs.iter().chain([&source]).flat_map(|it| files(it)).flat_map(fs::read).flatten().collect();
     if fs::read(workshop.join("built-from")).is_ok_and(|earlier| earlier == contents) {

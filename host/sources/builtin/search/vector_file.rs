@@ -26,8 +26,12 @@ impl Quantized {
     pub fn new(vector: &[f32]) -> Self {
         let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
         let values: Vec<_> = vector.iter().map(|value| (value / largest * 127.0).round() as i8).collect();
-        Self { scale: dot(&values, &values).max(1.0).sqrt().recip(), values }
+        Self { scale: scale_of(&values), values }
     }
+}
+
+fn scale_of(values: &[i8]) -> f32 {
+    dot(values, values).max(1.0).sqrt().recip()
 }
 
 fn dot(a: &[i8], b: &[i8]) -> f32 {
@@ -67,9 +71,8 @@ impl VectorFile {
         let mut reader = BufReader::with_capacity(1 << 16, &file);
         let mut header = [0; HEADER_BYTES as usize];
         let stated = reader.read_exact(&mut header).map_or(0, |()| u32::from_le_bytes(header) as usize);
-        if !(1..=MAX_DIMENSIONS).contains(&stated) {
-            *self = Self::new(self.path.clone());
-        } else {
+        let is_plausible = (1..=MAX_DIMENSIONS).contains(&stated);
+        if is_plausible {
             self.dimensions = stated;
             let mut row = vec![0; self.dimensions + TRAILER_BYTES];
             self.values.reserve(now.len().saturating_sub(self.length()) as usize);
@@ -78,6 +81,10 @@ impl VectorFile {
                 reader.read_exact(&mut row)?;
                 self.take(&row);
             }
+        }
+        // Under a damaged header no row is sound.
+        if !is_plausible || self.rows.is_empty() {
+            *self = Self::new(self.path.clone());
         }
         if now.len() != self.length() {
             file.set_len(self.length())?;
@@ -115,9 +122,13 @@ impl VectorFile {
 
     fn take(&mut self, row: &[u8]) {
         let Some((values, &[s0, s1, s2, s3, ref key @ ..])) = row.split_last_chunk::<TRAILER_BYTES>() else { return };
-        self.rows.insert(PassageKey::from_le_bytes(*key), self.scales.len() as u32);
+        let (start, scale) = (self.values.len(), f32::from_le_bytes([s0, s1, s2, s3]));
         self.values.extend(values.iter().map(|byte| byte.cast_signed()));
-        self.scales.push(f32::from_le_bytes([s0, s1, s2, s3]));
+        // The scale doubles as a checksum. A damaged row counts as missing, and is embedded again.
+        if scale == scale_of(&self.values[start..]) {
+            self.rows.insert(PassageKey::from_le_bytes(*key), self.scales.len() as u32);
+        }
+        self.scales.push(scale);
     }
 
     fn length(&self) -> u64 {
