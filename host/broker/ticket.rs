@@ -19,8 +19,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 /// How soon a host notices that another has changed a run.
@@ -44,6 +44,8 @@ pub(super) struct Ticket {
     run: Mutex<StoredRun>,
     /// Whether this ticket is counted in [`Core::held`].
     holds: AtomicBool,
+    /// Why this host must leave the run as it found it.
+    put_off: OnceLock<Error>,
 }
 
 impl Drop for Ticket {
@@ -61,7 +63,8 @@ impl Drop for Ticket {
 
 impl Ticket {
     pub fn new(core: &Arc<Core>, run: StoredRun) -> Result<Self> {
-        Ok(Self { store: core.store.open()?, core: core.clone(), run: Mutex::new(run), holds: false.into() })
+        let (store, core) = (core.store.open()?, core.clone());
+        Ok(Self { store, core, run: Mutex::new(run), holds: false.into(), put_off: OnceLock::new() })
     }
 
     /// For a run that is not stored yet.
@@ -158,7 +161,7 @@ impl Ticket {
 
     /// Stores how this stretch of the run ended, before anyone is told.
     pub fn conclude(&self, run: &Run, ended: Result<Output, Stop>) -> Outcome {
-        let outcome = match ended {
+        let outcome = match self.put_off.get().map_or(ended, |why| Err(why.clone().into())) {
             Ok(output) => done(run, output),
             Err(Stop::Waiting(paused)) => {
                 let explain = paused.explains_failure();
@@ -299,7 +302,15 @@ impl Ticket {
 
 impl EffectGate for Ticket {
     fn before_effect(&self) -> Result<()> {
-        if self.has_had_effect() { Ok(()) } else { self.mark_running() }
+        match self.put_off.get() {
+            Some(why) => Err(why.clone()),
+            None if self.has_had_effect() => Ok(()),
+            None => self.mark_running(),
+        }
+    }
+
+    fn put_off(&self, why: Error) {
+        self.put_off.get_or_init(|| why);
     }
 
     fn has_had_effect(&self) -> bool {

@@ -34,11 +34,16 @@ impl Frame {
     }
 
     pub async fn apply(&self, plan: &Plan) -> Result<()> {
-        self.files().apply(plan, self.run.id).await.map_err(explain)
+        self.files().apply(plan, self.run.id).await.map_err(reason_for)
     }
 }
 
+/// For a call whose tool has run, and which cannot be taken up again.
 pub(super) fn explain(error: FileError) -> Error {
+    reason_for(error).without_retry()
+}
+
+fn reason_for(error: FileError) -> Error {
     match error {
         FileError::Refused(_, reason) | FileError::Halted(reason) => reason,
         FileError::Failed(fault) => ErrorKind::Limit

@@ -80,6 +80,12 @@ impl Frame {
             Some(Pending::Callee(callee)) => match broker.resume(self, *callee).await {
                 // The answer never arrived, so this call must not go on without it.
                 Err(stop) if self.run.live_since().is_none() => self.stop(stop).await,
+                // Nor may it swallow a failure that a later try, with the same answer, need not meet.
+                Err(Stop::Failed(error))
+                    if error.kind == ErrorKind::Busy && self.journal.unspent_answer().is_some() =>
+                {
+                    self.stop(error.into()).await
+                }
                 ended => {
                     self.go_live().await;
                     ended

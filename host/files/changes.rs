@@ -108,6 +108,10 @@ impl<T: Files> Files for Noted<T> {
         self.inner.read_link(path)
     }
 
+    fn check_room(&self) -> FileResult<()> {
+        self.inner.check_room()
+    }
+
     fn change(&self, path: &str, change: Change) -> FileResult<()> {
         self.inner.change(path, change)?;
         self.log.note(path);

@@ -91,7 +91,11 @@ impl Disk {
         if paths.len() > FEW_TO_SYNC {
             return Ok(rustix::fs::syncfs(self.0.open_with(".", OpenOptions::new().read(true).maybe_dir(true))?)?);
         }
-        paths.iter().filter_map(|path| self.open(path, reading).ok()).try_for_each(|(file, _)| file.sync())
+        paths.iter().try_for_each(|path| match self.open(path, reading) {
+            Ok((file, _)) => file.sync(),
+            Err(error) if error.is_passing() => Err(error),
+            Err(_) => Ok(()),
+        })
     }
 }
 

@@ -72,6 +72,16 @@ impl FileError {
         )
     }
 
+    /// For a failure of the host's own, which `explain` words unless it is a shortage.
+    pub fn of_host(error: io::Error, explain: impl FnOnce(io::Error) -> Self) -> Self {
+        Error::shortage(&error).map_or_else(|| explain(error), |reason| Self::Refused(Fault::Busy, reason))
+    }
+
+    /// Whether a later try may work.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Refused(_, reason) if reason.kind == ErrorKind::Busy)
+    }
+
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Failed(Fault::NotFound))
     }
@@ -97,8 +107,16 @@ impl From<Errno> for FileError {
 
 impl From<io::Error> for FileError {
     fn from(error: io::Error) -> Self {
+        if let Some(reason) = Error::shortage(&error) {
+            let is_disk = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+            return Self::Refused(if is_disk { Fault::NoSpace } else { Fault::Busy }, reason);
+        }
         Self::Failed(match Errno::from_io_error(&error) {
-            Some(Errno::ACCESS | Errno::ROFS) => Fault::Access,
+            Some(Errno::ACCESS) => Fault::Access,
+            Some(Errno::ROFS) => {
+                let why = "the host's disk is read-only; the operator must mount it for writing";
+                return Fault::Access.refused(ErrorKind::Denied, why);
+            }
             Some(Errno::BADF) => Fault::BadHandle,
             Some(Errno::BUSY) => Fault::Busy,
             Some(Errno::XDEV) => Fault::CrossDevice,
@@ -107,16 +125,12 @@ impl From<io::Error> for FileError {
             Some(Errno::ISDIR) => Fault::IsFolder,
             Some(Errno::LOOP) => Fault::Loop,
             Some(Errno::NAMETOOLONG) => Fault::NameTooLong,
-            Some(Errno::NOSPC | Errno::DQUOT) => Fault::NoSpace,
             Some(Errno::NOTEMPTY) => Fault::NotEmpty,
             Some(Errno::NOTDIR) => Fault::NotFolder,
             Some(Errno::NOENT) => Fault::NotFound,
             Some(Errno::PERM) => Fault::NotPermitted,
             Some(Errno::FBIG) => Fault::TooLarge,
             Some(Errno::NXIO) => return Self::special_file(),
-            Some(Errno::MFILE | Errno::NFILE) => {
-                return Fault::Busy.refused(ErrorKind::Busy, "the host is out of file descriptors; raise `ulimit -n`");
-            }
             // cap-std reports an escape with a kind but no number.
             None if error.kind() == io::ErrorKind::PermissionDenied => return Self::escape(),
             None if error.kind() == io::ErrorKind::InvalidInput => Fault::Invalid,

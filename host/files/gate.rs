@@ -113,9 +113,14 @@ pub(crate) fn finish_applying(areas: &Areas) -> FileResult<()> {
     ids.map(|id| Gate::new(areas, &id).try_keeping().map(drop)).fold(Ok(()), Result::and)
 }
 
-pub(super) fn open_lock(path: &Path) -> io::Result<File> {
+pub(super) fn open_lock(path: &Path) -> FileResult<File> {
     let open = || File::options().read(true).append(true).create(true).open(path);
-    open().or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()))
+    let opened = open().or_else(|_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| open()));
+    let unwritable = |error| {
+        let why = format!("the host cannot write in .witfold ({error}); the operator must make it writable");
+        Fault::Io.refused(ErrorKind::Denied, why)
+    };
+    opened.map_err(|error| FileError::of_host(error, unwritable))
 }
 
 pub(super) fn is_taken(tried: Result<(), TryLockError>) -> io::Result<bool> {

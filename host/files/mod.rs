@@ -46,6 +46,11 @@ pub(crate) trait Files: Send + Sync {
     fn read_link(&self, path: &str) -> FileResult<String>;
 
     fn change(&self, path: &str, change: Change) -> FileResult<()>;
+
+    /// Fails as the smallest write would, and changes nothing.
+    fn check_room(&self) -> FileResult<()> {
+        Ok(())
+    }
 }
 
 pub(crate) trait OpenFile: Send + Sync {

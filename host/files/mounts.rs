@@ -242,10 +242,11 @@ pub(super) fn refused(reason: Error) -> FileError {
 }
 
 pub(super) fn open(area: &Area, at: &str, create: bool) -> FileResult<Disk> {
-    Disk::open_ambient(area, create).map_err(|error| {
+    let closed = |error: std::io::Error| {
         FileError::denied(format!(
             "the folder behind {at} cannot be opened ({}); the operator must check its path",
             error.kind()
         ))
-    })
+    };
+    Disk::open_ambient(area, create).map_err(|error| FileError::of_host(error, closed))
 }

@@ -4,7 +4,7 @@
 //! again. So no sequence of deletions, renames and open handles can earn credit twice.
 
 use super::disk::Disk;
-use super::{Change, Edit, Entry, Fault, FileResult, Files, OpenFile, OpenMode, Stat};
+use super::{Change, Edit, Entry, Fault, FileError, FileResult, Files, OpenFile, OpenMode, Stat};
 use crate::policy::Policy;
 use crate::tool::{ErrorKind, TenantId, blocking, lock_patiently};
 use bytes::Bytes;
@@ -49,9 +49,6 @@ pub(super) struct Account {
 
 impl Account {
     fn charge(&self, bytes: u64) -> FileResult<()> {
-        if bytes == 0 {
-            return Ok(());
-        }
         let limit = self.limit.as_u64();
         let fits = |usage: &Usage| usage.measured.saturating_add(usage.added).saturating_add(bytes) <= limit;
         let mut usage = lock_patiently(&self.usage);
@@ -73,14 +70,17 @@ impl Account {
                 ),
             ));
         }
-        if self.disk.free_space()? < bytes.saturating_add(RESERVE.as_u64()) {
-            return Err(Fault::NoSpace.refused(
-                ErrorKind::Limit,
-                format!("the host's disk would have under {RESERVE} free; the operator must make room"),
-            ));
-        }
+        self.check_reserve(bytes)?;
         usage.added += bytes;
         Ok(())
+    }
+
+    fn check_reserve(&self, bytes: u64) -> FileResult<()> {
+        if self.disk.free_space()? >= bytes.saturating_add(RESERVE.as_u64()) {
+            return Ok(());
+        }
+        let why = format!("the host's disk would have under {RESERVE} free; the operator must make room");
+        Err(Fault::NoSpace.refused(ErrorKind::Busy, why))
     }
 
     fn measure(&self, usage: &mut Usage) -> FileResult<()> {
@@ -88,9 +88,11 @@ impl Account {
         let deleted: HashMap<_, _> =
             open.filter(|stat| stat.links == 0).map(|stat| (stat.identity, stat.size)).collect();
         let folders = self.policy.areas.charged_to(&self.tenant, self.chosen_root.as_deref());
-        let on_disk = folders.iter().map(|folder| size_of_tree(folder)).sum::<io::Result<u64>>().map_err(|error| {
+        let unmeasured = |error: io::Error| {
             Fault::Io.refused(ErrorKind::Limit, format!("the tenant's disk use cannot be measured: {}", error.kind()))
-        })?;
+        };
+        let on_disk = folders.iter().map(|folder| size_of_tree(folder)).sum::<io::Result<u64>>();
+        let on_disk = on_disk.map_err(|error| FileError::of_host(error, unmeasured))?;
         usage.measured = on_disk + deleted.values().sum::<u64>();
         (usage.measured_at, usage.added, usage.may_have_shrunk) = (Some(Instant::now()), 0, false);
         Ok(())
@@ -104,7 +106,8 @@ impl Account {
 fn size_of_tree(root: &Path) -> io::Result<u64> {
     let mut total = 0u64;
     for entry in walkdir::WalkDir::new(root).min_depth(1) {
-        match entry.and_then(|entry| entry.metadata()).map_err(io::Error::from) {
+        let cause = |error: walkdir::Error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+        match entry.and_then(|entry| entry.metadata()).map_err(cause) {
             Ok(found) => total = total.saturating_add(ENTRY_COST + if found.is_file() { found.len() } else { 0 }),
             // Gone meanwhile, or out of a guest's reach too.
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {}
@@ -121,6 +124,9 @@ impl Files for Quota {
         let account = &self.0;
         if mode.create && account.disk.stat(path, mode.follow).is_err() {
             account.charge(ENTRY_COST)?;
+        } else if mode.truncate {
+            // Otherwise a rewrite would lose the old contents, and then be refused the new.
+            account.check_reserve(0)?;
         }
         let (inner, stat) = account.disk.open(path, mode)?;
         let mut usage = lock_patiently(&account.usage);
@@ -140,6 +146,10 @@ impl Files for Quota {
 
     fn read_link(&self, path: &str) -> FileResult<String> {
         self.0.disk.read_link(path)
+    }
+
+    fn check_room(&self) -> FileResult<()> {
+        self.0.charge(0)
     }
 
     fn change(&self, path: &str, change: Change) -> FileResult<()> {
@@ -169,12 +179,15 @@ impl OpenFile for ChargedFile {
 
     fn edit(&self, edit: &Edit) -> FileResult<()> {
         let growth_to = |end: u64| self.stat().map(|stat| end.saturating_sub(stat.size));
-        self.account.charge(match edit {
+        let growth = match edit {
             Edit::Write { offset, bytes } if !bytes.is_empty() => growth_to(offset.saturating_add(bytes.len() as u64))?,
             Edit::Append(bytes) => bytes.len() as u64,
             Edit::Resize(size) => growth_to(*size)?,
             Edit::Write { .. } | Edit::Times { .. } => 0,
-        })?;
+        };
+        if growth > 0 {
+            self.account.charge(growth)?;
+        }
         self.inner.edit(edit)?;
         if let Edit::Resize(_) = edit {
             self.account.note_shrinking();

@@ -1,7 +1,7 @@
 //! WASI has no file locks, so the calls of one plugin for one tenant take turns, across processes.
 
-use super::Volumes;
 use super::gate::{is_taken, open_lock};
+use super::{FileResult, Volumes};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,7 @@ impl Turn {
 
     /// Takes the turns of this call and its callers, so that a change made through several nested
     /// calls is not interleaved either.
-    pub async fn take(&self, volumes: &Volumes) -> io::Result<()> {
+    pub async fn take(&self, volumes: &Volumes) -> FileResult<()> {
         if self.held.initialized() {
             return Ok(());
         }
@@ -46,7 +46,7 @@ impl Turn {
     }
 }
 
-async fn lock(path: &Path, shared: bool, volumes: &Volumes) -> io::Result<File> {
+async fn lock(path: &Path, shared: bool, volumes: &Volumes) -> FileResult<File> {
     // One call at a time asks the kernel, which keeps the order and bounds the waiting threads.
     let doorway = volumes.doorway(path).lock_owned().await;
     let file = open_lock(path)?;
@@ -60,5 +60,5 @@ async fn lock(path: &Path, shared: bool, volumes: &Volumes) -> io::Result<File> 
         drop(doorway);
         let _ = sender.send(locked.map(|()| file));
     })?;
-    receiver.await.map_err(io::Error::other)?
+    Ok(receiver.await.map_err(io::Error::other)??)
 }

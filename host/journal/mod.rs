@@ -20,6 +20,9 @@ pub(crate) trait EffectGate: Send + Sync {
     fn before_effect(&self) -> Result<()>;
 
     fn has_had_effect(&self) -> bool;
+
+    /// Forbids every effect, and leaves the run to a later try.
+    fn put_off(&self, why: Error);
 }
 
 /// A journal at the moment that its tool began to wait.
@@ -89,6 +92,11 @@ impl Journal {
     /// Must be called before anything that changes the world.
     pub fn before_effect(&self) -> Result<()> {
         self.gate.as_ref().map_or(Ok(()), |gate| gate.before_effect().map_err(|error| self.halt(error)))
+    }
+
+    /// Present between the end of replay and the run's first new effect.
+    pub fn unspent_answer(&self) -> Option<&Arc<dyn EffectGate>> {
+        self.gate.as_ref().filter(|gate| !gate.has_had_effect() && !self.is_replaying())
     }
 
     /// Ends the call: every later event fails with the first error given here.

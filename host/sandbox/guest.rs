@@ -5,6 +5,7 @@ use super::wasi::Wasi;
 use crate::call::{Call, Frame};
 use crate::tool::text::clipped;
 use crate::tool::{Error, ErrorKind};
+use rustix::io::Errno;
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Engine, PoolConcurrencyLimitError, ResourceLimiter, Store, Trap, UpdateDeadline};
 use wasmtime_wasi::I32Exit;
@@ -97,6 +98,12 @@ impl Guest {
         }
         if trap.is::<PoolConcurrencyLimitError>() {
             return ErrorKind::Busy.because("the host has no room for another instance; try again");
+        }
+        // It comes as one of several types, from memories, tables and stacks.
+        if cause == Errno::NOMEM.to_string() {
+            return ErrorKind::Busy.because(
+                "the host has no address space for another instance, which reserves over 4 GiB; raise `ulimit -v`",
+            );
         }
         // wasmtime exports no type for the two errors that are known here by their text.
         if matches!(trap.downcast_ref(), Some(ResourceTableError::Full)) || cause.contains("store handle limit") {

@@ -2,10 +2,10 @@
 
 use super::database::{Cell, Database, Row, Sql};
 use super::unavailable;
-use crate::tool::{Result, blocking, lock_patiently};
+use crate::tool::{Error, Result, blocking, lock_patiently};
 use parking_lot::Mutex;
 use rusqlite::types::{Value, ValueRef};
-use rusqlite::{CachedStatement, Connection, TransactionBehavior};
+use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -29,7 +29,7 @@ impl Sqlite {
         let starting = fs::create_dir_all(&hosts).and_then(|()| File::open(&hosts)).map_err(unavailable)?;
         starting.lock().map_err(unavailable)?;
         let (host_id, presence) = announce(&hosts).map_err(unavailable)?;
-        let connection = connect(path).map_err(unavailable)?;
+        let connection = connect(path).map_err(explain)?;
         Ok(Self { connection: Mutex::new(connection), hosts, host_id, _presence: presence })
     }
 }
@@ -40,6 +40,19 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     connection.set_prepared_statement_cache_capacity(64);
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
     Ok(connection)
+}
+
+/// SQLite's own words leave out the cause: a full disk is often a "disk I/O error".
+fn explain(error: rusqlite::Error) -> Error {
+    let remedy = match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => "check that its disk works and has room",
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => {
+            "check that .witfold/witfold.db can be written, that its disk has room, and `ulimit -n`"
+        }
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => "restore .witfold/witfold.db from a backup",
+        _ => return unavailable(error),
+    };
+    unavailable(format!("{error}; {remedy}"))
 }
 
 /// Clears the files of dead hosts, and makes this one's.
@@ -65,10 +78,9 @@ impl Database for Sqlite {
     fn write(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
         blocking(|| {
             let mut connection = self.connection.lock();
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(unavailable)?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(explain)?;
             work(&mut &*transaction)?;
-            transaction.commit().map_err(unavailable)
+            transaction.commit().map_err(explain)
         })
     }
 
@@ -109,11 +121,11 @@ impl Database for Sqlite {
 impl Sql for &Connection {
     fn execute(&mut self, statement: &str, values: &[Cell]) -> Result<u64> {
         let changed = bind(self, statement, values).and_then(|mut statement| statement.raw_execute());
-        changed.map(|rows| rows as u64).map_err(unavailable)
+        changed.map(|rows| rows as u64).map_err(explain)
     }
 
     fn query(&mut self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {
-        let mut statement = bind(self, statement, values).map_err(unavailable)?;
+        let mut statement = bind(self, statement, values).map_err(explain)?;
         let columns = statement.column_count();
         let rows = statement.raw_query().mapped(|row| {
             let cells = (0..columns).map(|column| {
@@ -126,7 +138,7 @@ impl Sql for &Connection {
             });
             Ok(Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()))
         });
-        rows.collect::<rusqlite::Result<_>>().map_err(unavailable)
+        rows.collect::<rusqlite::Result<_>>().map_err(explain)
     }
 }
 

@@ -1,7 +1,8 @@
 //! The one error type that callers see.
 
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{fmt, io};
 
 /// A result whose error is witfold's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -76,6 +77,20 @@ impl Error {
 
     pub(crate) fn panicked() -> Self {
         ErrorKind::Crashed.because("the tool panicked; the host's log says why")
+    }
+
+    /// `Some` if the host has run out of something that a later try may find.
+    pub(crate) fn shortage(error: &io::Error) -> Option<Self> {
+        Some(ErrorKind::Busy.because(match Errno::from_io_error(error)? {
+            Errno::MFILE | Errno::NFILE => "the host is out of file descriptors; raise `ulimit -n`",
+            Errno::NOSPC | Errno::DQUOT => "the host's disk is full; the operator must make room",
+            _ => return None,
+        }))
+    }
+
+    /// `busy` invites a retry, which could repeat what a tool has already done.
+    pub(crate) fn without_retry(self) -> Self {
+        if self.kind == ErrorKind::Busy { ErrorKind::Limit.because(self.message) } else { self }
     }
 
     /// Says what the error is about, in front of its message.

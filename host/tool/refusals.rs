@@ -46,7 +46,7 @@ impl Refusals {
         let kept = self.0.lock();
         let mut causes = kept.iter().rev().filter(|refusal| refusal.can_fail_a_tool).peekable();
         let kind = match (failure.kind, causes.peek()) {
-            (ErrorKind::ToolError | ErrorKind::Crashed, Some(last)) => last.reason.kind,
+            (ErrorKind::ToolError | ErrorKind::Crashed, Some(last)) => last.reason.clone().without_retry().kind,
             (kind, _) => kind,
         };
         let mut message = failure.message;

@@ -84,8 +84,11 @@ impl Session {
         self.at_path(("open", mode), folder, path, access, |target| {
             self.check_open_files()?;
             let open = || target.mount.files.open(&target.path, mode);
-            let opened =
-                if mode.create || mode.truncate { self.changing(&[&target], mode.truncate, open) } else { open() };
+            let opened = if mode.create || mode.truncate {
+                self.check_room_for_answer(&target).and_then(|()| self.changing(&[&target], mode.truncate, open))
+            } else {
+                open()
+            };
             let (file, stat) = opened.inspect_err(|error| self.note_if_absent(&target, error))?;
             let handle = Handle {
                 depth: self.depth,
@@ -120,6 +123,9 @@ impl Session {
     pub async fn change(&self, folder: Node, path: &str, change: Change<'_>) -> FileResult<()> {
         self.at_path(change, folder, path, Access::Write, |target| {
             let removes = !matches!(change, Change::CreateFolder);
+            if !removes {
+                self.check_room_for_answer(&target)?;
+            }
             self.changing(&[&target], removes, || target.mount.files.change(&target.path, change))?;
             if removes {
                 self.footprint.lock().note_removal(&target.place);
@@ -207,6 +213,7 @@ impl Session {
                 return Err(if let Edit::Resize(_) = edit { Fault::Invalid } else { Fault::BadHandle }.into());
             }
             let target = if self.tracks_reads { self.target_of(&handle).ok() } else { None };
+            target.iter().try_for_each(|target| self.check_room_for_answer(target))?;
             let overwrites = matches!(edit, Edit::Write { .. } | Edit::Resize(_));
             self.changing(target.as_ref().as_slice(), overwrites, || file.edit(edit))
         })
@@ -270,6 +277,15 @@ impl Session {
         result
     }
 
+    /// A resumed run's first effect spends its answer, so a host that is short of something finds out before.
+    fn check_room_for_answer(&self, Target { mount, path, .. }: &Target) -> FileResult<()> {
+        if self.journal.unspent_answer().is_none() {
+            return Ok(());
+        }
+        let tried = [mount.files.check_room(), mount.files.stat(path, true).map(drop)];
+        tried.into_iter().filter_map(Result::err).find(FileError::is_passing).map_or(Ok(()), Err)
+    }
+
     async fn take_turn(&self, mount: &Mounted) -> FileResult<()> {
         if mount.is_writable {
             self.turn.take(&self.scope.volumes).await?;
@@ -312,6 +328,9 @@ impl Session {
 
     fn note_refusal(&self, error: &FileError, node: Node, path: &str) {
         let FileError::Refused(_, reason) = error else { return };
+        if let Some(gate) = self.journal.unspent_answer().filter(|_| error.is_passing()) {
+            gate.put_off(self.journal.halt(reason.clone()));
+        }
         let start = match node {
             Node::Root(index) => Some(self.places[index].clone()),
             Node::Open(id) => (self.handle(id).and_then(|handle| self.target_of(&handle)).ok())

@@ -136,11 +136,10 @@ impl Work<'_> {
         let (drafts, mut written) = (Disk::open_ambient(drafts, true)?, vec![self.holding(), ".".into()]);
         for (held, _, step) in self.steps() {
             if let Some(Put::Draft(draft)) = step.after {
-                drafts.link_or_copy(&draft.to_string(), &self.real, &held).map_err(|error| {
-                    Fault::Io.refused(
-                        ErrorKind::Limit,
-                        format!("nothing was applied, as a staged file is lost or does not fit ({error})"),
-                    )
+                drafts.link_or_copy(&draft.to_string(), &self.real, &held).map_err(|error| match error {
+                    error if error.is_passing() => error,
+                    error => Fault::Io
+                        .refused(ErrorKind::Limit, format!("nothing was applied, as a staged file is lost ({error})")),
                 })?;
                 written.push(held);
             }

@@ -85,6 +85,10 @@ impl Files for Staged {
         }
     }
 
+    fn check_room(&self) -> FileResult<()> {
+        self.drafts.check_room()
+    }
+
     fn change(&self, path: &str, change: Change) -> FileResult<()> {
         let mut overlay = self.overlay();
         // As in cap-std, a slash makes a removal look inside what the path leads to.

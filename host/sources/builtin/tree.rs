@@ -112,7 +112,6 @@ pub(super) fn at(path: &WorkspacePath) -> impl Fn(FileError) -> Error {
             FileError::Failed(Fault::Access | Fault::NotPermitted) => "is closed to the host; check its permissions",
             FileError::Failed(Fault::NameTooLong) => "has a name that is too long; choose a shorter one",
             FileError::Failed(Fault::Loop) => "is a link that leads in a circle; delete it",
-            FileError::Failed(Fault::NoSpace) => "does not fit on the disk; the operator must make room",
             FileError::Failed(fault) => &format!("cannot be used ({fault}); the operator must check the disk"),
         };
         ErrorKind::ToolError.because(format!("{path} {why}"))
