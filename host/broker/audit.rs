@@ -20,6 +20,9 @@ use std::time::{Duration, Instant, SystemTime};
 const BATCH_TIME: Duration = Duration::from_millis(20);
 /// If the disk falls this far behind, calls wait for it.
 const MAX_QUEUED: usize = 50_000;
+/// About that many records are kept while the file cannot be written.
+const MAX_UNWRITTEN_BYTES: usize = 16 << 20;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Audit(Arc<Log>);
 
@@ -27,8 +30,9 @@ struct Log {
     path: PathBuf,
     queue: Mutex<Queue>,
     has_work: Condvar,
-    /// Held while writing, which keeps batches in order.
     size: Mutex<ByteSize>,
+    /// Whole lines. Held while writing, which keeps batches in order.
+    unwritten: Mutex<Vec<u8>>,
     #[cfg(feature = "telemetry")]
     metrics: telemetry::Metrics,
 }
@@ -71,6 +75,7 @@ impl Audit {
         let log = Arc::new(Log {
             path,
             size,
+            unwritten: Mutex::default(),
             queue: Mutex::default(),
             has_work: Condvar::new(),
             #[cfg(feature = "telemetry")]
@@ -179,52 +184,64 @@ impl Drop for Record {
 impl Log {
     fn keep_writing(&self) {
         loop {
+            let is_behind = !self.unwritten.lock().is_empty();
             let mut queue = self.queue.lock();
-            self.has_work.wait_while(&mut queue, |queue| queue.entries.is_empty() && !queue.closed);
+            self.has_work.wait_while(&mut queue, |queue| queue.entries.is_empty() && !queue.closed && !is_behind);
             if queue.closed {
                 return;
             }
             drop(queue);
-            std::thread::sleep(BATCH_TIME);
+            std::thread::sleep(if is_behind { RETRY_AFTER } else { BATCH_TIME });
             self.flush();
         }
     }
 
     fn flush(&self) {
-        let size = self.size.lock();
+        let mut lines = self.unwritten.lock();
         let entries = std::mem::take(&mut self.queue.lock().entries);
         #[cfg(feature = "telemetry")]
         for Entry { tool, outcome, error, duration, .. } in &entries {
             self.metrics.count(tool.as_ref().ok().map(|tool| tool.spec.name.as_str()), outcome, *error, *duration);
         }
-        if !entries.is_empty()
-            && let Err(error) = self.append(&entries, size.as_u64() / 2)
-        {
-            tracing::error!(
-                "{} audit records are lost, as {} cannot be written: {error}",
-                entries.len(),
-                self.path.display()
-            );
+        let (was_behind, path) = (!lines.is_empty(), self.path.display());
+        if lines.len() > MAX_UNWRITTEN_BYTES && !entries.is_empty() {
+            tracing::error!("{} audit records are lost, as {path} still cannot be written", entries.len());
+        } else if let Err(error) = entries.iter().try_for_each(|entry| entry.write(&mut lines)) {
+            tracing::error!("audit records are lost: {error}");
+        }
+        if lines.is_empty() {
+            return;
+        }
+        let max_bytes = self.size.lock().as_u64() / 2;
+        match self.append(&mut lines, max_bytes) {
+            Ok(()) => lines.shrink_to_fit(),
+            Err(_) if was_behind => {}
+            Err(error) => {
+                tracing::error!("audit records are lost unless {path} can be written before the host stops: {error}");
+            }
         }
     }
 
-    /// When the file would pass `max_bytes`, it replaces the older one and a new one is begun.
-    fn append(&self, entries: &[Entry], max_bytes: u64) -> io::Result<()> {
+    /// Takes what it has written out of `lines`. When the file would pass `max_bytes`, it replaces the
+    /// older one and a new one is begun.
+    fn append(&self, lines: &mut Vec<u8>, max_bytes: u64) -> io::Result<()> {
         let lock = File::create(self.path.with_extension("lock"))?;
         lock.lock()?;
-        let open = || File::options().append(true).create(true).open(&self.path);
-        let mut file = open()?;
-        let (mut written, mut lines) = (file.metadata()?.len(), Vec::new());
-        for entry in entries {
-            let line_start = lines.len();
-            entry.write(&mut lines)?;
-            if written + lines.len() as u64 > max_bytes {
-                file.write_all(lines.drain(..line_start).as_slice())?;
-                fs::rename(&self.path, self.path.with_extension("1.jsonl"))?;
-                (file, written) = (open()?, 0);
+        loop {
+            let mut file = File::options().append(true).create(true).open(&self.path)?;
+            let written = file.metadata()?.len();
+            let ends = memchr::memchr_iter(b'\n', lines).map(|end| end + 1).enumerate();
+            let fitting =
+                ends.take_while(|&(index, end)| written + end as u64 <= max_bytes || (written, index) == (0, 0));
+            let end = fitting.last().map_or(0, |(_, end)| end);
+            // Half a line would spoil the next one too.
+            file.write_all(&lines[..end]).inspect_err(|_| drop(file.set_len(written)))?;
+            lines.drain(..end);
+            if lines.is_empty() {
+                return Ok(());
             }
+            fs::rename(&self.path, self.path.with_extension("1.jsonl"))?;
         }
-        file.write_all(&lines)
     }
 }
 

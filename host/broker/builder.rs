@@ -105,6 +105,7 @@ impl HostBuilder {
         let sandbox = Arc::new(Sandbox::new(&project, &policy, self.compiler)?);
         let audit = Audit::start(&project, policy.host.audit_size);
         let mut folder = Folder::new(&project, sandbox.clone());
+        project.check_plugins_readable()?;
         folder.scan(&policy);
         let store = LazyStore::new(&project, &policy, change_listener(policy.areas.change_logs()));
         let builtins = Builtins::new((&project, &policy), store.clone(), self.builtins);

@@ -48,6 +48,10 @@ impl PolicyFile {
         if Stamp::of(&path) != stamp {
             return None;
         }
+        // The edit may be a revocation, so it is read again until the host can.
+        if let Some(error) = text.as_ref().err().filter(|error| error.kind == ErrorKind::Busy) {
+            return Some(Err(error.clone()));
+        }
         // The stamp of a missing file changes with its folder, and that is no edit.
         let was_missing = self.read.replace(stamp).is_some_and(|read| !read.exists());
         (stamp.exists() || !was_missing).then(|| text.and_then(|text| Policy::parse(&text, &self.project)))

@@ -10,6 +10,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, getrlimit};
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
@@ -34,7 +35,9 @@ pub(super) async fn accept(
     // TLS and HTTP/2 are a proxy's job, and looking for HTTP/2 would have no time limit.
     let mut http = Builder::new(TokioExecutor::new()).http1_only();
     http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(MAX_HEADER_BYTES);
-    let places = Arc::new(Semaphore::new(server.host.policy().serve.connections.get() as usize));
+    // Idle connections must not take the descriptors that calls need.
+    let spare = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |descriptors| descriptors / 2);
+    let places = Arc::new(Semaphore::new(spare.min(server.host.policy().serve.connections.get().into()) as usize));
     let (open, service) = (GracefulShutdown::new(), Checked { server: server.clone(), router });
     let accepting = async {
         while let Ok(place) = places.clone().acquire_owned().await {

@@ -66,7 +66,22 @@ impl Project {
         match fs::read_to_string(&path) {
             // A dangling link is a policy that went missing, not the lack of one.
             Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(String::new()),
-            text => text.map_err(config_error),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(config_error("it is in another encoding; save it as UTF-8"))
+            }
+            text => {
+                text.map_err(|error| Error::shortage(&error).map_or(config_error(error), |it| it.about(Self::CONFIG)))
+            }
+        }
+    }
+
+    /// A folder that cannot be listed must not pass for an empty one.
+    pub fn check_plugins_readable(&self) -> Result<()> {
+        match fs::read_dir(self.plugins()) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(ErrorKind::InvalidInput.because(format!("cannot read {}: {error}", self.plugins().display())))
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -10,7 +10,7 @@ use bytesize::ByteSize;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
@@ -19,6 +19,8 @@ use tokio::task::{AbortHandle, JoinSet};
 pub(crate) const MAX_FILE_SIZE: ByteSize = ByteSize::mib(256);
 /// The cache's note of each file's digest, which saves a warm start from reading any plugin.
 const DIGESTS: &str = "digests";
+/// For a load that failed through no fault of the file, as on a full disk.
+const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 /// What is known of one file.
 #[derive(Clone, Default)]
@@ -45,6 +47,7 @@ struct Followed {
     wasm: Settling,
     wit: Settling,
     tried: Option<Attempt>,
+    retry_at: Option<Instant>,
     load: Option<AbortHandle>,
 }
 
@@ -127,11 +130,13 @@ impl Folder {
             wasm: Settling::new(attempt.wasm),
             wit: Settling::new(attempt.wit),
             tried: None,
+            retry_at: None,
             load: None,
         });
         let has_switched = file.follow_pin(&self.sandbox, &name, attempt.pin.as_deref());
+        let is_retry = file.retry_at.take_if(|at| *at <= Instant::now()).is_some();
         if !(file.wasm.has_settled(attempt.wasm) & file.wit.has_settled(attempt.wit))
-            || file.tried.as_ref() == Some(&attempt)
+            || file.tried.as_ref() == Some(&attempt) && !is_retry
         {
             return is_new || has_switched;
         }
@@ -149,7 +154,9 @@ impl Folder {
         match cached {
             Some(plugin) => file.slot = Slot { serving: Some(plugin.into()), ..Slot::default() },
             None => {
-                (file.slot.is_loading, file.slot.error) = (true, None);
+                if !is_retry {
+                    (file.slot.is_loading, file.slot.error, file.retry_at) = (true, None, None);
+                }
                 let path = self.path.join(format!("{name}.wasm"));
                 file.load = Some(self.loads.spawn(load(
                     self.sandbox.clone(),
@@ -183,6 +190,7 @@ impl Folder {
             (file.load, file.slot.is_loading) = (None, false);
             match result {
                 Err(error) => {
+                    file.retry_at = (error.kind == ErrorKind::Busy).then(|| Instant::now() + RETRY_AFTER);
                     file.slot.error = Some(error);
                     let pin = file.tried.as_ref().and_then(|attempt| attempt.pin.clone());
                     file.follow_pin(&self.sandbox, name, pin.as_deref());
@@ -190,7 +198,7 @@ impl Folder {
                 Ok(plugin) => {
                     let stamp = file.tried.as_ref().map(|attempt| attempt.wasm).unwrap_or_default();
                     self.digests.insert(name.clone(), (stamp, plugin.version.digest.clone()));
-                    file.slot.serving = Some(plugin.into());
+                    (file.slot.serving, file.slot.error) = (Some(plugin.into()), None);
                     self.digests.retain(|name, _| self.files.contains_key(name));
                     // Only a shortcut: without it the next start hashes the files again.
                     let _ = blocking(|| self.sandbox.cache.set_note(DIGESTS, &self.digests));
@@ -241,6 +249,6 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
         found if found.len() > MAX_FILE_SIZE.as_u64() => {
             Err(unreadable(&format_args!("it is larger than {MAX_FILE_SIZE}")))
         }
-        _ => fs::read(path).map_err(|error| unreadable(&error)),
+        _ => fs::read(path).map_err(|error| Error::shortage(&error).unwrap_or_else(|| unreadable(&error))),
     }
 }
