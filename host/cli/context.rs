@@ -1,10 +1,11 @@
 //! The flags that make a call's context, and JSON given as an argument.
 
 use crate::tool::{Context, Object, TenantId};
-use anyhow::{Context as _, anyhow};
+use anyhow::{Context as _, anyhow, ensure};
 use clap::Args;
 use serde::de::DeserializeOwned;
-use std::{env, fs, io};
+use std::io::{self, Read};
+use std::{env, fs};
 
 #[derive(Args)]
 pub(super) struct ContextArgs {
@@ -61,11 +62,22 @@ impl ContextArgs {
 
 /// Reads JSON that is the argument itself, is in `@FILE`, or comes on standard input for `-`.
 pub(super) fn read_json<T: DeserializeOwned>(argument: &str, what: &str) -> anyhow::Result<T> {
-    let text = match argument.strip_prefix('@') {
-        Some(path) => fs::read_to_string(path).with_context(|| format!("cannot read {what} from {path}"))?,
-        None if argument == "-" => io::read_to_string(io::stdin()).with_context(|| format!("cannot read {what}"))?,
+    let bytes = match argument.strip_prefix('@') {
+        Some(path) => fs::read(path).with_context(|| format!("cannot read {what} from {path}"))?,
+        None if argument == "-" => {
+            let mut bytes = Vec::new();
+            io::stdin().read_to_end(&mut bytes).with_context(|| format!("cannot read {what}"))?;
+            bytes
+        }
         None => argument.into(),
     };
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .with_context(|| format!("{what} is not the JSON that is needed"))
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "{what} is in another encoding; save it as UTF-8");
+    serde_json::from_str(&text).map_err(|error| {
+        // A curly quote or a no-break space looks right, so it is named.
+        let line = text.lines().nth(error.line().saturating_sub(1)).filter(|_| error.is_syntax());
+        let found = line.and_then(|line| line.get(error.column().checked_sub(1)?..)?.chars().next());
+        let found = found.map_or(String::new(), |found| format!(", which has {found:?}"));
+        anyhow!("{what} is not the JSON that is needed: {error}{found}")
+    })
 }

@@ -10,6 +10,8 @@ use crate::tool::{ErrorKind, Result, blocking};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+const NOT_UTF_8: &str = "Each \u{fffd} stands for bytes that are not UTF-8. Overwriting the file would lose them, and editing it keeps them.";
+
 /// Read a text file in the workspace. A long file comes in pages.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,13 +40,17 @@ pub(super) struct Page {
     next_offset: Option<usize>,
     /// The `column` of the next page, if this one ends inside a line.
     next_column: Option<usize>,
+    /// Present if `content` is not all that the file's bytes say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'static str>,
 }
 
 impl Report for Page {
     fn for_model(&self) -> Option<String> {
-        let Some(offset) = self.next_offset else { return Some(self.content.clone()) };
+        let content = self.warning.map_or(self.content.clone(), |warning| format!("{}\n[{warning}]", self.content));
+        let Some(offset) = self.next_offset else { return Some(content) };
         let column = self.next_column.map_or(String::new(), |column| format!(" and column {column}"));
-        let (content, total) = (&self.content, self.total_lines);
+        let total = self.total_lines;
         Some(format!("{content}\n[There is more, {total} lines in all. Call again with offset {offset}{column}.]"))
     }
 }
@@ -78,6 +84,7 @@ fn page(path: &WorkspacePath, text: &str, input: &ReadFile) -> Result<Page> {
     let truncated = next <= total_lines;
     Ok(Page {
         path: path.to_string(),
+        warning: content.contains(char::REPLACEMENT_CHARACTER).then_some(NOT_UTF_8),
         content,
         total_lines,
         truncated,
