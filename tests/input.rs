@@ -19,7 +19,7 @@ impl Tool for Echo {
     }
 }
 
-async fn echo_host(project: &Project, schema: Value) -> Host {
+pub async fn echo_host(project: &Project, schema: Value) -> Host {
     Host::builder(project.dir()).tool(Echo(ToolSpec::new("echo", "Echoes.", Schema::new(schema)))).open().await.unwrap()
 }
 

@@ -29,6 +29,7 @@ mod replay;
 mod review;
 mod runs;
 mod serve;
+mod stress;
 mod suspension;
 mod upstream;
 mod workspace;

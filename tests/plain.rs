@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use witfold::ErrorKind::{InvalidInput, InvalidOutput, ToolError};
 
-fn everything() -> impl Strategy<Value = Value> {
+pub fn everything() -> impl Strategy<Value = Value> {
     let integers = any::<(u8, u16, u32, u64, i8, i16, i32, i64)>();
     let others = (
         any::<bool>(),

@@ -67,6 +67,8 @@ pub struct Project {
     dir: TempDir,
     /// Added to every policy, when the tests run on PostgreSQL.
     store: Option<String>,
+    /// A program with its arguments, such as `prlimit`, that every command is run through.
+    pub wrapper: Vec<String>,
 }
 
 impl Project {
@@ -84,7 +86,7 @@ impl Project {
         // Beside the compiled guests, so that those can be linked in. The space is on purpose.
         let dir = tempfile::Builder::new().prefix("a project ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         fs::create_dir(dir.path().join("plugins")).unwrap();
-        Self { dir, store: postgres::store_table() }
+        Self { dir, store: postgres::store_table(), wrapper: Vec::new() }
     }
 
     /// Adds a plugin along with its machine code, which is compiled once for all tests.
@@ -94,7 +96,7 @@ impl Project {
         let (bytes, copy) = (fs::read(wasm).unwrap(), shared.join("plugins/guest.wasm"));
         {
             let _alone = COMPILING.lock();
-            let engine = ["Cargo.lock", "host/sandbox/engine.rs"]
+            let engine = ["Cargo.lock", "host/sandbox/engine.rs", "host/sandbox/checksum.rs"]
                 .map(|file| fs::read(repository().join(file)).unwrap())
                 .concat();
             if fs::read(&copy).ok().as_ref() != Some(&bytes)
@@ -154,8 +156,9 @@ impl Project {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_witfold"));
-        command.current_dir(self.dir()).args(args).env_remove("WITFOLD_KEY").env_remove("WITFOLD_DIR");
+        let mut words = self.wrapper.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_witfold")]);
+        let mut command = Command::new(words.next().unwrap());
+        command.current_dir(self.dir()).args(words).args(args).env_remove("WITFOLD_KEY").env_remove("WITFOLD_DIR");
         command.env_remove("OTEL_EXPORTER_OTLP_ENDPOINT");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -64,7 +64,7 @@ impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-        assert!(std::thread::panicking() || !self.log().contains("panicked at"), "{}", self.log());
+        assert!(std::thread::panicking() || !self.log().contains("\nthread '"), "{}", self.log());
     }
 }
 
