@@ -107,9 +107,11 @@ async fn no_result_is_wrong_no_marker_crosses_tenants_and_nothing_leaks() {
         soak.is_stopping.set(false);
     }
 
-    let (server, mut usage) = (Server::start(&soak.project), Usage::default());
+    // What the allocator keeps for later comes and goes by tens of megabytes, and would hide a leak.
+    let server = Server::with(&soak.project, |command| _ = command.env("MIMALLOC_PURGE_DELAY", "0"));
+    let mut usage = Usage::default();
     soak.until_reloaded(&server).await;
-    for _ in 0..rounds(9, 120) {
+    for _ in 0..rounds(12, 120) {
         soak.batch(&server, &mut users).await;
         soak.until_reloaded(&server).await;
         usage.sample(server.child.id());

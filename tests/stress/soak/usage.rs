@@ -7,7 +7,7 @@ pub struct Usage(Vec<[u64; 4]>);
 
 /// Each with how far it may rise without a leak: allocators and thread pools keep some slack.
 const KINDS: [(&str, u64); 4] =
-    [("KiB of memory", 16 << 10), ("descriptors", 4), ("threads", 6), ("plugins mapped", 1)];
+    [("KiB of memory", 12 << 10), ("descriptors", 4), ("threads", 7), ("plugins mapped", 1)];
 
 impl Usage {
     pub fn sample(&mut self, pid: u32) {
