@@ -31,5 +31,6 @@ mod runs;
 mod serve;
 mod stress;
 mod suspension;
+mod tables;
 mod upstream;
 mod workspace;

@@ -6,7 +6,7 @@
 
 use super::cache::{self, Cache};
 use super::functions::{Functions, WORTHWHILE_BYTES};
-use super::{checksum, engine, outline, preview1};
+use super::{checksum, engine, outline, preview1, tables};
 use crate::policy::HostSettings;
 use crate::store::PluginVersion;
 use crate::tool::text::clipped;
@@ -147,9 +147,8 @@ fn work(limits: &str) -> anyhow::Result<()> {
     let output = match job {
         Job::Outline(wit) => rmp_serde::to_vec_named(&outline::read(component, wit.as_deref())?)?,
         Job::Compile => {
-            let code =
-                compile(&component, cache.as_ref()).map_err(|error| anyhow!("it does not compile: {error:#}"))?;
-            checksum::appended_to(code)
+            let code = compile(&tables::filled_lazily(component), cache.as_ref());
+            checksum::appended_to(code.map_err(|error| anyhow!("it does not compile: {error:#}"))?)
         }
     };
     let mut stdout = io::stdout();

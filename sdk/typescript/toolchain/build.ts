@@ -34,12 +34,12 @@ const nodeModules: Plugin = {
   },
 };
 
-async function bundle(): Promise<{ code: string; origins: Origins }> {
+async function bundle(exportsDynamic: boolean): Promise<{ code: string; origins: Origins }> {
   const own = (name: string): string => JSON.stringify(join(guest, name));
   const contents = `
     import ${own("prelude.ts")};
     import "./plugin.ts";
-    export { provider } from ${own("provider.ts")};
+    export ${exportsDynamic ? `* from ${own("dynamic.ts")}` : `{ provider } from ${own("provider.ts")}`};
     ${existsSync("node_modules/zod") ? `import ${own("warm-up.ts")};` : ""}`;
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: "." },
@@ -56,7 +56,8 @@ async function bundle(): Promise<{ code: string; origins: Origins }> {
     outfile: "bundle.js",
     sourcemap: "external",
     write: false,
-    logLevel: "warning",
+    // The first pass has shown the warnings.
+    logLevel: exportsDynamic ? "error" : "warning",
   }).catch(() => process.exit(1));
   const text = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? "";
   return { code: text(".js"), origins: authorsOrigins(text(".map")) };
@@ -86,7 +87,11 @@ function gatherWit(): string {
   return wit;
 }
 
-const { code, origins } = await bundle();
+// Only a plugin that uses dynamic tools exports them, as the host then asks it for each caller's list.
+const plain = await bundle(false);
+// The bundler drops an unused function, and may number a name.
+const hasDynamicTools = /^function createDynamicTools\d*\(/m.test(plain.code);
+const { code, origins } = hasDynamicTools ? await bundle(true) : plain;
 mkdirSync(join(folder, "work"), { recursive: true });
 writeFileSync(bundlePath, `${code}\nconst WITFOLD_ORIGINS = ${JSON.stringify(JSON.stringify(origins))};\n`);
 // The part of ComponentizeJS that reads WIT is itself a component, and sees no files by default.
@@ -95,7 +100,7 @@ try {
   const { component } = await componentize({
     sourcePath: bundlePath,
     witPath: gatherWit(),
-    worldName: "plugin",
+    worldName: hasDynamicTools ? "dynamic-plugin" : "plugin",
     disableFeatures: ["fetch-event"],
   });
   writeFileSync(output, component);
