@@ -30,6 +30,7 @@ mod replay;
 mod review;
 mod runs;
 mod serve;
+mod stress;
 mod suspension;
 mod tables;
 mod upstream;
