@@ -12,6 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use tantivy::directory::MmapDirectory;
+use tantivy::index::SegmentId;
 use tantivy::query::Bm25StatisticsProvider;
 use tantivy::schema::{Field, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions, Value};
 use tantivy::{Index, ReloadPolicy, Searcher, SegmentReader, TantivyDocument, TantivyError, Term};
@@ -96,8 +97,16 @@ impl Snapshot {
 
     fn read(folder: &Path, earlier: Option<&Self>) -> tantivy::Result<Self> {
         let index = open_index(folder)?;
-        if earlier.is_none() && !index.validate_checksum()?.is_empty() {
-            return Err(damaged("a checksum is wrong"));
+        if earlier.is_none() {
+            // `Index::validate_checksum` passes over a file whose name is damaged in `.managed.json`.
+            let segments: Vec<_> = index.searchable_segment_ids()?.iter().map(SegmentId::uuid_string).collect();
+            for file in std::fs::read_dir(folder)? {
+                let name = file?.file_name();
+                let is_in_use = segments.iter().any(|id| name.as_encoded_bytes().starts_with(id.as_bytes()));
+                if is_in_use && !index.directory().validate_checksum(name.as_ref())? {
+                    return Err(damaged("a checksum is wrong"));
+                }
+            }
         }
         let searcher = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?.searcher();
         let known = |segment: &SegmentReader| {
