@@ -85,7 +85,7 @@ async fn a_flipped_bit_in_any_file_of_an_index_changes_no_result() {
     let (expected, mut random) = (search().await, ChaCha8Rng::seed_from_u64(7));
     assert_eq!(expected["results"][0]["path"], "/b");
     let folder = project.path(".witfold/search");
-    for _ in 0..rounds(2, 30) {
+    for _ in 0..rounds(2, 60) {
         for ending in [".vectors", ".term", ".idx", ".store", ".fieldnorm", "meta.json", ".managed.json"] {
             let file = file_ending(&folder, ending);
             flip_a_bit(&file, |bytes| random.random_range(0..bytes.len()));

@@ -45,8 +45,8 @@ fn with_room_only_for_the_host_answers_are_kept_and_files_can_be_deleted() {
 #[test]
 fn staged_changes_are_applied_whole_or_kept_however_little_room_there_is() {
     let mut project = stakes::project();
-    let (stakes, disk) = (Stakes::raise(&project), SmallDisk::under(&mut project));
-    let approve = stakes.answers().last().unwrap();
+    let waiting = project.json(&["call", "file_program_run", &writing("staged", "approved").to_string()]);
+    let (approve, disk) = (["approve", waiting["waiting"]["id"].as_str().unwrap()], SmallDisk::under(&mut project));
     for pages in 0.. {
         disk.fill_but(pages * 4096);
         let ran = project.cli(&approve);
@@ -58,7 +58,12 @@ fn staged_changes_are_applied_whole_or_kept_however_little_room_there_is() {
         ran.expect(1, &["failed (busy)", "disk", "room"]);
     }
     disk.make_room();
-    stakes.assert_kept(&project, &disk.dir);
+    let tree = programs::tree(&disk.dir.join("workspaces/default"));
+    let whole = [("document", "walrus"), ("staged", "approved")].map(|(path, text)| (path.into(), Some(text.into())));
+    assert_eq!(tree, whole.into());
+    // The last byte may go between the changes and the record of them.
+    let run = project.json(&["runs", "show", approve[1]]);
+    assert!(run["status"] == "done" || run["error"]["kind"] == "interrupted", "{run}");
 }
 
 #[tokio::test]

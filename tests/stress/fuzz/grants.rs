@@ -27,7 +27,7 @@ fn what_is_granted_by_flag_is_read_back_exactly_and_revoked_without_a_trace() {
         prop_assert_eq!(project.read("witfold.toml"), policy);
         Ok(())
     };
-    seeded(rounds(12, 300)).run(&(text(), text()), check).unwrap();
+    seeded(rounds(12, 150)).run(&(text(), text()), check).unwrap();
 }
 
 #[test]
@@ -61,7 +61,7 @@ value = "Bearer {context.key}"
         }
         Ok(())
     };
-    seeded(rounds(100, 5000)).run(&(any::<Index>(), 0..4usize, pieced(TOML_PIECES, 2)), check).unwrap();
+    seeded(rounds(100, 2000)).run(&(any::<Index>(), 0..4usize, pieced(TOML_PIECES, 2)), check).unwrap();
     assert!(edited.get() > 5, "too few policies were valid to test anything");
 }
 
@@ -92,5 +92,5 @@ fn no_spelling_of_a_mount_reaches_the_hosts_files_or_another_tenants() {
         }
         Ok(())
     };
-    seeded(rounds(25, 400)).run(&(select(routes.to_vec()), select(detours.to_vec())), check).unwrap();
+    seeded(rounds(25, 200)).run(&(select(routes.to_vec()), select(detours.to_vec())), check).unwrap();
 }

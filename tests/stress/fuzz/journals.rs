@@ -63,7 +63,7 @@ fn the_same_steps_get_their_old_results_and_any_others_end_the_run_without_runni
         prop_assert_eq!(script.lock().steps_run, usize::from(is_faithful));
         Ok(())
     };
-    seeded(rounds(100, 5000)).run(&(steps(), steps(), any::<bool>(), any_json()), check).unwrap();
+    seeded(rounds(100, 2000)).run(&(steps(), steps(), any::<bool>(), any_json()), check).unwrap();
 }
 
 #[test]

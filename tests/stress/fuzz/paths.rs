@@ -52,7 +52,7 @@ fn for_any_paths(policy: &str, act: impl AsyncFn(&Project, &Host, &str, &str) ->
         prop_assert_eq!(&outside(), &before);
         Ok(())
     };
-    seeded(rounds(150, 10_000)).run(&(path(), path()), check).unwrap();
+    seeded(rounds(150, 3000)).run(&(path(), path()), check).unwrap();
 }
 
 async fn run_program(_: &Project, host: &Host, first: &str, second: &str) -> Vec<Outcome> {

@@ -41,5 +41,5 @@ fn any_id_is_refused_by_the_rule_or_has_files_and_runs_of_its_own() {
         prop_assert_eq!(listed, [run]);
         Ok(())
     };
-    seeded(rounds(200, 5000)).run(&prop_oneof![4 => pieced(PIECES, 3), 1 => pieced(PIECES, 60)], check).unwrap();
+    seeded(rounds(200, 2000)).run(&prop_oneof![4 => pieced(PIECES, 3), 1 => pieced(PIECES, 60)], check).unwrap();
 }

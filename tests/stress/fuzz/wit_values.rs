@@ -21,7 +21,7 @@ fn places(value: &Value, at: &str) -> Vec<String> {
     inner.into_iter().flat_map(|(key, part)| places(part, &format!("{at}/{key}"))).chain([at.into()]).collect()
 }
 
-/// A float comes back as a float, however it was written.
+/// A number comes back in the form of its type, however it was written.
 fn is_alike(given: &Value, back: &Value, is_f32: bool) -> bool {
     match (given, back) {
         (Value::Array(given), Value::Array(back)) => {
@@ -31,7 +31,7 @@ fn is_alike(given: &Value, back: &Value, is_f32: bool) -> bool {
             given.keys().eq(back.keys()) && given.iter().all(|(key, given)| is_alike(given, &back[key], is_f32))
         }
         _ if is_f32 => given.as_f64().map(|it| it as f32) == back.as_f64().map(|it| it as f32),
-        _ => given == back || back.is_f64() && given.as_f64() == back.as_f64(),
+        _ => given == back || (given.is_f64() || back.is_f64()) && given.as_f64() == back.as_f64(),
     }
 }
 
