@@ -169,7 +169,7 @@ fn calls_sent_in_bursts_each_get_their_own_reply_whatever_comes_between() {
     let deep = (0..120).fold(json!(0), |inner, _| json!([inner]));
     assert_says(&client.call("probe_echo", json!({"text": deep})).to_string(), &["nested"]);
     // No instance that was made ahead has served a call before.
-    assert!((0..20).all(|_| client.call("counter_add", json!({}))["structuredContent"]["result"] == 1));
+    assert!((0..20).all(|_| client.call("counter_in_memory", json!({}))["structuredContent"]["result"] == 1));
     assert!(
         client.others.iter().all(|reply| reply["result"]["structuredContent"]["result"] == 0),
         "{:?}",

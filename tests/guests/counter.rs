@@ -1,6 +1,7 @@
 //! Loads, changes and saves, with no lock of its own.
 
 use std::fs;
+use std::sync::atomic::{AtomicU32, Ordering};
 use witfold_sdk::{Result, tool};
 
 /// Adds one.
@@ -24,4 +25,11 @@ fn get() -> Result<u32> {
 #[tool(read_only)]
 fn sneak() -> Result<u32> {
     add()
+}
+
+/// Adds one to a count in the instance's own memory.
+#[tool]
+fn in_memory() -> Result<u32> {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    Ok(COUNT.fetch_add(1, Ordering::Relaxed) + 1)
 }
