@@ -4,6 +4,7 @@ use crate::call::{Dynamic, Served, Tool, ToolSource};
 use crate::policy::{Authority, Grant, Policy, Project, Requests};
 use crate::sandbox::outline::Skipped;
 use crate::sources::builtin::Builtins;
+use crate::sources::parallel::in_parallel;
 use crate::sources::plugins::{Plugin, Slot};
 use crate::sources::upstream::Upstreams;
 use crate::tool::text::clipped;
@@ -121,9 +122,16 @@ impl Catalog {
         }));
         let mut claims: BTreeMap<String, Vec<Arc<Served>>> = BTreeMap::new();
         let natives = sources.natives.iter().map(|tool| Served::new(tool.clone(), None, policy));
-        let plugins: Vec<_> =
-            slots.iter().flat_map(|(name, slot)| catalog.tools_of(name, slot)).map(Arc::new).collect();
-        for tool in sources.builtins.tools(policy).into_iter().chain(natives).map(Arc::new).chain(plugins) {
+        let loaded: Vec<_> = slots.iter().filter_map(|(name, slot)| catalog.plugin_to_serve(name, slot)).collect();
+        let serve = |plugins: &[&Plugin]| {
+            let served = plugins.iter().map(|plugin| catalog.serve(plugin, None));
+            Vec::from_iter(served.map(|(tools, dynamic)| (Vec::from_iter(tools.into_iter().map(Arc::new)), dynamic)))
+        };
+        let (plugins, dynamic): (Vec<_>, Vec<_>) = in_parallel(&loaded, || serve).into_iter().flatten().unzip();
+        catalog.dynamic.extend(dynamic.into_iter().flatten());
+        for tool in
+            sources.builtins.tools(policy).into_iter().chain(natives).map(Arc::new).chain(plugins.into_iter().flatten())
+        {
             claims.entry(tool.spec.name.clone()).or_default().push(tool);
         }
         for name in policy.named_tools().filter(|name| !claims.contains_key(*name)) {
@@ -209,7 +217,7 @@ impl Catalog {
         )
     }
 
-    fn tools_of(&mut self, name: &str, slot: &Slot) -> Vec<Served> {
+    fn plugin_to_serve<'s>(&mut self, name: &str, slot: &'s Slot) -> Option<&'s Plugin> {
         let pinned = slot.serving.as_ref().map(|plugin| self.policy.plugin(name).check_pin(&plugin.version.digest));
         if let Some(error) = &slot.error {
             let meanwhile = if pinned == Some(Ok(())) { " (the version from before is still served)" } else { "" };
@@ -221,11 +229,9 @@ impl Catalog {
         if self.policy.servers.contains_key(name) {
             self.report(Some(name), format!("it is not served, as [servers.{name}] has its name; rename one"));
             self.withheld.insert(name.into(), "a server has its name".into());
-            return Vec::new();
+            return None;
         }
-        let (tools, dynamic) = slot.serving.as_ref().map(|plugin| self.serve(plugin, None)).unwrap_or_default();
-        self.dynamic.extend(dynamic);
-        tools
+        slot.serving.as_deref()
     }
 
     /// A renamed tool must not shed its approval, so the plugin that such a rule points at is not served.

@@ -12,7 +12,9 @@ mod request;
 pub(crate) use client::Network;
 pub(crate) use credentials::Secrets;
 pub(crate) use exchanges::{ExchangeId, Exchanges, Settled};
-pub(crate) use own::{describe, host_client};
+#[cfg(any(feature = "search", feature = "server"))]
+pub(crate) use own::describe;
+pub(crate) use own::host_client;
 pub(crate) use request::{Caller, Request};
 
 use crate::tool::Error;

@@ -11,6 +11,7 @@ pub(crate) fn host_client() -> reqwest::ClientBuilder {
 }
 
 /// With its causes, but without the address, which may hold a secret.
+#[cfg(any(feature = "search", feature = "server"))]
 pub(crate) fn describe(error: reqwest::Error) -> String {
     format!("{:#}", anyhow::Error::from(error.without_url()))
 }

@@ -12,7 +12,6 @@ use url::{Host, Url};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[cfg_attr(not(feature = "server"), expect(dead_code))]
 pub(crate) struct ServeSettings {
     /// Where clients reach the server, if through a proxy.
     pub url: Option<Url>,

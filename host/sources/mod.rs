@@ -1,7 +1,7 @@
 //! Where tools come from.
 
 pub(crate) mod builtin;
-mod parallel;
+pub(crate) mod parallel;
 pub(crate) mod plugins;
 mod settled;
 pub(crate) mod upstream;

@@ -1,4 +1,4 @@
-//! Spreads work on many files over the cores.
+//! Spreads work on many files or plugins over the cores.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,7 +10,7 @@ pub(super) static THREADS: LazyLock<usize> =
 
 /// Maps batches of `items` in order, on threads of this call's own: in a shared pool, one tenant's
 /// long job would hold up the others. `worker` makes each thread's function.
-pub(super) fn in_parallel<T: Sync, R: Send, W: FnMut(&[T]) -> R>(items: &[T], worker: impl Fn() -> W + Sync) -> Vec<R> {
+pub(crate) fn in_parallel<T: Sync, R: Send, W: FnMut(&[T]) -> R>(items: &[T], worker: impl Fn() -> W + Sync) -> Vec<R> {
     let (batches, next) = (items.chunks(BATCH).collect::<Vec<_>>(), AtomicUsize::new(0));
     let work = || {
         let mut map = worker();

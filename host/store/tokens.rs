@@ -56,6 +56,7 @@ impl Store {
     }
 
     /// `None` if it is unknown, revoked or expired.
+    #[cfg(feature = "server")]
     pub fn token(&self, token: &str) -> Result<Option<TokenInfo>> {
         let select = "SELECT hash, sealed FROM tokens WHERE hash = $1 AND expires_at > $2";
         self.database.read(select, &[Cell::Text(hash(token)), now()])?.pop().map(|row| self.read_token(row)).transpose()

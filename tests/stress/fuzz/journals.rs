@@ -46,7 +46,8 @@ fn steps() -> impl Strategy<Value = Vec<(String, Value)>> {
 fn the_same_steps_get_their_old_results_and_any_others_end_the_run_without_running() {
     let (project, runtime, script) = (Project::empty(), tokio::runtime::Runtime::new().unwrap(), Arc::default());
     let [first, second] = [(); 2].map(|()| runtime.block_on(scripted_host(&project, &script)));
-    let check = |(steps, mut later, repeats, answer): (Vec<(String, Value)>, Vec<(String, Value)>, bool, Value)| {
+    type Steps = Vec<(String, Value)>;
+    let check = |(steps, mut later, repeats, answer): (Steps, Steps, bool, Value)| {
         *script.lock() = Script { steps: steps.clone(), steps_run: 0 };
         let wait = runtime.block_on(first.try_call("scripted", json!({}))).waiting();
         if repeats {

@@ -35,8 +35,7 @@ fn any_id_is_refused_by_the_rule_or_has_files_and_runs_of_its_own() {
         }
         // The same call again is the same wait, but only for the same tenant.
         let run = call("probe_echo", json!({"text": "held"})).run();
-        let mut filter = RunFilter::default();
-        filter.tenant = Some(tenant);
+        let filter = RunFilter { tenant: Some(tenant), ..RunFilter::default() };
         let listed: Vec<_> = runtime.block_on(host.runs(&filter)).unwrap().iter().map(|run| run.id).collect();
         prop_assert_eq!(listed, [run]);
         Ok(())
