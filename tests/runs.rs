@@ -21,8 +21,7 @@ fn hold(project: &Project, tenant: &str) -> (String, String) {
 }
 
 fn count(project: &Project, table: &str) -> u32 {
-    let database = rusqlite::Connection::open(project.path(".witfold/witfold.db")).unwrap();
-    database.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)).unwrap()
+    project.sql(&format!("SELECT count(*) FROM {table}"))
 }
 
 #[test]
@@ -158,10 +157,7 @@ fn a_lost_wrong_or_exposed_key_is_an_error_and_loses_nothing() {
 fn a_store_from_a_newer_version_is_refused() {
     let project = gated("");
     let (_, wait) = hold(&project, "a");
-    rusqlite::Connection::open(project.path(".witfold/witfold.db"))
-        .unwrap()
-        .execute("INSERT INTO migrations VALUES (99)", [])
-        .unwrap();
+    project.sql("INSERT INTO migrations VALUES (99) RETURNING 1");
     project.cli(&["approve", &wait]).expect(1, &["format 99", "upgrade witfold"]);
 }
 

@@ -65,7 +65,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::TestRunner {
 
 pub struct Project {
     dir: TempDir,
-    /// Added to every policy, when the tests run on PostgreSQL.
+    /// The URL that every policy gets, when the tests run on PostgreSQL.
     store: Option<String>,
     /// A program with its arguments, such as `prlimit`, that every command is run through.
     pub wrapper: Vec<String>,
@@ -86,7 +86,7 @@ impl Project {
         // Beside the compiled guests, so that those can be linked in. The space is on purpose.
         let dir = tempfile::Builder::new().prefix("a project ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         fs::create_dir(dir.path().join("plugins")).unwrap();
-        Self { dir, store: postgres::store_table(), wrapper: Vec::new() }
+        Self { dir, store: postgres::fresh_schema(), wrapper: Vec::new() }
     }
 
     /// Adds a plugin along with its machine code, which is compiled once for all tests.
@@ -131,13 +131,29 @@ impl Project {
 
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
-        let store = self.store.as_deref().filter(|_| path == "witfold.toml").unwrap_or_default();
-        fs::write(self.path(path), [contents.as_ref(), store.as_bytes()].concat()).unwrap();
+        fs::write(self.path(path), [contents.as_ref(), self.store_table(path).as_bytes()].concat()).unwrap();
+    }
+
+    fn store_table(&self, path: &str) -> String {
+        let url = self.store.as_ref().filter(|_| path == "witfold.toml");
+        url.map(|url| format!("\n[store]\nurl = '{url}'\nlocal = '.witfold'\n")).unwrap_or_default()
+    }
+
+    /// Runs a statement that gives one number on the project's store, whichever database that is.
+    pub fn sql(&self, statement: &str) -> u32 {
+        match &self.store {
+            Some(url) => postgres::psql(url, statement).trim().parse().unwrap(),
+            None => {
+                let database = rusqlite::Connection::open(self.path(".witfold/witfold.db")).unwrap();
+                database.query_row(statement, [], |row| row.get(0)).unwrap()
+            }
+        }
     }
 
     /// Empty if there is no such file.
     pub fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.path(path)).unwrap_or_default()
+        let text = fs::read_to_string(self.path(path)).unwrap_or_default();
+        text.strip_suffix(&self.store_table(path)).unwrap_or(&text).into()
     }
 
     pub fn audit(&self) -> Vec<Value> {

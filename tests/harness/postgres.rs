@@ -37,9 +37,14 @@ impl Drop for Postgres {
     }
 }
 
-/// A `[store]` table with a schema of its own, if the tests are to run on PostgreSQL.
-pub(super) fn store_table() -> Option<String> {
+/// The URL of a new schema, if the tests are to run on PostgreSQL.
+pub(super) fn fresh_schema() -> Option<String> {
     let (url, schema) = (std::env::var("WITFOLD_TEST_POSTGRES").ok()?, format!("s{}", rand::random::<u64>()));
-    succeed(Command::new("psql").args([&url, "--command", &format!("CREATE SCHEMA {schema}")]));
-    Some(format!("\n[store]\nurl = '{url}?options=-csearch_path%3D{schema}'\nlocal = '.witfold'\n"))
+    psql(&url, &format!("CREATE SCHEMA {schema}"));
+    Some(format!("{url}?options=-csearch_path%3D{schema}"))
+}
+
+pub(super) fn psql(url: &str, statement: &str) -> String {
+    let output = Command::new("psql").args([url, "-qAt", "--command", statement]).output().unwrap();
+    Ran::from(output).expect(0, &[]).stdout.clone()
 }
