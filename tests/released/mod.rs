@@ -1,0 +1,1 @@
+//! A project that the first release wrote.
