@@ -32,6 +32,8 @@ mod tool;
 
 mod policy;
 
+mod share;
+
 mod store;
 
 mod journal;

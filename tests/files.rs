@@ -10,7 +10,7 @@ use std::path::Path;
 use wasmtime::component::{Component, InstancePre, Linker, ResourceTable, Val};
 use wasmtime::{Engine, Store};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
-use witfold::ErrorKind::{Denied, Timeout, ToolError};
+use witfold::ErrorKind::{Busy, Denied, ToolError};
 
 struct Stock(WasiCtx, ResourceTable);
 
@@ -220,10 +220,11 @@ async fn the_turn_is_for_one_tenant_and_the_operator_can_lift_it() {
     let _ticking = begin(&holder, tenant("a"), "runaway_tick", json!({})).await;
     drop(holder);
     let second = async |policy: &str, id| {
-        project.write("witfold.toml", format!("[plugins.runaway]\nlimits.time = '2s'\n{policy}"));
+        project
+            .write("witfold.toml", format!("host.queue_time = '1s'\n[plugins.runaway]\nlimits.time = '2s'\n{policy}"));
         project.host().await.try_as(tenant(id), "runaway_disk", json!({"n": 1})).await
     };
-    second("", "a").await.failed(Timeout, &["waited for another call of this plugin"]);
+    second("", "a").await.failed(Busy, &["another call of this plugin", "`queue_time`"]);
     second("", "b").await.done();
     second("concurrent = true", "a").await.done();
 }

@@ -78,7 +78,9 @@ impl Core {
         ticket: Ticket,
         on_progress: Option<OnProgress>,
     ) -> Result<Outcome> {
-        let resuming = self.background.spawn(self.clone().resume_run(ticket.into(), on_progress));
+        let (core, tenant) = (self.clone(), ticket.run().tenant);
+        let resuming = self.clone().resume_run(ticket.into(), on_progress);
+        let resuming = self.background.spawn(async move { core.shares.cores.run(&tenant, resuming).await });
         resuming.await.map_err(|error| {
             ErrorKind::Interrupted.because(format!("the host stopped while it resumed the run: {error}"))
         })
@@ -90,13 +92,15 @@ impl Core {
             let ended = || ErrorKind::Cancelled.because("the run has ended meanwhile");
             suspended.zip(stored.last_wait()).zip(stored.answer.clone()).ok_or_else(ended)
         });
-        let ((Suspended { context, state, clock, span, footprint, checkpoint }, wait), answer) = match loaded {
+        let ((Suspended { context, state, clock, span, footprint, checkpoint, mut tally }, wait), answer) = match loaded
+        {
             Ok(loaded) => loaded,
             Err(error) => return ticket.conclude(&self.new_run(stored.id, Default::default()), Err(error.into())),
         };
         let mut run = self.new_run(stored.id, context);
         run.restore(state, footprint, clock, ticket.clone());
-        run.on_progress = on_progress;
+        tally.note_answer(wait, &answer);
+        (run.tally, run.on_progress) = (tally.into(), on_progress);
         (run.span, run.answered_by) = (span.into(), stored.last_answered_by().map(Box::from));
         let run = Arc::new(run);
         let resumed = Resumption { checkpoint, kind: wait.kind, answer };
@@ -118,7 +122,7 @@ impl Core {
                 return Err(ErrorKind::Busy.because(format!("{} is a native tool of another program", call.name)));
             }
             // A server that is down, or whose credential is missing, may yet come back.
-            let found = catalog.find_for(&call.name, context, &[]).await;
+            let found = catalog.find_for(&call.name, context, &[], |_| true).await;
             let tool = found.map_err(|error| {
                 if error.kind == ErrorKind::NotFound { error } else { ErrorKind::Busy.because(error.message) }
             })?;

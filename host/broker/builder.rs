@@ -1,6 +1,5 @@
 //! Puts a host together.
 
-use super::admission::Admission;
 use super::audit::Audit;
 use super::catalog::{Catalog, Sources};
 use super::run_status::RunStatus;
@@ -10,7 +9,8 @@ use crate::call::{Closure, Tool, ToolSource};
 use crate::files::change_listener;
 use crate::network::Network;
 use crate::policy::Project;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, slots_for};
+use crate::share::Shares;
 use crate::sources::builtin::{BuiltinOptions, Builtins};
 use crate::sources::plugins::Folder;
 use crate::sources::upstream::Upstreams;
@@ -102,7 +102,8 @@ impl HostBuilder {
         let (policy_file, policy) = PolicyFile::open(&project).await?;
         let policy = Arc::new(policy);
         project.make_private_folder()?;
-        let sandbox = Arc::new(Sandbox::new(&project, &policy, self.compiler)?);
+        let shares = Shares::new(&policy.host, slots_for(policy.host.calls.get()));
+        let sandbox = Arc::new(Sandbox::new(&project, &policy, self.compiler, shares.memory.clone())?);
         let audit = Audit::start(&project, policy.host.audit_size);
         let mut folder = Folder::new(&project, sandbox.clone());
         project.check_plugins_readable()?;
@@ -123,7 +124,7 @@ impl HostBuilder {
         let core = Arc::new(Core {
             network,
             audit: audit.map_err(|error| ErrorKind::Busy.because(format!("the audit log cannot start: {error}")))?,
-            admission: Admission::new(&policy.host),
+            shares,
             catalog: watch::Sender::new(Catalog::build(&sources).into()),
             sources: Mutex::new(sources),
             builtins,

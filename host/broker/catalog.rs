@@ -243,7 +243,7 @@ impl Catalog {
         if plugins.is_empty() {
             self.report(None, stray.clone());
         }
-        // Only a caller's own list can tell what a dynamic source has.
+        // Only a caller's own list can tell what a dynamic source has, so that is checked for each caller.
         plugins.retain(|name| self.dynamic.iter().all(|source| source.name != *name));
         for plugin in plugins {
             if self.slots[&plugin].serving.is_some() {
@@ -272,6 +272,9 @@ impl Catalog {
         } else if !self.policy.is_enabled(&name) {
             self.unserved.insert(name.clone(), disabled(&name));
         } else {
+            if let Some(misread) = tool.misread_by_rule() {
+                self.report(plugin_of(&tool).as_deref(), misread);
+            }
             self.tools.insert(name, tool);
         }
     }

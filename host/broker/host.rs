@@ -7,9 +7,10 @@ use super::ticket::{Ticket, done};
 use super::{Core, PluginInfo, Problem, Request};
 use crate::call::{OnProgress, Run, Stop, Tool};
 use crate::policy::{Identity, Policy, Project};
+use crate::share::Admission;
 use crate::store::{RunFilter, StoredRun};
 use crate::tool::text::one_line;
-use crate::tool::{Answer, Context, ErrorKind, Object, Outcome, Output, Result, RunId, ToolSpec, json};
+use crate::tool::{Answer, Context, ErrorKind, Object, Outcome, Output, Result, RunId, TenantId, ToolSpec, json};
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -48,12 +49,14 @@ impl Host {
     /// A server or a plugin that cannot give its tools is logged and left out.
     pub async fn list_for(&self, context: &Context) -> Result<Vec<ToolSpec>> {
         let catalog = self.loaded_catalog().await;
-        let _place = if catalog.dynamic.is_empty() {
-            None
-        } else {
-            Some(self.core.admission.admit(&context.tenant, &catalog.policy.host, || 0).await?)
+        let admission = Admission::new(context.tenant.clone());
+        let listing = async {
+            // A dynamic source runs code to list its tools.
+            let entering = admission.enter(&self.core.shares, &catalog.policy.host, || 0);
+            let _place = if catalog.dynamic.is_empty() { None } else { Some(entering.await?) };
+            catalog.list_for(context).await
         };
-        let (tools, problems) = catalog.list_for(context).await?;
+        let (tools, problems) = self.in_share_of(&context.tenant, listing).await?;
         problems.iter().for_each(|problem| tracing::warn!("{}", one_line(&problem.message)));
         Ok(tools.iter().map(|tool| tool.spec.clone()).collect())
     }
@@ -78,15 +81,17 @@ impl Host {
     pub async fn call(&self, mut request: Request) -> Outcome {
         let key = request.idempotency_key.take();
         let (run, tool, input) = self.begin(request);
-        if let Some(key) = key {
-            let id = run.id;
-            let called = Box::pin(self.core.call_once(run, tool, input, &key)).await;
-            return called.unwrap_or_else(|error| Outcome::Failed { run: id, error });
-        }
-        let (ended, record) = self.core.pass_from_top(&run, &tool, input).await;
-        let outcome = self.conclude(&run, &tool, ended);
-        record.finish(&outcome);
-        outcome
+        let calling = async {
+            if let Some(key) = key {
+                let called = Box::pin(self.core.call_once(run.clone(), tool, input, &key)).await;
+                return called.unwrap_or_else(|error| Outcome::Failed { run: run.id, error });
+            }
+            let (ended, record) = self.core.pass_from_top(&run, &tool, input).await;
+            let outcome = self.conclude(&run, &tool, ended);
+            record.finish(&outcome);
+            outcome
+        };
+        self.in_share_of(&run.context.tenant, calling).await
     }
 
     /// Answers a wait, and returns the run's next outcome. An error means that this answer did not
@@ -179,6 +184,11 @@ impl Host {
 
 /// What the interfaces need beyond the public methods.
 impl Host {
+    /// Runs `work` on the tenant's share of the cores.
+    pub(crate) fn in_share_of<F: Future>(&self, tenant: &TenantId, work: F) -> impl Future<Output = F::Output> {
+        self.core.shares.cores.run(tenant, work)
+    }
+
     /// As [`Host::call`], but a call that outlasts `patience` is stored and goes on by itself.
     pub(crate) async fn start(&self, request: Request, patience: Duration) -> Started {
         let (run, tool, input) = self.begin(request);
@@ -191,7 +201,10 @@ impl Host {
             {
                 Ok(ticket) => {
                     let id = run.id;
-                    self.core.background.spawn(async move { supervise(&ticket, &run, stretch).await });
+                    let core = self.core.clone();
+                    self.core.background.spawn(async move {
+                        core.shares.cores.run(&run.context.tenant, supervise(&ticket, &run, stretch)).await
+                    });
                     return Started::Running(id);
                 }
                 // The call does not need the store, so its caller just waits longer.

@@ -5,7 +5,7 @@ use super::answers::supervise;
 use super::ticket::Ticket;
 use crate::call::{Run, Stop};
 use crate::store::{RunState, StoredRun};
-use crate::tool::{ErrorKind, Outcome, Result};
+use crate::tool::{Error, ErrorKind, Outcome, Result};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -33,12 +33,13 @@ impl Core {
         let running = self.background.spawn(async move {
             let stretch = async {
                 let (ended, record) = core.pass_from_top(&run, &tool, input).await;
-                if matches!(ended, Err(Stop::Failed(_))) && !record.has_run() {
+                let is_put_off = |error: &Error| error.kind == ErrorKind::Busy && !run.admission.has_had_effect();
+                if matches!(&ended, Err(Stop::Failed(error)) if !record.has_run() || is_put_off(error)) {
                     ticket.give_up_key();
                 }
                 (ended, record)
             };
-            supervise(&ticket, &run, stretch).await
+            core.shares.cores.run(&run.context.tenant, supervise(&ticket, &run, stretch)).await
         });
         running.await.map_err(|error| ErrorKind::Interrupted.because(format!("the host stopped in the call: {error}")))
     }

@@ -9,15 +9,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 impl Catalog {
-    /// `chosen` are the toolsets that the caller limits itself to.
-    pub async fn find_for(&self, name: &str, context: &Context, chosen: &[String]) -> Result<Arc<Served>> {
-        let mut found = self.find(name);
+    /// `chosen` are the toolsets that the caller limits itself to. A dynamic source runs code, or starts
+    /// a server, to list its tools, so only those that `may_ask` names are asked.
+    pub async fn find_for(
+        &self,
+        name: &str,
+        context: &Context,
+        chosen: &[String],
+        may_ask: impl Fn(&str) -> bool,
+    ) -> Result<Arc<Served>> {
+        let (visibility, mut found) = (self.policy.visibility(context, chosen)?, self.find(name));
         if !found.as_ref().is_ok_and(|tool| tool.plugin.is_none()) && self.is_dynamic(name) {
-            found = Box::pin(self.find_among_dynamic(name, found, context)).await;
+            let may_ask = |source: &str| may_ask(source) && is_visible(&visibility, name, source);
+            found = Box::pin(self.find_among_dynamic(name, found, context, may_ask)).await;
         }
-        let visibility = self.policy.visibility(context, chosen)?;
         match found {
-            Ok(tool) if is_visible(&visibility, &tool) => Ok(tool),
+            Ok(tool) if is_visible(&visibility, name, tool.source()) => Ok(tool),
             // Advice such as a near name could give a hidden tool away.
             Err(error) if error.kind != ErrorKind::NotFound || self.policy.toolsets.is_empty() => Err(error),
             Err(error) if self.explains(name) => Err(error),
@@ -33,18 +40,30 @@ impl Catalog {
         let mut claims: BTreeMap<_, _> =
             self.tools.iter().map(|(name, tool)| (name.clone(), vec![tool.clone()])).collect();
         let mut problems = Vec::new();
-        for tools in
-            futures::future::join_all(self.dynamic.iter().map(|source| self.tools_of_source(source, context))).await
-        {
-            for tool in tools.map_err(|error| problems.push(error)).unwrap_or_default() {
-                claims.entry(tool.spec.name.clone()).or_default().push(tool.into());
+        let lists = self.dynamic.iter().map(|source| self.tools_of_source(source, context));
+        for (source, tools) in self.dynamic.iter().zip(futures::future::join_all(lists).await) {
+            match tools {
+                Ok(tools) => {
+                    let misread = tools.iter().filter_map(Served::misread_by_rule);
+                    problems.extend(misread.map(|why| ErrorKind::InvalidInput.because(why)));
+                    tools
+                        .into_iter()
+                        .for_each(|tool| claims.entry(tool.spec.name.clone()).or_default().push(tool.into()));
+                }
+                Err(error) => {
+                    problems.push(error);
+                    claims.retain(|_, claimants| {
+                        claimants.retain(|tool| !self.falls_with(tool, source));
+                        !claimants.is_empty()
+                    });
+                }
             }
         }
         let mut tools = Vec::new();
         for (name, claimants) in claims.into_iter().filter(|(name, _)| self.policy.is_enabled(name)) {
             let keeps_its_name = self.tools.get(&name).filter(|tool| tool.plugin.is_none());
             let sole = sole_claimant(&name, claimants).map_err(|error| problems.push(error)).ok();
-            tools.extend(keeps_its_name.cloned().or(sole).filter(|tool| is_visible(&visibility, tool)));
+            tools.extend(keeps_its_name.cloned().or(sole).filter(|tool| is_visible(&visibility, &name, tool.source())));
         }
         // Where nothing can wait, it would only cost a model tokens.
         if !tools.iter().any(|tool| tool.spec.suspends() || !matches!(tool.approval, Condition::Never)) {
@@ -63,17 +82,23 @@ impl Catalog {
         name: &str,
         fixed: Result<Arc<Served>>,
         context: &Context,
+        may_ask: impl Fn(&str) -> bool,
     ) -> Result<Arc<Served>> {
+        if !self.policy.is_enabled(name) {
+            return Err(disabled(name));
+        }
         let (mut claimants, mut failure) = (Vec::from_iter(fixed.clone()), None);
-        for source in self.dynamic.iter().filter(|source| name.starts_with(&source.prefix())) {
+        for source in self.dynamic.iter().filter(|source| name.starts_with(&source.prefix()) && may_ask(&source.name)) {
             match self.tools_of_source(source, context).await {
                 Ok(tools) => claimants.extend(tools.into_iter().filter(|tool| tool.spec.name == name).map(Arc::new)),
                 // A source that is down takes no other's tool with it.
-                Err(error) => failure = Some(error),
+                Err(error) => {
+                    claimants.retain(|tool| !self.falls_with(tool, source));
+                    failure = Some(error);
+                }
             }
         }
         match failure {
-            _ if !self.policy.is_enabled(name) => Err(disabled(name)),
             Some(error) if claimants.is_empty() => Err(error),
             None if claimants.is_empty() => fixed,
             _ => sole_claimant(name, claimants),
@@ -83,24 +108,33 @@ impl Catalog {
     async fn tools_of_source(&self, source: &Dynamic, context: &Context) -> Result<Vec<Served>> {
         let tools =
             source.tools(context).await.map_err(|error| error.about(format_args!("the tools of {}", source.name)))?;
-        let is_stray = |name: &&String| {
-            self.sources_meant_by(name).contains(&source.name)
-                && !tools.iter().any(|tool| tool.spec.name == **name)
-                && !self.has_fixed(name)
-        };
-        match self.policy.named_tools().find(is_stray).filter(|_| source.source.is_complete()) {
+        match self.awaited_from(source).find(|name| !tools.iter().any(|tool| tool.spec.name == **name)) {
             Some(name) => Err(ErrorKind::NotFound.because(format!(
-                "the tools of {} are not served, as {}",
+                "the tools of {} are not served, as {}. If only some callers have that tool, set `per_caller = true` under [tools.{name}]",
                 source.name,
                 stray_rule(name, &self.policy)
             ))),
             None => Ok(tools),
         }
     }
+
+    /// The names that the policy restricts, and that only this source's list can have.
+    fn awaited_from<'c>(&'c self, source: &'c Dynamic) -> impl Iterator<Item = &'c String> {
+        self.policy.named_tools().filter(|name| {
+            !source.source.is_trusted()
+                && !self.has_fixed(name)
+                && !self.policy.is_per_caller(name)
+                && self.sources_meant_by(name).contains(&source.name)
+        })
+    }
+
+    /// A plugin's fixed tool may be a restricted one under a new name, unless its list shows that one too.
+    fn falls_with(&self, tool: &Served, source: &Dynamic) -> bool {
+        tool.source_name.as_ref() == Some(&source.name) && self.awaited_from(source).next().is_some()
+    }
 }
 
-fn is_visible(visibility: &crate::policy::Visibility, tool: &Served) -> bool {
-    let (name, source) = (tool.spec.name.as_str(), tool.source());
+fn is_visible(visibility: &crate::policy::Visibility, name: &str, source: &str) -> bool {
     name == run_status::NAME || visibility.is_switched_on(name, source) && visibility.is_chosen(name, source)
 }
 

@@ -1,6 +1,5 @@
 //! The one gate that every call passes, and the runs that outlive a call.
 
-mod admission;
 mod answers;
 mod audit;
 mod builder;
@@ -30,11 +29,11 @@ pub use request::Request;
 use crate::network::Network;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
+use crate::share::Shares;
 use crate::sources::builtin::Builtins;
 use crate::store::LazyStore;
 use crate::tool::RunId;
 use crate::tool::text::printable;
-use admission::Admission;
 use audit::Audit;
 use catalog::{Catalog, Sources};
 use parking_lot::Mutex;
@@ -48,7 +47,7 @@ struct Core {
     sandbox: Arc<Sandbox>,
     builtins: Arc<Builtins>,
     network: Arc<Network>,
-    admission: Admission,
+    shares: Shares,
     audit: Audit,
     sources: Mutex<Sources>,
     catalog: tokio::sync::watch::Sender<Arc<Catalog>>,
@@ -90,6 +89,7 @@ impl Core {
         for problem in new.problems.iter().filter(|problem| self.stays_up && !old.problems.contains(problem)) {
             tracing::warn!("{}", printable(&problem.to_string()));
         }
+        self.shares.follow(&new.policy.host);
         self.audit.set_size(new.policy.host.audit_size);
         self.catalog.send_replace(new);
         changed

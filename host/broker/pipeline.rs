@@ -2,13 +2,17 @@
 
 use super::Core;
 use super::audit::Record;
+use super::catalog::Catalog;
 use crate::call::{Broker, Call, Frame, Paused, Resumption, Run, Served, Stop};
 use crate::journal::departed;
 use crate::network::Network;
 use crate::policy::Need;
 use crate::sandbox::MAX_NESTING;
+use crate::share::{Admitted, Amount};
 use crate::tool::text::clipped;
-use crate::tool::{Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind, json};
+use crate::tool::{
+    Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind, blocking_if_large, json,
+};
 use async_trait::async_trait;
 use futures::FutureExt;
 use serde_json::Value;
@@ -19,6 +23,9 @@ use tracing::field::display;
 
 /// A model has to read it.
 const MAX_ERROR_BYTES: usize = 16 << 10;
+
+/// The one that is kept, the tool's, and the tool's as text.
+const COPIES_OF_INPUT: u64 = 3;
 
 /// Where a call stands: in a run, and perhaps under another call.
 #[derive(Clone, Copy)]
@@ -42,13 +49,18 @@ impl Core {
 
     /// The whole pipeline.
     pub async fn pass(&self, at: Position<'_>, name: &str, input: Value, record: &mut Record) -> Result<Output, Stop> {
-        let tool = self.find(name, at).await?;
+        self.catalog_when(|catalog| !catalog.may_gain(name)).await;
+        let _place = self.admit(at, &input).await?;
+        let tool = find(&self.catalog(), name, at).await?;
         record.set_tool(&tool);
         let input = tool.prepare_input(input)?;
         tool.policy.check_claims(&at.run.context)?;
         let request_context = tool.request_context(&at.run.context)?;
-        if tool.policy.holds(&tool.approval, &input, &at.run.context) {
-            return Err(Stop::Waiting(Paused::for_approval(&tool, input).into()));
+        let is_held = tool.policy.holds(&tool.approval, &input, &at.run.context);
+        if is_held != Ok(false) {
+            let held = Paused::for_approval(&tool, input, is_held.err());
+            at.run.tally.lock().check_may_wait(&held.wait, at.caller.map_or(&tool.limits, |it| it.limits_of_run()))?;
+            return Err(Stop::Waiting(held.into()));
         }
         if tool.spec.suspends() {
             // A store that cannot be used is found out before the tool has had effects.
@@ -75,11 +87,15 @@ impl Core {
                 .because(format!("a person declined {}{reason}", resumed.checkpoint.name))
                 .into());
         }
+        let _place = self.admit(at, &resumed.checkpoint.input).await?;
+        if let Some(caller) = at.caller.filter(|_| resumed.checkpoint.plugin.is_none()) {
+            check_may_reach(&self.catalog(), caller, &resumed.checkpoint.name)?;
+        }
         let tool = self.revive(&resumed.checkpoint, &at.run.context).await?;
         at.caller.map_or(Ok(()), |caller| check_may_call(caller, &tool.spec.name, tool.source()))?;
         record.set_tool(&tool);
         if let Some(finished) = resumed.checkpoint.finished.take() {
-            let frame = Frame::new(at.run.clone(), tool, at.caller.cloned(), &Value::Null, Object::new(), None);
+            let frame = Frame::new(at.run.clone(), tool, at.caller.cloned(), Arc::default(), Object::new(), None);
             let applied = frame.apply(&finished.plan).await;
             // A host that is busy leaves the answer unspent.
             if !applied.as_ref().is_err_and(|error| error.kind == ErrorKind::Busy) {
@@ -92,48 +108,50 @@ impl Core {
         self.execute(at, tool, input, request_context, Some(resumed), record).await
     }
 
-    async fn find(&self, name: &str, Position { run, caller }: Position<'_>) -> Result<Arc<Served>> {
-        let (catalog, context) = (self.catalog_when(|catalog| !catalog.may_gain(name)).await, &run.context);
-        let Some(caller) = caller else {
-            // A dynamic source runs code to list its tools.
-            let _place = if catalog.is_dynamic(name) {
-                Some(self.admission.admit(&context.tenant, &catalog.policy.host, || 0).await?)
-            } else {
-                None
-            };
-            return catalog.find_for(name, context, &context.toolsets).await;
-        };
-        // A caller's choice of toolsets is for its model. What a tool may call, its grant decides.
-        let found = catalog.find_for(name, context, &[]).await;
-        // Checked first, so that a plugin learns nothing of tools that it may not call.
-        let source =
-            found.as_ref().map_or_else(|_| catalog.sources_meant_by(name).pop(), |it| Some(it.source().into()));
-        check_may_call(caller, name, &source.unwrap_or_default())?;
-        found
+    /// A nested call runs in its caller's place.
+    async fn admit<'p>(&self, Position { run, caller }: Position<'p>, input: &Value) -> Result<Option<Admitted<'p>>> {
+        if caller.is_some() {
+            return Ok(None);
+        }
+        let size = || json::memory_of(input) + run.context.claimed_memory();
+        run.admission.enter(&self.shares, &self.policy().host, size).await.map(Some)
     }
 
+    /// Runs the tool, and again if it is given up before its first effect.
     async fn execute(
         &self,
         at: Position<'_>,
         tool: Arc<Served>,
         input: Value,
         request_context: Object,
-        resumed: Option<Resumption>,
+        mut resumed: Option<Resumption>,
         record: &mut Record,
     ) -> Result<Output, Stop> {
-        let size = || [json::size(&input, ""), at.run.context.claimed_size("")].into_iter().flatten().sum();
-        // A nested call runs in its caller's place.
-        let _place = match at.caller {
-            None => Some(self.admission.admit(&at.run.context.tenant, &tool.policy.host, size).await?),
-            Some(_) => None,
-        };
-        let frame = Frame::new(at.run.clone(), tool, at.caller.cloned(), &input, request_context, resumed);
+        let (input, admission, undo) = (Arc::new(input), &at.run.admission, at.caller.is_none().then(|| at.run.mark()));
+        if at.caller.is_none() {
+            let is_replayed = resumed.as_ref().is_some_and(|resumed| resumed.checkpoint.started.is_some());
+            admission.begin(tool.limits.time, tool.plugin.is_some() && !is_replayed);
+        }
+        loop {
+            let (caller, context) = (at.caller.cloned(), request_context.clone());
+            let frame = Frame::new(at.run.clone(), tool.clone(), caller, input.clone(), context, resumed.take());
+            let ended = Self::attempt(frame, &input, record).await;
+            let Some(undo) = undo.as_ref().filter(|_| admission.is_given_up()) else { return ended };
+            undo();
+            Box::pin(admission.start_over(tool.limits.memory.as_u64())).await?;
+        }
+    }
+
+    async fn attempt(frame: Arc<Frame>, input: &Value, record: &mut Record) -> Result<Output, Stop> {
+        let mut copies = frame.run.admission.charge();
+        let size = json::memory_of(input);
+        copies.grow(Amount::bytes(COPIES_OF_INPUT * size + frame.run.context.claimed_memory()))?;
         record.refusals = Some(frame.refusals.clone());
         let traces_values = frame.tool.policy.telemetry.arguments;
-        record.span.record("gen_ai.tool.call.arguments", traces_values.then(|| display(&input)));
+        record.span.record("gen_ai.tool.call.arguments", traces_values.then(|| display(input)));
         let ended = tokio::select! {
             biased;
-            returned = run_tool(&frame, input).instrument(record.span.clone()) => returned.map_err(Stop::Failed),
+            returned = run_tool(&frame, blocking_if_large(size, || input.clone())).instrument(record.span.clone()) => returned.map_err(Stop::Failed),
             stop = frame.stopped() => Err(stop),
             timeout = frame.out_of_time() => Err(timeout.into()),
         };
@@ -149,6 +167,29 @@ impl Core {
         record.span.record("gen_ai.tool.call.result", traces_values.then(|| display(&output.value)));
         if frame.is_reviewed() { Box::pin(frame.review(output)).await } else { Ok(output) }
     }
+}
+
+async fn find(catalog: &Catalog, name: &str, Position { run, caller }: Position<'_>) -> Result<Arc<Served>> {
+    let Some(caller) = caller else {
+        return catalog.find_for(name, &run.context, &run.context.toolsets, |_| true).await;
+    };
+    check_may_reach(catalog, caller, name)?;
+    // A caller's choice of toolsets is for its model. What a tool may call, its grant decides.
+    let may_call = |source: &str| caller.tool.allows(Need::Call { tool: name, source });
+    let found = catalog.find_for(name, &run.context, &[], may_call).await?;
+    check_may_call(caller, name, found.source()).map(|()| found)
+}
+
+/// Comes before the tool is looked for, so that a plugin neither learns of tools that it may not call,
+/// nor starts their servers.
+fn check_may_reach(catalog: &Catalog, caller: &Frame, name: &str) -> Result<()> {
+    if let Some(tool) = catalog.tools.get(name) {
+        return check_may_call(caller, name, tool.source());
+    }
+    let mut sources = catalog.sources_meant_by(name);
+    sources.extend(catalog.dynamic.iter().filter(|it| name.starts_with(&it.prefix())).map(|it| it.name.clone()));
+    let allowed = sources.iter().find(|source| caller.tool.allows(Need::Call { tool: name, source }));
+    check_may_call(caller, name, allowed.or(sources.first()).map_or("", String::as_str))
 }
 
 fn check_may_call(caller: &Frame, name: &str, source: &str) -> Result<()> {

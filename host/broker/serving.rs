@@ -47,7 +47,7 @@ impl Host {
 
     /// Calls that have not begun are refused from now on, and so can go to another host.
     pub(crate) fn stop_queueing(&self) {
-        self.core.admission.stopping.cancel();
+        self.core.shares.places.stopping.cancel();
     }
 
     /// A page of runs in brief. The filter has the holder's tenant already.

@@ -7,7 +7,7 @@
 //! Any host may take over an answered run whose host is gone. A running one is then interrupted.
 
 use super::Core;
-use crate::call::{Checkpoint, Paused, Run, Stop};
+use crate::call::{Checkpoint, Paused, Run, Stop, Tally};
 use crate::files::{Footprint, discard_staged};
 use crate::journal::EffectGate;
 use crate::policy::RunSettings;
@@ -39,6 +39,8 @@ pub(super) struct Suspended {
     pub span: Option<String>,
     pub footprint: Footprint,
     pub checkpoint: Checkpoint,
+    #[serde(default)]
+    pub tally: Tally,
 }
 
 pub(super) struct Ticket {
@@ -209,6 +211,7 @@ impl Ticket {
             state: run.state(),
             clock: run.clock(),
             span: run.span.lock().clone(),
+            tally: run.tally.lock().clone(),
             footprint,
             checkpoint,
         };

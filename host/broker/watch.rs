@@ -93,6 +93,7 @@ pub(super) async fn follow(
             }
             () = tokio::time::sleep_until(next_look.into()) => {
                 next_poll = Instant::now() + INTERVAL;
+                core.sandbox.give_back_memory();
                 match policy_file.read_if_changed().map(|read| keeping_the_store(read?, &core.policy())) {
                     Some(Ok(policy)) => {
                         // A new pin and the version that it names take effect together.

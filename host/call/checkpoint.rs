@@ -4,7 +4,7 @@ use super::Served;
 use crate::files::{Footprint, Overlay, Plan};
 use crate::journal::Recording;
 use crate::network::Settled;
-use crate::policy::Grant;
+use crate::policy::{Grant, Unevaluated};
 use crate::store::PluginVersion;
 use crate::tool::{Answer, Error, ErrorKind, Output, Schema, Wait, WaitKind};
 use bytesize::ByteSize;
@@ -94,14 +94,19 @@ impl Paused {
     }
 
     /// A call held before any of its code runs.
-    pub fn for_approval(tool: &Served, input: Value) -> Self {
-        let message = format!("{} needs approval before it runs.", tool.spec.name);
+    pub fn for_approval(tool: &Served, input: Value, rule: Option<Unevaluated>) -> Self {
+        let message = format!("{} needs approval before it runs.{}", tool.spec.name, note_on(rule));
         Self {
             wait: new_wait(tool, &input, WaitKind::Approval, message, Value::Null, None),
             checkpoint: Checkpoint::new(tool, input, None),
             footprint: Footprint::default(),
         }
     }
+}
+
+/// A further line for the host's message, if a rule failed.
+pub(super) fn note_on(rule: Option<Unevaluated>) -> String {
+    rule.map_or(String::new(), |why| format!("\nThe operator's rule could not decide this, as {why}."))
 }
 
 pub(super) fn new_wait(

@@ -16,11 +16,17 @@ impl Frame {
                 limits: self.limits,
                 read_only: self.is_read_only(),
                 stage: self.stage().cloned(),
+                admission: self.run.admission.clone(),
             };
             let caller = self.caller.as_ref().map(|caller| &**caller.files());
             Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.run.footprint().clone())
                 .into()
         })
+    }
+
+    /// The files of this call, if it or one of its callers has used any.
+    pub(super) fn files_in_use(&self) -> Option<&Arc<Session>> {
+        self.chain().any(|call| call.files.get().is_some()).then(|| self.files())
     }
 
     pub(super) fn stage(&self) -> Option<&Arc<Stage>> {

@@ -9,6 +9,7 @@ mod review;
 mod run;
 mod served;
 mod source;
+mod tally;
 mod waiting;
 
 pub(crate) use checkpoint::{Checkpoint, Paused, Resumption, Stop};
@@ -18,13 +19,17 @@ pub use run::Progress;
 pub(crate) use run::{OnProgress, Run};
 pub(crate) use served::Served;
 pub(crate) use source::{Closure, Dynamic, ToolSource};
+pub(crate) use tally::Tally;
 pub use waiting::Reply;
 
 use crate::files::{Session, Stage};
 use crate::journal::Journal;
 use crate::network::{Exchanges, Network};
 use crate::policy::{Limits, Need, Policy};
-use crate::tool::{Context, Error, ErrorKind, Object, Output, Refusals, Result, RunId, ToolSpec, json};
+use crate::share::Charge;
+use crate::tool::{
+    Context, Error, ErrorKind, Object, Output, Refusals, Result, RunId, ToolSpec, blocking_if_large, json,
+};
 use async_trait::async_trait;
 use checkpoint::Pending;
 use logs::Logs;
@@ -35,6 +40,9 @@ use serde_json::Value;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::Notify;
+
+/// Less than this is within the margin that every instance is charged.
+const SMALL_JSON_BYTES: usize = 8 << 10;
 
 /// Anything that a model can call: a plugin's tool, a built-in, or your own Rust code.
 #[async_trait]
@@ -126,10 +134,12 @@ pub(crate) struct Frame {
     pub seed: [u8; 32],
     /// Running time used before this resume.
     time_used: Duration,
+    /// By the admission's clock.
     began: Instant,
     request_context: Object,
-    /// Kept by a call that may wait.
-    input: Option<Value>,
+    input: Arc<Value>,
+    /// For the largest JSON that the guest has handed over.
+    parsed: Mutex<Charge>,
     files: OnceLock<Arc<Session>>,
     /// Of a reviewed call that no other reviewed call has made.
     stage: Option<Arc<Stage>>,
@@ -145,7 +155,7 @@ impl Frame {
         run: Arc<Run>,
         tool: Arc<Served>,
         caller: Option<Arc<Frame>>,
-        input: &Value,
+        input: Arc<Value>,
         request_context: Object,
         resumed: Option<Resumption>,
     ) -> Arc<Self> {
@@ -165,8 +175,10 @@ impl Frame {
         let stage = || Stage::new(&tool.policy.areas, run.volumes.clone(), run.context.tenant.clone(), run.id, staged);
         Arc::new(Self {
             stage: stages.then(stage).map(Arc::new),
-            journal: Journal::new(records.then_some(limits.journal), recording, run.gate()).into(),
-            input: (records || stages).then(|| input.clone()),
+            journal: Journal::new(records.then(|| (limits.journal, run.admission.charge())), recording, run.gate())
+                .into(),
+            input,
+            parsed: run.admission.charge().into(),
             pending: Mutex::new(pending),
             refusals: Arc::default(),
             logs: Logs::default(),
@@ -174,7 +186,7 @@ impl Frame {
             files: OnceLock::new(),
             stop: Mutex::new(None),
             stopped: Notify::new(),
-            began: Instant::now(),
+            began: run.admission.now(),
             run,
             tool,
             caller,
@@ -192,11 +204,21 @@ impl Frame {
         let tool = Served { limits, ..Served::new(NO_TOOL.clone(), None, policy) };
         let request_context = context.request.clone();
         let run = Run::new(RunId::starting_at(SystemTime::now()), context, Arc::default());
-        Self::new(run.into(), tool.into(), None, &Value::Null, request_context, None)
+        Self::new(run.into(), tool.into(), None, Arc::default(), request_context, None)
     }
 
     pub fn depth(&self) -> u32 {
-        self.caller.as_ref().map_or(0, |caller| caller.depth() + 1)
+        self.chain().count() as u32 - 1
+    }
+
+    /// This call and its callers, innermost first.
+    fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |call| call.caller.as_deref())
+    }
+
+    /// Those of the outermost call, which has the say in what the whole run may do.
+    pub fn limits_of_run(&self) -> &Limits {
+        &self.chain().last().unwrap_or(self).limits
     }
 
     /// The context as a plugin sees it, as JSON.
@@ -225,7 +247,14 @@ impl Frame {
     /// Reads JSON that a guest hands over, within the limit on output.
     pub fn parse(&self, text: &str, kind: ErrorKind, what: &str) -> Result<Value> {
         json::check_size(text.len() as u64, what, self.limits.output, "output")?;
-        serde_json::from_str(text).map_err(|error| kind.because(format!("{what} is not JSON: {error}")))
+        blocking_if_large(text.len() as u64, || {
+            if text.len() > SMALL_JSON_BYTES {
+                // The text, its strings, and lists that may have room for twice their items.
+                let bytes = 2 * (text.len() + json::count_values(text.as_bytes()) * json::VALUE_BYTES);
+                self.parsed.lock().grow_to(bytes as u64).map_err(|error| self.journal.halt(error))?;
+            }
+            serde_json::from_str(text).map_err(|error| kind.because(format!("{what} is not JSON: {error}")))
+        })
     }
 
     /// Resolves when the call has asked to be dropped.
@@ -241,20 +270,21 @@ impl Frame {
     /// Resolves when the call has used up its time. Replay has a budget of its own.
     pub async fn out_of_time(&self) -> Error {
         let limit = humantime::format_duration(self.limits.time);
-        let replay_deadline = self.began + 2 * self.limits.time;
-        let Ok(live_since) = tokio::time::timeout_at(replay_deadline.into(), self.run.until_live()).await else {
-            return ErrorKind::Busy.because(format!("replaying the call took over twice its time limit of {limit}"));
+        let clock = &self.run.admission;
+        let live_since = tokio::select! {
+            biased;
+            live_since = self.run.until_live() => live_since,
+            () = clock.sleep_until(self.began + 2 * self.limits.time) => {
+                return ErrorKind::Busy.because(format!("replaying the call took over twice its time limit of {limit}"));
+            }
         };
-        let deadline = live_since.max(self.began) + self.limits.time.saturating_sub(self.time_used);
-        tokio::time::sleep_until(deadline.into()).await;
-        let in_line = self.files.get().is_some_and(|files| files.is_waiting_for_turn());
-        let doing = if in_line { " while it waited for another call of this plugin to end" } else { "" };
+        clock.sleep_until(live_since.max(self.began) + self.limits.time.saturating_sub(self.time_used)).await;
         ErrorKind::Timeout.because(format!(
-            "the call reached its time limit of {limit}{doing}; give it less to do, or raise `time` under [limits]"
+            "the call reached its time limit of {limit}; give it less to do, or raise `time` under [limits]"
         ))
     }
 
     fn live_time(&self) -> Duration {
-        self.run.live_since().map_or(Duration::ZERO, |since| since.max(self.began).elapsed())
+        self.run.live_since().map_or(Duration::ZERO, |since| self.run.admission.now() - since.max(self.began))
     }
 }

@@ -1,6 +1,6 @@
 //! What becomes of a reviewed call's changes once its tool has ended well.
 
-use super::checkpoint::{Finished, new_wait};
+use super::checkpoint::{Finished, new_wait, note_on};
 use super::{Checkpoint, Frame, Paused, Stop};
 use crate::files::{FileError, Footprint, Plan};
 use crate::tool::{Error, ErrorKind, Output, Result, WaitKind, blocking};
@@ -14,8 +14,10 @@ impl Frame {
     pub async fn review(&self, output: Output) -> Result<Output, Stop> {
         let Some((stage, authority)) = self.stage.as_ref().zip(self.tool.authority.as_ref()) else { return Ok(output) };
         let Some(report) = self.files().report(stage).map_err(explain)? else { return Ok(output) };
-        let (policy, input) = (&self.tool.policy, self.input.clone().unwrap_or_default());
-        if blocking(|| policy.applies_unasked(&authority.plugin, &input, &self.run.context, || report.for_rule())) {
+        let (policy, context) = (&self.tool.policy, &self.run.context);
+        let is_let_through =
+            blocking(|| policy.applies_unasked(&authority.plugin, &self.input, context, || report.for_rule()));
+        if is_let_through == Ok(true) {
             // The tool may have had other effects, so this must not invite a retry.
             let is_final = |error: Error| {
                 if error.kind == ErrorKind::Busy { ErrorKind::Timeout.because(error.message) } else { error }
@@ -25,9 +27,11 @@ impl Frame {
         }
         let mut changes = blocking(|| report.for_person());
         changes.not_held_back = authority.beyond_review();
+        let (name, note) = (&self.tool.spec.name, note_on(is_let_through.err()));
+        let message = format!("{name} has changes to review: {}.{note}", changes.summary());
+        let wait = new_wait(&self.tool, &self.input, WaitKind::Changes, message, serde_json::json!(changes), None);
+        self.run.tally.lock().check_may_wait(&wait, self.limits_of_run())?;
         stage.keep().map_err(explain)?;
-        let message = format!("{} has changes to review: {}.", self.tool.spec.name, changes.summary());
-        let wait = new_wait(&self.tool, &input, WaitKind::Changes, message, serde_json::json!(changes), None);
         let finished = Some(Finished { output, plan: report.plan }.into());
         let checkpoint = Checkpoint { finished, ..Checkpoint::new(&self.tool, serde_json::Value::Null, None) };
         Err(Stop::Waiting(Paused { wait, checkpoint, footprint: Footprint::default() }.into()))
@@ -44,9 +48,9 @@ pub(super) fn explain(error: FileError) -> Error {
 }
 
 fn reason_for(error: FileError) -> Error {
-    match error {
-        FileError::Refused(_, reason) | FileError::Halted(reason) => reason,
-        FileError::Failed(fault) => ErrorKind::Limit
-            .because(format!("nothing was applied, as the disk failed ({fault}); the operator must check it")),
+    if let FileError::Failed(_) = error {
+        error.into_reason().about("nothing was applied")
+    } else {
+        error.into_reason()
     }
 }

@@ -1,8 +1,9 @@
 //! What a call shares with the calls nested in it.
 
-use super::Broker;
+use super::{Broker, Tally};
 use crate::files::{Footprint, Volumes};
 use crate::journal::EffectGate;
+use crate::share::Admission;
 use crate::tool::{Context, ErrorKind, Object, Result, RunId, json};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
@@ -36,6 +37,8 @@ pub(crate) struct Run {
     pub span: Mutex<Option<String>>,
     /// Who gave the answer that this stretch began with.
     pub answered_by: Option<Box<str>>,
+    pub admission: Arc<Admission>,
+    pub tally: Mutex<Tally>,
     began: Instant,
     state: Mutex<Option<Object>>,
     footprint: OnceLock<Arc<Mutex<Footprint>>>,
@@ -46,7 +49,7 @@ struct Resumed {
     gate: Arc<dyn EffectGate>,
     /// The monotonic clock when the run began to wait.
     clock: Duration,
-    /// When replay ended.
+    /// When replay ended, by the admission's clock.
     live_since: SetOnce<Instant>,
 }
 
@@ -54,6 +57,8 @@ impl Run {
     pub fn new(id: RunId, context: Context, volumes: Arc<Volumes>) -> Self {
         Self {
             state: Mutex::new(context.workflow.as_ref().map(|workflow| workflow.state.clone())),
+            admission: Admission::new(context.tenant.clone()),
+            tally: Mutex::default(),
             id,
             context,
             volumes,
@@ -74,6 +79,15 @@ impl Run {
         self.resumed = Some(Box::new(Resumed { gate, clock, live_since: SetOnce::new() }));
     }
 
+    /// Returns what undoes all that a call does to the run before its first effect.
+    pub fn mark(&self) -> impl Fn() {
+        let (state, tally) = (self.state(), self.tally.lock().clone());
+        move || {
+            (*self.state.lock(), *self.tally.lock()) = (state.clone(), tally.clone());
+            self.footprint.get().inspect(|footprint| *footprint.lock() = Footprint::default());
+        }
+    }
+
     pub fn gate(&self) -> Option<Arc<dyn EffectGate>> {
         self.resumed.as_ref().map(|resumed| resumed.gate.clone())
     }
@@ -90,7 +104,7 @@ impl Run {
     /// Marks the end of replay: the answer has reached the call that waited for it.
     pub fn go_live(&self) {
         if let Some(resumed) = &self.resumed {
-            let _ = resumed.live_since.set(Instant::now());
+            let _ = resumed.live_since.set(self.admission.now());
         }
     }
 

@@ -3,7 +3,7 @@
 use super::Tool;
 use crate::policy::{Authority, Condition, Limits, Need, Policy};
 use crate::store::PluginVersion;
-use crate::tool::{Context, ErrorKind, Object, Output, Result, ToolSpec, blocking, json};
+use crate::tool::{Context, ErrorKind, Object, Output, Result, ToolSpec, json};
 use serde_json::Value;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -73,17 +73,26 @@ impl Served {
             || self.authority.as_ref().is_none_or(|authority| !authority.first_grant().calls.is_empty())
     }
 
+    /// Says so if the rule for its approval reads a field that no valid input is meant to have.
+    pub fn misread_by_rule(&self) -> Option<String> {
+        let fields = self.approval.input_fields();
+        let lacking =
+            fields.iter().filter(|path| self.spec.input_schema.lacks_field(path)).min_by_key(|path| path.len())?;
+        Some(format!(
+            "`approval` under [tools.{}] reads `input.{}`, which the tool's schema lacks; correct the rule",
+            self.spec.name,
+            lacking.join(".")
+        ))
+    }
+
     /// The input that the tool will get: within limits, repaired, with defaults, and valid.
     pub fn prepare_input(&self, mut input: Value) -> Result<Value> {
         let what = "the input";
-        let size = json::size(&input, what)?;
-        json::check_size(size, what, self.limits.input, "input")?;
-        off_the_worker_if_large(size, || {
-            self.spec.input_schema.repair(&mut input);
-            // Repair can unfold a string into nested values.
-            json::size(&input, what)?;
-            self.spec.input_schema.validate(&input, ErrorKind::InvalidInput, what)
-        })?;
+        json::check_size(json::size(&input, what)?, what, self.limits.input, "input")?;
+        self.spec.input_schema.repair(&mut input);
+        // Repair can unfold a string into nested values.
+        json::size(&input, what)?;
+        self.spec.input_schema.validate(&input, ErrorKind::InvalidInput, what)?;
         Ok(input)
     }
 
@@ -96,7 +105,7 @@ impl Served {
         }
         json::check_size(size, what, self.limits.output, "output")?;
         let Some(schema) = &self.spec.output_schema else { return Ok(()) };
-        off_the_worker_if_large(size, || schema.validate(&output.value, ErrorKind::InvalidOutput, what))
+        schema.validate(&output.value, ErrorKind::InvalidOutput, what)
     }
 
     /// The part of the request context that the tool may read, checked against its schema.
@@ -116,8 +125,4 @@ impl Served {
         })?;
         Ok(if let Value::Object(visible) = visible { visible } else { Object::new() })
     }
-}
-
-fn off_the_worker_if_large<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
-    if bytes > 256 << 10 { blocking(work) } else { work() }
 }

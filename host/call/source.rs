@@ -12,8 +12,8 @@ pub(crate) trait ToolSource: Send + Sync {
     /// Tools whose specs have been checked.
     async fn tools(&self, served: &Dynamic, context: &Context) -> Result<Vec<Arc<dyn Tool>>>;
 
-    /// Whether a name that is not among the tools is a mistake, and not merely another caller's.
-    fn is_complete(&self) -> bool {
+    /// Whether it is the embedding program's own, which is trusted to keep its tools' names.
+    fn is_trusted(&self) -> bool {
         false
     }
 }
@@ -52,5 +52,9 @@ pub(crate) struct Closure<F>(pub F);
 impl<F: Fn(&Context) -> Result<Vec<T>> + Send + Sync, T: Tool> ToolSource for Closure<F> {
     async fn tools(&self, _: &Dynamic, context: &Context) -> Result<Vec<Arc<dyn Tool>>> {
         self.0(context)?.into_iter().map(|tool| tool.spec().check().map(|()| Arc::new(tool) as _)).collect()
+    }
+
+    fn is_trusted(&self) -> bool {
+        true
     }
 }

@@ -2,12 +2,12 @@
 //! that waits. None of them returns to the instance that began the wait.
 
 use super::checkpoint::{Pending, Started, new_wait};
-use super::{Call, Checkpoint, Frame, Paused, Stop};
+use super::{Broker, Call, Checkpoint, Frame, Paused, Stop};
 use crate::files::Footprint;
 use crate::journal::departed;
 use crate::network::Settled;
 use crate::tool::text::clipped;
-use crate::tool::{Answer, ErrorKind, Result, Schema, Wait, WaitKind, json};
+use crate::tool::{Answer, ErrorKind, Output, Result, Schema, Wait, WaitKind, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::Arc;
@@ -55,6 +55,9 @@ impl Frame {
                 Some(Pending::Callee(_)) => self.stop(departed().into()).await,
                 None => match self.checked_wait(kind, message, payload.clone(), schema) {
                     Ok(wait) => self.pause(wait, None, None).await,
+                    Err(error) if error.kind == ErrorKind::Declined && kind == WaitKind::Question => {
+                        Reply::Declined(Some(error.message))
+                    }
                     Err(error) => self.stop(error.into()).await,
                 },
             }
@@ -75,7 +78,7 @@ impl Frame {
         let broker =
             self.run.broker.clone().ok_or_else(|| ErrorKind::Denied.because("no tool can be called from here"))?;
         let ended = match self.end_replay().await {
-            None => broker.call(self, name, input.clone()).await,
+            None => self.call_anew(broker, name, input).await,
             Some(Pending::Answer(_)) => self.stop(departed().into()).await,
             Some(Pending::Callee(callee)) => match broker.resume(self, *callee).await {
                 // The answer never arrived, so this call must not go on without it.
@@ -104,6 +107,17 @@ impl Frame {
         }
     }
 
+    async fn call_anew(self: &Arc<Self>, broker: Arc<dyn Broker>, name: &str, input: &Value) -> Result<Output, Stop> {
+        let counted = self.run.tally.lock().count_nested_call(self.limits_of_run());
+        if let Err(error) = counted {
+            self.stop(error.into()).await
+        }
+        match broker.call(self, name, input.clone()).await {
+            Err(stop) if self.run.admission.is_given_up() => self.stop(stop).await,
+            ended => ended,
+        }
+    }
+
     /// What was pending, if this is the event that the call waited in.
     async fn end_replay(&self) -> Option<Pending> {
         let pending = self.pending.lock().take()?;
@@ -115,20 +129,28 @@ impl Frame {
     pub(crate) async fn go_live(&self) {
         self.run.go_live();
         if self.tool.plugin.is_none()
-            && let Err(error) = self.journal.before_effect()
+            && let Err(error) = self.before_native_code().await
         {
             self.stop(error.into()).await
         }
     }
 
+    async fn before_native_code(&self) -> Result<()> {
+        if let Some(files) = self.caller.as_ref().and_then(|caller| caller.files_in_use()) {
+            files.before_other_effect().await?;
+        }
+        self.run.admission.note_effect();
+        self.journal.before_effect()
+    }
+
     fn checked_wait(&self, kind: WaitKind, message: &str, payload: Value, schema: Option<Schema>) -> Result<Wait> {
         let spec = &self.tool.spec;
-        let Some(input) = self.input.as_ref().filter(|_| spec.suspends()) else {
+        if !spec.suspends() {
             return Err(ErrorKind::Denied.because(format!(
                 "{} tried to wait without declaring it; its author must declare `suspends`, as in #[tool(suspends)]",
                 spec.name
             )));
-        };
+        }
         let what = "the suspension's payload";
         json::check_size(json::size(&payload, what)?, what, self.limits.output, "output")?;
         if let (WaitKind::Input, Some(schema)) = (kind, &spec.options.suspend_schema) {
@@ -137,7 +159,8 @@ impl Frame {
         if let Some(Err(error)) = schema.as_ref().map(Schema::check) {
             return Err(ErrorKind::InvalidOutput.because(format!("the answer's schema: {error}")));
         }
-        Ok(new_wait(&self.tool, input, kind, clipped(message, MAX_MESSAGE_BYTES).into(), payload, schema))
+        let wait = new_wait(&self.tool, &self.input, kind, clipped(message, MAX_MESSAGE_BYTES).into(), payload, schema);
+        self.run.tally.lock().check_may_wait(&wait, self.limits_of_run()).map(|()| wait)
     }
 
     async fn pause(&self, wait: Wait, callee: Option<Checkpoint>, footprint: Option<Footprint>) -> ! {
@@ -163,7 +186,7 @@ impl Frame {
             callee: callee.map(Box::new),
         };
         let footprint = footprint.map_or_else(|| self.files().footprint_for_wait(), Ok)?;
-        let checkpoint = Checkpoint::new(&self.tool, self.input.clone().unwrap_or_default(), Some(started));
+        let checkpoint = Checkpoint::new(&self.tool, Value::clone(&self.input), Some(started));
         Ok(Stop::Waiting(Paused { wait, checkpoint, footprint }.into()))
     }
 

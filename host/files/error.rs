@@ -77,6 +77,16 @@ impl FileError {
         Error::shortage(&error).map_or_else(|| explain(error), |reason| Self::Refused(Fault::Busy, reason))
     }
 
+    /// For where the host fails, and not a guest.
+    pub fn into_reason(self) -> Error {
+        match self {
+            Self::Refused(_, reason) | Self::Halted(reason) => reason,
+            Self::Failed(fault) => {
+                ErrorKind::Limit.because(format!("the host's disk failed ({fault}); the operator must check it"))
+            }
+        }
+    }
+
     /// Whether a later try may work.
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Refused(_, reason) if reason.kind == ErrorKind::Busy)

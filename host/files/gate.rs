@@ -3,20 +3,26 @@
 //! A call holds a shared lock on the gate's file. Whoever applies holds the *keeper's* lock, puts a
 //! byte in the gate's file, and then locks that alone. So a call that finds the file empty is done
 //! at once, and one that finds a byte but no keeper knows that a host has died.
+//!
+//! New calls stand back for a keeper, or overlapping ones would keep it waiting for ever. But a call
+//! inside may be stuck, waiting for a turn that one of those holds, or the keeper. It says so with a
+//! second byte, and then calls that hold a turn are let in, and the keeper gives up its own.
 
 use super::staging::finish_interrupted;
 use super::{Fault, FileError, FileResult};
 use crate::policy::Areas;
-use crate::tool::{ErrorKind, blocking};
+use crate::tool::{ErrorKind, blocking, idling};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-const LOOK_EVERY: Duration = Duration::from_millis(2);
-/// How long new calls stand back for a keeper who waits for the running ones. One of those may
-/// itself be waiting for the new call's turn.
-const STAND_BACK: Duration = Duration::from_secs(1);
+pub(super) const LOOK_EVERY: Duration = Duration::from_millis(2);
+
+// The lengths of the gate's file.
+const OPEN: u64 = 0;
+const CLOSING: u64 = 1;
+const STUCK: u64 = 2;
 
 #[derive(Clone)]
 pub(crate) struct Gate {
@@ -28,7 +34,7 @@ pub(crate) struct Gate {
 
 /// While this is held, no staged change is applied.
 pub(crate) struct Pass {
-    _locked: File,
+    locked: File,
 }
 
 /// While this is held, no call is in the workspace.
@@ -46,35 +52,47 @@ impl Gate {
         Self { project: areas.project().into(), file, record, change_log }
     }
 
-    pub async fn enter(&self) -> FileResult<Pass> {
-        let (file, since) = (open_lock(&self.file)?, Instant::now());
+    pub(super) fn try_enter(&self, holds_turn: bool) -> FileResult<Option<Pass>> {
+        let file = open_lock(&self.file)?;
+        if !is_taken(file.try_lock_shared())? {
+            return Ok(None);
+        }
+        let state = file.metadata()?.len();
+        let is_clear = state == OPEN
+            || self.try_keeping()?.map(|_keeper| file.set_len(OPEN)).transpose()?.is_some()
+            || state == STUCK && holds_turn && self.phase().is_none();
+        Ok(is_clear.then_some(Pass { locked: file }))
+    }
+
+    pub(super) async fn enter(&self, holds_turn: bool) -> FileResult<Pass> {
         loop {
-            if is_taken(file.try_lock_shared())? {
-                let is_clear = file.metadata()?.len() == 0
-                    || self.try_keeping()?.map(|_keeper| file.set_len(0)).transpose()?.is_some()
-                    || since.elapsed() > STAND_BACK && self.phase().is_none();
-                if is_clear {
-                    return Ok(Pass { _locked: file });
-                }
-                file.unlock()?;
+            match self.try_enter(holds_turn)? {
+                Some(pass) => return Ok(pass),
+                None => tokio::time::sleep(2 * LOOK_EVERY).await,
             }
-            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
-    /// Waits until the calls that are in the workspace have ended.
-    pub(super) async fn close(&self) -> FileResult<Closed> {
+    /// Waits until the calls that are in the workspace have ended. `unstick` gives up the keeper's turn.
+    pub(super) async fn close(&self, unstick: impl Fn()) -> FileResult<Closed> {
+        let file = open_lock(&self.file)?;
+        let pause = async || {
+            if file.metadata().is_ok_and(|found| found.len() == STUCK) {
+                unstick();
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        };
         let keeper = loop {
             match self.try_keeping()? {
                 Some(keeper) => break keeper,
-                None => tokio::time::sleep(LOOK_EVERY).await,
+                None => pause().await,
             }
         };
         let closed = Closed { gate: self.clone(), file: open_lock(&self.file)?, _keeper: keeper };
-        closed.file.set_len(1)?;
-        blocking(|| closed.file.sync_all())?;
+        closed.file.set_len(CLOSING)?;
+        idling(|| closed.file.sync_all())?;
         while !is_taken(closed.file.try_lock())? {
-            tokio::time::sleep(LOOK_EVERY).await;
+            pause().await;
         }
         Ok(closed)
     }
@@ -98,10 +116,21 @@ impl Gate {
     }
 }
 
+impl Pass {
+    pub(super) fn is_waited_for(&self) -> bool {
+        self.locked.metadata().is_ok_and(|found| found.len() != OPEN)
+    }
+
+    /// If this fails, the run's patience ends the wait.
+    pub(super) fn say_stuck(&self) {
+        let _ = self.locked.set_len(STUCK);
+    }
+}
+
 impl Drop for Closed {
     fn drop(&mut self) {
         if self.gate.phase().is_none() {
-            let _ = self.file.set_len(0);
+            let _ = self.file.set_len(OPEN);
         }
     }
 }

@@ -21,6 +21,8 @@ pub(crate) use changes::ChangeFeed;
 pub(crate) use changes::change_listener;
 pub(crate) use error::{Fault, FileError, FileResult};
 pub(crate) use footprint::{Footprint, HandleId};
+#[cfg(feature = "search")]
+pub(crate) use gate::Pass;
 pub(crate) use gate::finish_applying;
 #[cfg(feature = "search")]
 pub(crate) use mounts::View;

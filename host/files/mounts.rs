@@ -8,6 +8,7 @@ use super::read_only::ReadOnly;
 use super::staging::{Stage, Staged};
 use super::{Fault, FileError, FileResult, Files};
 use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
+use crate::share::Admission;
 use crate::store::LazyStore;
 use crate::tool::{Context, Error, ErrorKind, Result, TenantId, lock_patiently, sweep_if_full};
 use parking_lot::Mutex;
@@ -30,7 +31,7 @@ type Holder = (TenantId, Option<PathBuf>);
 #[derive(Default)]
 pub(crate) struct Volumes {
     usage: Mutex<HashMap<Holder, Arc<Mutex<Usage>>>>,
-    doorways: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    turn_lines: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
     choose_root: Option<ChooseRoot>,
     /// Present where hosts on other machines use the same folders.
     pub(super) shared_store: Option<Arc<LazyStore>>,
@@ -53,8 +54,8 @@ impl Volumes {
         usage.inspect(|usage| lock_patiently(usage).may_have_shrunk = true);
     }
 
-    pub(super) fn doorway(&self, lock_file: &Path) -> Arc<tokio::sync::Mutex<()>> {
-        shared_entry(&self.doorways, lock_file.into())
+    pub(super) fn line_for(&self, lock_file: &Path) -> Arc<tokio::sync::Mutex<()>> {
+        shared_entry(&self.turn_lines, lock_file.into())
     }
 }
 
@@ -78,6 +79,7 @@ pub(crate) struct Scope {
     pub read_only: bool,
     /// Present if changes to the workspace are staged.
     pub stage: Option<Arc<Stage>>,
+    pub admission: Arc<Admission>,
 }
 
 /// The real workspace, for reading.
@@ -94,6 +96,8 @@ pub(super) struct Mounted {
     pub files: Arc<dyn Files>,
     /// The folder's name in the run's footprint.
     pub name: PathBuf,
+    /// The same, but for a staged workspace that of the real one.
+    pub real_name: PathBuf,
     /// Whether this plugin's calls can change it, and so take turns.
     pub is_writable: bool,
     /// The workspace's, if the folder is that or overlaps it.
@@ -106,13 +110,19 @@ impl Scope {
         places.map(String::from).collect()
     }
 
-    pub(super) fn lock_file(&self) -> Option<PathBuf> {
-        let authority =
-            self.authority.as_ref().filter(|authority| !self.policy.plugin(&authority.plugin).concurrent)?;
+    /// The files whose locks are the plugin's turn.
+    pub(super) fn turn_files(&self) -> Vec<PathBuf> {
+        let policy = &self.policy;
+        let Some(authority) = self.authority.as_ref().filter(|it| !policy.plugin(&it.plugin).concurrent) else {
+            return Vec::new();
+        };
         let writes = |at| authority.allows(Need::Folder(at, Access::Write));
-        let crosses_tenants = self.policy.areas.is_workspace_shared() && writes(WORKSPACE)
+        let crosses_tenants = policy.areas.is_workspace_shared() && writes(WORKSPACE)
             || authority.grant.mounts.iter().any(|mount| mount.shared && writes(&mount.at));
-        Some(self.policy.areas.turn(&authority.plugin, (!crosses_tenants).then_some(&self.tenant)))
+        let file =
+            |name: &str, crosses_tenants: bool| policy.areas.turn(name, (!crosses_tenants).then_some(&self.tenant));
+        let of_circle = policy.circles.get(&authority.plugin).map(|circle| file(&circle.name, circle.crosses_tenants));
+        of_circle.into_iter().chain([file(&authority.plugin, crosses_tenants)]).collect()
     }
 
     /// `wanted` only chooses the advice in a refusal.
@@ -157,8 +167,9 @@ impl Scope {
             files = Box::new(ReadOnly { inner: files, refusal });
         }
         // What a caller holds open in the real workspace has nothing to do with a callee's view of it.
-        let name = stage.map_or(area.name, |stage| format!(".witfold/{}", stage.id()).into());
-        Ok(Mounted { files: files.into(), name, is_writable, gate: workspace.map(|root| self.gate(&root)) })
+        let name = stage.map_or_else(|| area.name.clone(), |stage| format!(".witfold/{}", stage.id()).into());
+        let gate = workspace.map(|root| self.gate(&root));
+        Ok(Mounted { files: files.into(), name, real_name: area.name, is_writable, gate })
     }
 
     #[cfg(feature = "search")]

@@ -6,6 +6,7 @@
 //!
 //! Events and results are stored in MessagePack, by name, so they are part of the store's format.
 
+use crate::share::Charge;
 use crate::tool::{Error, ErrorKind, Result};
 use bytes::Bytes;
 use bytesize::ByteSize;
@@ -50,12 +51,18 @@ struct Tape {
     limit: ByteSize,
     /// A call that outgrows its journal goes on, but can no longer wait.
     overflowed: bool,
+    charge: Charge,
 }
 
 impl Journal {
     /// Records up to `limit` if one is given, after replaying `earlier`.
-    pub fn new(limit: Option<ByteSize>, earlier: Option<Recording>, gate: Option<Arc<dyn EffectGate>>) -> Self {
-        let tape = limit.map(|limit| Tape {
+    pub fn new(
+        limit: Option<(ByteSize, Charge)>,
+        earlier: Option<Recording>,
+        gate: Option<Arc<dyn EffectGate>>,
+    ) -> Self {
+        let tape = limit.map(|(limit, charge)| Tape {
+            charge,
             replayed: earlier.as_ref().map(|_| 0),
             pending: earlier.as_ref().map_or(0, |recording| recording.pending),
             entries: earlier.map(|recording| recording.entries.into()).unwrap_or_default(),
@@ -159,6 +166,8 @@ impl Journal {
                 tape.entries = Vec::new();
                 tape.overflowed = true;
             }
+            let held = tape.entries.capacity() as u64;
+            tape.charge.grow_to(held).map_err(|error| self.halt(error))?;
         }
         Ok(result)
     }

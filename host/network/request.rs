@@ -47,6 +47,11 @@ pub(crate) struct Allowed {
 }
 
 impl Request {
+    /// Whether HTTP counts its method as safe.
+    pub fn only_reads(&self) -> bool {
+        matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
+    }
+
     pub fn check(self, caller: &Caller) -> Result<Allowed, Failure> {
         let invalid = |why: &str| Cause::Invalid.with(ErrorKind::Denied.because(why));
         let Self { method, scheme, authority, path_with_query, mut headers, body } = self;

@@ -1,11 +1,12 @@
 //! `witfold.toml`.
 
+use super::circles::{self, Circle};
 use super::credential::Credential;
 use super::deployment::{ServeSettings, StoreSettings, TelemetrySettings};
 use super::grant::check_pattern;
 use super::limits::{LimitSettings, duration};
 use super::project::config_error;
-use super::rule::{Condition, Rule};
+use super::rule::{Condition, Rule, Unevaluated};
 use super::toolsets::Toolset;
 use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
 use super::{Access, Areas, BUILT_IN, Grant, Limits, Mount, Project};
@@ -34,6 +35,7 @@ pub(crate) struct Policy {
     pub store: StoreSettings,
     pub telemetry: TelemetrySettings,
     pub areas: Areas,
+    pub circles: BTreeMap<String, Circle>,
     limits: Limits,
     plugins: BTreeMap<String, PluginSettings>,
     keys_from_request: Vec<String>,
@@ -111,6 +113,8 @@ pub(crate) struct HostSettings {
     pub queue: u32,
     #[serde(deserialize_with = "duration")]
     pub queue_time: Duration,
+    /// For all calls together. By default half of the container's or the machine's.
+    pub memory: Option<ByteSize>,
     #[serde(deserialize_with = "duration")]
     pub compile_time: Duration,
     pub compile_memory: ByteSize,
@@ -128,6 +132,7 @@ impl Default for HostSettings {
             calls_per_tenant: const { NonZeroU32::new(16).unwrap() },
             queue: 1024,
             queue_time: Duration::from_secs(30),
+            memory: None,
             compile_time: Duration::from_mins(5),
             compile_memory: ByteSize::gib(4),
             load_wait: Duration::from_secs(45),
@@ -224,11 +229,13 @@ impl PluginSettings {
 pub(crate) struct ToolSettings {
     pub approval: Option<Condition>,
     pub enabled: bool,
+    /// Whether its source gives the tool to some callers only, so that its absence is no mistake.
+    pub per_caller: bool,
 }
 
 impl Default for ToolSettings {
     fn default() -> Self {
-        Self { approval: None, enabled: true }
+        Self { approval: None, enabled: true, per_caller: false }
     }
 }
 
@@ -248,7 +255,8 @@ impl Policy {
             .chain(file.plugins.values().map(|plugin| &plugin.auto_apply))
             .chain(file.workspace.iter().map(|workspace| &workspace.auto_apply));
         let keys_in_rules = conditions.flat_map(Condition::context_keys);
-        Ok(Self {
+        let mut policy = Self {
+            circles: BTreeMap::new(),
             keys_in_rules: keys_in_rules
                 .chain(file.toolsets.values().flat_map(|it| &it.when).flat_map(Rule::context_keys))
                 .collect(),
@@ -267,7 +275,20 @@ impl Policy {
             search: file.search,
             memory: file.memory,
             areas,
-        })
+        };
+        policy.circles = circles::find(&policy.callers());
+        Ok(policy)
+    }
+
+    fn callers(&self) -> Vec<circles::Caller<'_>> {
+        let callers = self.plugins.iter().filter(|(_, plugin)| !plugin.calls.is_empty());
+        let caller = callers.map(|(name, plugin)| circles::Caller {
+            name,
+            prefix: self.prefix(name),
+            calls: &plugin.calls,
+            crosses_tenants: self.areas.is_workspace_shared() || plugin.mounts.iter().any(|mount| mount.shared),
+        });
+        caller.collect()
     }
 
     pub fn plugin(&self, name: &str) -> &PluginSettings {
@@ -316,6 +337,11 @@ impl Policy {
         self.tools.keys().chain(gated.filter(|name| !name.ends_with('*')))
     }
 
+    /// Whether some callers may rightly lack a tool that is restricted by name.
+    pub fn is_per_caller(&self, tool: &str) -> bool {
+        self.tools.get(tool).is_some_and(|settings| settings.per_caller)
+    }
+
     /// The tables whose `auto_apply` has nothing to act on.
     pub fn idle_auto_apply(&self) -> impl Iterator<Item = String> {
         let plugins = self.plugins.iter().filter(|(_, it)| it.workspace == Some(Access::Write));
@@ -341,12 +367,12 @@ impl Policy {
         }
     }
 
-    /// A rule that fails to evaluate holds the call.
-    pub fn holds(&self, approval: &Condition, input: &Value, context: &Context) -> bool {
+    /// Whether the call needs approval. One whose rule fails to evaluate does too.
+    pub fn holds(&self, approval: &Condition, input: &Value, context: &Context) -> Result<bool, Unevaluated> {
         match approval {
-            Condition::Never => false,
-            Condition::Always => true,
-            Condition::When(rule) => self.evaluate(rule, input, &Value::Null, context) != Some(false),
+            Condition::Never => Ok(false),
+            Condition::Always => Ok(true),
+            Condition::When(rule) => self.evaluate(rule, input, &Value::Null, context),
         }
     }
 
@@ -357,16 +383,22 @@ impl Policy {
         input: &Value,
         context: &Context,
         changes: impl FnOnce() -> Value,
-    ) -> bool {
+    ) -> Result<bool, Unevaluated> {
         let built_in = self.workspace.as_ref().filter(|_| plugin == BUILT_IN).map(|workspace| &workspace.auto_apply);
         match built_in.unwrap_or(&self.plugin(plugin).auto_apply) {
-            Condition::Never => false,
-            Condition::Always => true,
-            Condition::When(rule) => self.evaluate(rule, input, &changes(), context) == Some(true),
+            Condition::Never => Ok(false),
+            Condition::Always => Ok(true),
+            Condition::When(rule) => self.evaluate(rule, input, &changes(), context),
         }
     }
 
-    pub(super) fn evaluate(&self, rule: &Rule, input: &Value, changes: &Value, context: &Context) -> Option<bool> {
+    pub(super) fn evaluate(
+        &self,
+        rule: &Rule,
+        input: &Value,
+        changes: &Value,
+        context: &Context,
+    ) -> Result<bool, Unevaluated> {
         rule.evaluate(input, changes, context.merged(|key| self.trusts(key)), context.tenant.as_str())
     }
 

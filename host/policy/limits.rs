@@ -2,6 +2,7 @@
 
 use bytesize::ByteSize;
 use serde::Deserialize;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 macro_rules! limits {
@@ -54,6 +55,11 @@ limits! {
     http_size: ByteSize = ByteSize::mib(32),
     /// What a call may have read before it waits.
     journal: ByteSize = ByteSize::mib(16),
+    /// These three are for a whole run, and its outermost tool's count.
+    nested_calls: u32 = 10_000,
+    waits: u32 = 1000,
+    /// After this many in a row, nobody is asked again.
+    declines: NonZeroU32 = const { NonZeroU32::new(10).unwrap() },
 }
 
 /// A duration such as `"30s"`, short enough to add to any clock reading.

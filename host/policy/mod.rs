@@ -2,6 +2,7 @@
 
 mod areas;
 mod authority;
+mod circles;
 mod config;
 mod credential;
 mod deployment;
@@ -33,6 +34,6 @@ pub(crate) use limits::Limits;
 pub(crate) use project::Project;
 #[cfg(feature = "local-embeddings")]
 pub(crate) use project::user_cache;
-pub(crate) use rule::Condition;
+pub(crate) use rule::{Condition, Unevaluated};
 pub(crate) use servers::ServerSettings;
 pub(crate) use toolsets::Visibility;

@@ -1,8 +1,9 @@
 //! The operator's CEL rules.
 
-use crate::tool::Object;
+use crate::tool::text::{clipped, one_line};
+use crate::tool::{Object, blocking, json};
 use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
-use cel::{Deadline, Env, IdedExpr, Program};
+use cel::{Deadline, Env, ExecutionError, IdedExpr, Program};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -11,9 +12,29 @@ use std::time::Duration;
 
 /// A rule that loops over a caller's lists must not stall the host.
 const EVALUATION_TIME: Duration = Duration::from_millis(250);
+/// Most rules take microseconds. One that takes longer is begun again off the worker thread.
+const QUICK_TIME: Duration = Duration::from_millis(1);
+const QUICK_BYTES: u64 = 16 << 10;
 const VARIABLES: [&str; 4] = ["input", "changes", "context", "tenant"];
 
 static STANDARD_LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+
+/// Why a rule gave no answer. It quotes no value, as the context may hold secrets.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Unevaluated {
+    #[error("it reads {0}, which is missing")]
+    Missing(String),
+    #[error("it reads a key that is missing")]
+    MissingKey,
+    #[error("it took over {EVALUATION_TIME:?}")]
+    TooSlow,
+    #[error("it gives neither true nor false")]
+    NoBoolean,
+    #[error("it uses `{0}`, which is not defined")]
+    Undefined(String),
+    #[error("it applies an operator or a function to a value that does not suit it, such as text for a number")]
+    Unsuitable,
+}
 
 /// `true`, `false` or a rule.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +62,11 @@ impl Condition {
     pub(super) fn context_keys(&self) -> Vec<String> {
         if let Self::When(rule) = self { rule.context_keys() } else { Vec::new() }
     }
+
+    /// Each is the path of a field of the input that the rule names.
+    pub fn input_fields(&self) -> Vec<Vec<String>> {
+        if let Self::When(rule) = self { rule.fields_of("input") } else { Vec::new() }
+    }
 }
 
 #[derive(Debug)]
@@ -61,26 +87,56 @@ impl Rule {
         Ok(Self { program })
     }
 
-    /// `None` if the rule fails to evaluate, or gives anything but a boolean.
-    pub fn evaluate(&self, input: &Value, changes: &Value, context: Object, tenant: &str) -> Option<bool> {
-        let deadline = Deadline::after(EVALUATION_TIME);
+    pub fn evaluate(&self, input: &Value, changes: &Value, context: Object, tenant: &str) -> Result<bool, Unevaluated> {
+        let values = [input, changes, &context.into(), &tenant.into()];
+        let is_small = values.iter().all(|value| json::size(value, "").is_ok_and(|size| size <= QUICK_BYTES));
+        match is_small.then(|| self.evaluate_within(QUICK_TIME, values)) {
+            None | Some(Err(Unevaluated::TooSlow)) => blocking(|| self.evaluate_within(EVALUATION_TIME, values)),
+            Some(answer) => answer,
+        }
+    }
+
+    fn evaluate_within(&self, time: Duration, values: [&Value; 4]) -> Result<bool, Unevaluated> {
+        let (values, deadline) = (values.map(to_cel), Deadline::after(time));
         let mut scope = cel::Context::with_env(STANDARD_LIBRARY.clone());
         scope.set_interrupt(&deadline);
-        let values = [to_cel(input), to_cel(changes), to_cel(&context.into()), tenant.into()];
         for (name, value) in VARIABLES.into_iter().zip(values) {
             scope.add_variable_from_value(name, value);
         }
         match self.program.execute(&scope) {
-            Ok(cel::Value::Bool(holds)) => Some(holds),
-            _ => None,
+            Ok(cel::Value::Bool(holds)) => Ok(holds),
+            Ok(_) => Err(Unevaluated::NoBoolean),
+            Err(ExecutionError::Interrupted | ExecutionError::IterationBudgetExceeded { .. }) => {
+                Err(Unevaluated::TooSlow)
+            }
+            Err(ExecutionError::NoSuchKey(key)) => Err(self.missing(&key)),
+            Err(ExecutionError::UndeclaredReference(name)) => Err(Unevaluated::Undefined(name.to_string())),
+            Err(_) => Err(Unevaluated::Unsuitable),
+        }
+    }
+
+    /// A key that the rule does not spell out is a value.
+    fn missing(&self, key: &str) -> Unevaluated {
+        let paths = VARIABLES.iter().flat_map(|name| self.fields_of(name).into_iter().map(move |path| (name, path)));
+        let named = paths.filter(|(_, path)| path.last().is_some_and(|last| last == key));
+        let mut named: Vec<_> = named.map(|(name, path)| format!("`{name}.{}`", path.join("."))).collect();
+        named.sort();
+        named.dedup();
+        match named.join(" or ") {
+            named if named.is_empty() => Unevaluated::MissingKey,
+            named => Unevaluated::Missing(one_line(&clipped(&named, 200)).to_string()),
         }
     }
 
     /// The context keys that the rule names.
     pub fn context_keys(&self) -> Vec<String> {
-        let mut keys = Vec::new();
-        collect_context_keys(self.program.expression(), &mut keys);
-        keys
+        self.fields_of("context").into_iter().filter_map(|path| path.into_iter().next()).collect()
+    }
+
+    fn fields_of(&self, variable: &str) -> Vec<Vec<String>> {
+        let mut paths = Vec::new();
+        collect_fields(self.program.expression(), variable, &mut paths);
+        paths
     }
 }
 
@@ -108,22 +164,28 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-fn collect_context_keys(node: &IdedExpr, keys: &mut Vec<String>) {
-    let is_context = |node: &IdedExpr| matches!(&node.expr, Expr::Ident(name) if name == "context");
+/// The names that lead from `variable` to what `node` reads or tests for, if it is spelled out.
+fn path_to(node: &IdedExpr, variable: &str) -> Option<Vec<String>> {
+    let (owner, name) = match &node.expr {
+        Expr::Ident(name) => return (name == variable).then(Vec::new),
+        Expr::Select(select) => (&*select.operand, select.field.clone()),
+        Expr::Call(call) => match (&*call.func_name, &*call.args) {
+            (operators::INDEX, [map, key]) | (operators::IN, [key, map]) => match &key.expr {
+                Expr::Literal(LiteralValue::String(key)) => (map, key.inner().into()),
+                _ => return None,
+            },
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some([path_to(owner, variable)?, vec![name]].concat())
+}
+
+fn collect_fields(node: &IdedExpr, variable: &str, paths: &mut Vec<Vec<String>>) {
+    paths.extend(path_to(node, variable).filter(|path| !path.is_empty()));
     let children: Vec<&IdedExpr> = match &node.expr {
-        Expr::Select(select) => {
-            keys.extend(is_context(&select.operand).then(|| select.field.clone()));
-            vec![&select.operand]
-        }
-        Expr::Call(call) => {
-            if let (operators::INDEX, [map, key]) | (operators::IN, [key, map]) = (&*call.func_name, &*call.args)
-                && let Expr::Literal(LiteralValue::String(key)) = &key.expr
-                && is_context(map)
-            {
-                keys.push(key.inner().into());
-            }
-            call.target.as_deref().into_iter().chain(&call.args).collect()
-        }
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
         Expr::Comprehension(each) => vec![&each.iter_range, &each.loop_cond, &each.loop_step, &each.result],
         Expr::List(list) => list.elements.iter().collect(),
         Expr::Map(map) => (map.entries.iter())
@@ -134,5 +196,5 @@ fn collect_context_keys(node: &IdedExpr, keys: &mut Vec<String>) {
             .collect(),
         _ => Vec::new(),
     };
-    children.into_iter().for_each(|child| collect_context_keys(child, keys));
+    children.into_iter().for_each(|child| collect_fields(child, variable, paths));
 }

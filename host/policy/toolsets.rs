@@ -41,7 +41,7 @@ impl Policy {
             toolset
                 .when
                 .as_ref()
-                .is_none_or(|rule| self.evaluate(rule, &Value::Null, &Value::Null, context) == Some(true))
+                .is_none_or(|rule| self.evaluate(rule, &Value::Null, &Value::Null, context) == Ok(true))
         };
         Ok(Visibility {
             toolsets: self.toolsets.iter().map(|(name, it)| (it, is_on(it), chosen.contains(name))).collect(),

@@ -1,9 +1,9 @@
 //! Engine settings.
 
+use wasmtime::component::Component;
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig, WasmBacktraceDetails};
 
-/// How many tools may be nested under a call. The pool has room for all of them, so a nested call
-/// never queues behind its own caller.
+/// How many tools may be nested under a call.
 pub(crate) const MAX_NESTING: u32 = 4;
 
 // For one component. Python, the largest in common use, has 14 core instances, 4 tables and 1 memory.
@@ -12,6 +12,19 @@ pub(super) const MAX_TABLES: u32 = 32;
 pub(super) const MAX_MEMORIES: u32 = 8;
 /// Python's function table has about 6,000 elements, and more with native extensions.
 const MAX_TABLE_ELEMENTS: usize = 100_000;
+
+/// A slot of the pool has these, a memory, a heap for garbage collection and a stack.
+const TABLES_PER_SLOT: u32 = 8;
+
+/// Enough for all calls to be nested as deeply as allowed, and for one tenant to do so with the largest components.
+pub(crate) fn slots_for(calls: u32) -> u32 {
+    calls.saturating_mul(MAX_NESTING + 1).max(64)
+}
+
+pub(super) fn slots_of(component: &Component) -> u32 {
+    let needs = component.resources_required();
+    needs.map_or(MAX_MEMORIES, |needs| needs.num_memories.max(needs.num_tables.div_ceil(TABLES_PER_SLOT)).max(1))
+}
 
 /// Settings that shape machine code, which the compiling process and the running one must share.
 pub(super) fn for_compiling() -> Config {
@@ -30,20 +43,18 @@ pub(super) fn for_compiling() -> Config {
     config
 }
 
-pub(super) fn for_running(calls: u32, spares: u32) -> wasmtime::Result<Engine> {
-    let instances = calls.saturating_mul(MAX_NESTING + 1).saturating_add(spares);
-    let calls = calls.saturating_add(spares);
+pub(super) fn for_running(slots: u32) -> wasmtime::Result<Engine> {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(instances)
-        .total_stacks(instances)
-        .total_core_instances(instances.saturating_mul(MAX_CORE_INSTANCES))
+    pool.total_component_instances(slots)
+        .total_stacks(slots)
+        .total_core_instances(slots.saturating_mul(MAX_CORE_INSTANCES))
         .max_core_instances_per_component(MAX_CORE_INSTANCES)
-        // Enough for every call to be of the largest kind, or for all to be nested as deeply as allowed.
-        .total_memories(calls.saturating_mul(MAX_MEMORIES))
-        .total_gc_heaps(instances)
+        // A heap for garbage collection takes one too.
+        .total_memories(slots.saturating_mul(2))
+        .total_gc_heaps(slots)
         .max_memories_per_component(MAX_MEMORIES)
         .max_memories_per_module(MAX_MEMORIES)
-        .total_tables(calls.saturating_mul(MAX_TABLES))
+        .total_tables(slots.saturating_mul(TABLES_PER_SLOT))
         .max_tables_per_component(MAX_TABLES)
         .max_tables_per_module(MAX_TABLES)
         .table_elements(MAX_TABLE_ELEMENTS)

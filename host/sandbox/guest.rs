@@ -3,8 +3,9 @@
 use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 use super::wasi::Wasi;
 use crate::call::{Call, Frame};
+use crate::share::{Amount, Charge};
 use crate::tool::text::clipped;
-use crate::tool::{Error, ErrorKind};
+use crate::tool::{Error, ErrorKind, Result};
 use rustix::io::Errno;
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Engine, PoolConcurrencyLimitError, ResourceLimiter, Store, Trap, UpdateDeadline};
@@ -14,18 +15,22 @@ use wasmtime_wasi::I32Exit;
 /// component's `list<u8>` takes about fifty.
 const MIN_BYTES_PER_CROSSING: u64 = 64 << 20;
 
+/// For an instance's stack and bookkeeping, and the small things that the host holds for it.
+const INSTANCE_BYTES: u64 = 1 << 20;
+
 pub(crate) struct Guest {
     pub(super) call: Call,
     pub(super) table: ResourceTable,
     pub(super) wasi: Wasi,
     memory_used: u64,
+    charge: Charge,
     has_asked_host: bool,
 }
 
 impl Guest {
     pub(super) fn new_store(engine: &Engine, call: Call) -> Store<Self> {
-        let guest =
-            Self { call, table: ResourceTable::new(), wasi: Wasi::default(), memory_used: 0, has_asked_host: false };
+        let (table, wasi, charge) = (ResourceTable::new(), Wasi::default(), call.0.run.admission.charge());
+        let guest = Self { call, table, wasi, memory_used: 0, charge, has_asked_host: false };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
         Self::apply_limits(&mut store);
@@ -34,8 +39,17 @@ impl Guest {
 
     /// Gives an instance that was made ahead to its call.
     pub(super) fn assign(store: &mut Store<Self>, call: Call) {
-        store.data_mut().call = call;
+        store.data_mut().hand_to(call);
         Self::apply_limits(store);
+    }
+
+    fn hand_to(&mut self, call: Call) {
+        (self.charge, self.call) = (call.0.run.admission.charge(), call);
+    }
+
+    /// Counts the instance, with whatever memory it has already, towards its tenant's share of the host.
+    pub(super) fn charge_instance(&mut self, slots: u32) -> Result<()> {
+        self.charge.grow(Amount { bytes: INSTANCE_BYTES + self.memory_used, slots: slots.into() })
     }
 
     fn apply_limits(store: &mut Store<Self>) {
@@ -66,14 +80,15 @@ impl Guest {
 
     /// Lets go of the call, and so of its files and its turn, before the instance itself is dropped.
     pub(super) fn release(&mut self, no_call: Call) {
-        (self.table, self.wasi, self.call) = (ResourceTable::new(), Wasi::default(), no_call);
+        (self.table, self.wasi) = (ResourceTable::new(), Wasi::default());
+        self.hand_to(no_call);
     }
 
     pub(super) fn frame(&self) -> &Frame {
         &self.call.0
     }
 
-    /// Counts memory towards the call's limit, unless it does not fit.
+    /// Counts memory towards the call's limit, unless it does not fit. If the host lacks it, the call is halted.
     pub(super) fn take_memory(&mut self, bytes: u64) -> bool {
         let (wanted, limit) = (self.memory_used.saturating_add(bytes), self.frame().limits.memory);
         if wanted > limit.as_u64() {
@@ -83,12 +98,24 @@ impl Guest {
             self.frame().refusals.note(None, ErrorKind::OutOfMemory.because(reason));
             return false;
         }
+        if let Err(error) = self.charge.grow(Amount::bytes(bytes)) {
+            self.frame().journal.halt(error);
+            return false;
+        }
         self.memory_used = wanted;
         true
     }
 
     pub(super) fn return_memory(&mut self, bytes: u64) {
         self.memory_used -= bytes;
+        self.charge.shrink(Amount::bytes(bytes));
+    }
+
+    /// A guest may see its own limit, which is the same on replay, but not the host's.
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        let has_grown = self.take_memory(bytes as u64);
+        self.frame().journal.check_running()?;
+        Ok(has_grown)
     }
 
     pub(super) fn explain(&self, trap: wasmtime::Error) -> Error {
@@ -133,11 +160,11 @@ impl Guest {
 /// Sums all memories and tables, and refunds nothing: a refund could be made to count twice.
 impl ResourceLimiter for Guest {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(self.take_memory(desired.saturating_sub(current) as u64))
+        self.grow(desired.saturating_sub(current))
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(self.take_memory(desired.saturating_sub(current).saturating_mul(size_of::<usize>()) as u64))
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
     }
 
     fn instances(&self) -> usize {

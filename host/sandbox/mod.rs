@@ -10,6 +10,7 @@ mod guest;
 mod imports;
 pub(crate) mod outline;
 mod preview1;
+mod runtime;
 mod spares;
 mod tables;
 mod ticker;
@@ -17,51 +18,77 @@ mod wasi;
 
 pub(crate) use bindings::{DynamicIndices, PluginIndices, types};
 pub(crate) use cache::{Cache, digest_of};
-pub(crate) use engine::MAX_NESTING;
+pub(crate) use engine::{MAX_NESTING, slots_for};
 pub(crate) use guest::Guest;
 pub(crate) use spares::{Prepared, putting_off_chores};
 
 use crate::call::Call;
 use crate::policy::{HostSettings, Policy, Project};
+use crate::share::Memory;
 use crate::store::PluginVersion;
-use crate::tool::{ErrorKind, Result, blocking_in_task};
+use crate::tool::{ErrorKind, Result, blocking, blocking_in_task, lock_patiently};
 use compiler::{Compiler, Job};
 use outline::Outline;
-use spares::Spares;
+use parking_lot::Mutex;
+use runtime::Runtime;
 use std::path::PathBuf;
-use std::sync::Arc;
-use ticker::Ticker;
-use wasmtime::component::{Component, Instance, Linker};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+use wasmtime::component::{Component, Instance};
 use wasmtime::{Engine, Store};
+
+/// The pool is replaced once it has held this much, unused, for this long.
+const WORTH_GIVING_BACK: u64 = 16 << 20;
+const GIVE_BACK_AFTER: Duration = Duration::from_secs(5);
+
+/// Where a plugin keeps its component between calls. It is emptied when the runtime is replaced.
+pub(crate) type Mapping = Mutex<Option<Arc<Prepared>>>;
 
 pub(crate) struct Sandbox {
     pub cache: Cache,
-    engine: Engine,
-    linker: Linker<Guest>,
     compiler: Compiler,
-    ticker: Ticker,
-    spares: Spares,
+    memory: Arc<Memory>,
+    current: Mutex<Current>,
+}
+
+struct Current {
+    runtime: Arc<Runtime>,
+    mappings: Vec<Weak<Mapping>>,
+    /// When the pool last had little to give back.
+    needed_at: Instant,
+}
+
+impl Current {
+    fn start(memory: &Memory) -> Result<Self> {
+        let runtime = Runtime::start(memory.limit().slots as u32)?;
+        Ok(Self { runtime, mappings: Vec::new(), needed_at: Instant::now() })
+    }
 }
 
 impl Sandbox {
-    pub fn new(project: &Project, policy: &Policy, compiler: Option<PathBuf>) -> Result<Self> {
-        let start = || {
-            let engine = engine::for_running(policy.host.calls.get(), spares::MAX_INSTANCES)?;
-            let mut linker = Linker::new(&engine);
-            wasi::add_to_linker(&mut linker)?;
-            imports::add_to_linker(&mut linker)?;
-            preview1::add_to_linker(&mut linker)?;
-            let (cache, ticker) = (Cache::new(project, &policy.areas.local, &engine), Ticker::start(engine.clone())?);
-            wasmtime::Result::<_>::Ok(Self {
-                cache,
-                engine,
-                linker,
-                compiler: Compiler::new(compiler),
-                ticker,
-                spares: Spares::default(),
-            })
-        };
-        start().map_err(|error| ErrorKind::Busy.because(format!("the sandbox cannot start: {error:#}")))
+    pub fn new(project: &Project, policy: &Policy, compiler: Option<PathBuf>, memory: Arc<Memory>) -> Result<Self> {
+        let current = Current::start(&memory)?;
+        let cache = Cache::new(project, &policy.areas.local, &current.runtime.engine);
+        Ok(Self { cache, compiler: Compiler::new(compiler), memory, current: current.into() })
+    }
+
+    /// Gives back what the pool has kept since a burst of calls. Those under way end on the old one.
+    pub fn give_back_memory(&self) {
+        let mut current = self.current.lock();
+        let unused = current.runtime.unused_bytes();
+        if unused < WORTH_GIVING_BACK {
+            current.needed_at = Instant::now();
+        }
+        let is_due = current.needed_at.elapsed() > GIVE_BACK_AFTER
+            || unused > WORTH_GIVING_BACK.max(self.memory.limit().bytes / 2);
+        drop(current);
+        if is_due && let Ok(new) = blocking(|| Current::start(&self.memory)) {
+            let old = std::mem::replace(&mut *self.current.lock(), new);
+            blocking(|| {
+                old.mappings.iter().filter_map(Weak::upgrade).for_each(|mapping| drop(mapping.lock().take()));
+                drop(old);
+            });
+        }
     }
 
     /// What the component exports. `wit` is source text to take descriptions from.
@@ -76,31 +103,38 @@ impl Sandbox {
         rmp_serde::from_slice(&reply).map_err(|_| self.compiler.is_no_compiler())
     }
 
-    /// Maps the component's machine code, compiling it first if that is missing or damaged.
-    pub async fn prepare(&self, version: &PluginVersion, limits: &HostSettings) -> Result<Arc<Prepared>> {
-        let digest = &version.digest;
-        let component = match self.map(digest) {
-            Ok(component) => component,
-            Err(_) => {
-                let code = self.compiler.run(Job::Compile, version, &self.cache, limits).await?;
-                blocking_in_task(|| cache::publish(code, &self.cache.code_path(digest))).await?;
-                self.map(digest)
-                    .map_err(|error| ErrorKind::InvalidInput.because(format!("it cannot be loaded: {error:#}")))?
-            }
+    /// Puts the component's machine code in the cache.
+    pub async fn compile(&self, version: &PluginVersion, limits: &HostSettings) -> Result<()> {
+        let code = self.compiler.run(Job::Compile, version, &self.cache, limits).await?;
+        blocking_in_task(|| cache::publish(code, &self.cache.code_path(&version.digest))).await
+    }
+
+    /// Fails if the machine code is missing or damaged, and inside that if it cannot be linked.
+    pub fn map(&self, version: &PluginVersion, mapping: &Arc<Mapping>) -> wasmtime::Result<Result<Arc<Prepared>>> {
+        let mut mapped = lock_patiently(mapping);
+        if let Some(prepared) = &*mapped {
+            return Ok(Ok(prepared.clone()));
+        }
+        let runtime = {
+            let mut current = self.current.lock();
+            current.mappings.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(mapping));
+            current.mappings.push(Arc::downgrade(mapping));
+            current.runtime.clone()
         };
-        self.linker.instantiate_pre(&component).map(Prepared::new).map_err(|error| {
-            ErrorKind::InvalidInput.because(format!(
+        Ok(match runtime.linker.instantiate_pre(&self.load(&runtime.engine, &version.digest)?) {
+            Ok(linked) => Ok(mapped.insert(Prepared::new(linked, runtime)).clone()),
+            Err(error) => Err(ErrorKind::InvalidInput.because(format!(
                 "it needs something that this host does not offer, which is WASI 0.2 and witfold:tool 0.1: {error:#}"
-            ))
+            ))),
         })
     }
 
     #[expect(unsafe_code)]
-    fn map(&self, digest: &str) -> wasmtime::Result<Component> {
+    fn load(&self, engine: &Engine, digest: &str) -> wasmtime::Result<Component> {
         self.cache.check_code(digest)?;
         // SAFETY: only this user can enter the cache, and no guest can be granted it. Its files are
         // the compiler's own output, are published whole by rename, and never change afterwards.
-        unsafe { Component::deserialize_file(&self.engine, self.cache.code_path(digest)) }
+        unsafe { Component::deserialize_file(engine, self.cache.code_path(digest)) }
     }
 
     /// Makes an instance for this one call, and lets `work` use it.
@@ -110,21 +144,24 @@ impl Sandbox {
         call: Call,
         work: impl AsyncFnOnce(&mut Store<Guest>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T> {
-        let _ticking = self.ticker.keep_ticking();
-        let (mut store, instance) = match self.spares.take(prepared, call) {
-            Ok((store, instance)) => (store, Ok(instance)),
-            Err(call) => {
-                let mut store = Guest::new_store(&self.engine, call);
-                let instance = prepared.component.instantiate_async(&mut store).await;
-                (store, instance)
-            }
+        let Runtime { engine, ticker, spares, .. } = &*prepared.runtime;
+        let _ticking = ticker.keep_ticking();
+        call.0.run.admission.draw_on(&self.memory);
+        let (mut store, made_ahead) = match spares.take(prepared, call) {
+            Ok((store, instance)) => (store, Some(instance)),
+            Err(call) => (Guest::new_store(engine, call), None),
+        };
+        store.data_mut().charge_instance(prepared.slots)?;
+        let instance = match made_ahead {
+            Some(instance) => Ok(instance),
+            None => prepared.component.instantiate_async(&mut store).await,
         };
         let result = match instance {
             Ok(instance) => work(&mut store, instance).await,
             Err(error) => Err(error),
         };
         let result = result.map_err(|trap| store.data().explain(trap));
-        self.spares.replace(prepared, store);
+        spares.replace(prepared, store);
         result
     }
 }

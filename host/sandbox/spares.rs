@@ -4,15 +4,17 @@
 //! fresh as any instance: it has run only its own start-up code, has asked the host for nothing,
 //! and serves one call.
 
-use super::Guest;
+use super::runtime::Runtime;
+use super::{Guest, PluginIndices, engine};
 use crate::call::{Call, Frame};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
 
@@ -24,12 +26,21 @@ pub(super) const MAX_INSTANCES: u32 = (MAX_SPARES + MAX_QUEUED + 2) as u32;
 const SPARES_PER_PLUGIN: usize = 2;
 /// Smaller components are instantiated sooner than a thread is woken.
 const LARGE_CODE_BYTES: usize = 4 << 20;
+/// Start-up code that runs ahead is no tenant's, so it gets little time, and can dirty little memory.
+const START_UP_TIME: Duration = Duration::from_millis(20);
+/// A thread may have lost its core for that long, so one slow start does not count against a plugin.
+const MAX_SLOW_STARTS: u32 = 3;
 
 /// A component that is linked and ready to instantiate.
 pub(crate) struct Prepared {
     pub component: InstancePre<Guest>,
-    /// Cleared once its start-up turns out to need a call.
-    takes_spares: AtomicBool,
+    /// Of a plugin that exports `witfold:tool`.
+    pub exports: OnceLock<PluginIndices>,
+    pub(super) runtime: Arc<Runtime>,
+    /// What an instance takes of the pool.
+    pub(super) slots: u32,
+    /// In a row. It is set to the most once its start-up turns out to need a call.
+    slow_starts: AtomicU32,
     is_large: bool,
     calls: AtomicU32,
     /// What an instance has in place of a call, before and after its own.
@@ -37,10 +48,16 @@ pub(crate) struct Prepared {
 }
 
 impl Prepared {
-    pub(super) fn new(component: InstancePre<Guest>) -> Arc<Self> {
+    pub(super) fn new(component: InstancePre<Guest>, runtime: Arc<Runtime>) -> Arc<Self> {
         let image = component.component().image_range();
         let is_large = image.end.addr() - image.start.addr() >= LARGE_CODE_BYTES;
-        Arc::new(Self { component, takes_spares: true.into(), is_large, calls: 0.into(), no_call: OnceLock::new() })
+        let (slots, (exports, slow_starts, calls, no_call)) =
+            (engine::slots_of(component.component()), Default::default());
+        Arc::new(Self { component, exports, runtime, slots, slow_starts, is_large, calls, no_call })
+    }
+
+    fn takes_spares(&self) -> bool {
+        self.slots == 1 && self.slow_starts.load(Relaxed) < MAX_SLOW_STARTS
     }
 }
 
@@ -83,7 +100,7 @@ impl Spares {
     /// Gives the call back if no spare fits it.
     pub fn take(&self, prepared: &Arc<Prepared>, call: Call) -> Result<(Store<Guest>, Instance), Call> {
         let fits = |spare: &Spare| spare.of.as_ptr() == Arc::as_ptr(prepared) && spare.store.data().fits(&call);
-        let spare = prepared.takes_spares.load(Relaxed).then(|| {
+        let spare = prepared.takes_spares().then(|| {
             let mut ready = self.ready.lock();
             ready.iter().position(fits).and_then(|index| ready.remove(index))
         });
@@ -95,10 +112,7 @@ impl Spares {
     /// Disposes of a used instance. A plugin that is called again and again gets spares in its place.
     pub fn replace(&self, prepared: &Arc<Prepared>, mut used: Store<Guest>) {
         let can_put_off = PUT_OFF.with_borrow(|slot| matches!(slot, Some(None)));
-        if !(prepared.is_large || can_put_off)
-            || !prepared.takes_spares.load(Relaxed)
-            || prepared.calls.fetch_add(1, Relaxed) < 2
-        {
+        if !(prepared.is_large || can_put_off) || !prepared.takes_spares() || prepared.calls.fetch_add(1, Relaxed) < 2 {
             return;
         }
         let (policy, limits) = (&used.data().frame().tool.policy, used.data().frame().limits);
@@ -137,18 +151,20 @@ fn restock(ready: &Mutex<VecDeque<Spare>>, prepared: &Arc<Prepared>, used: Store
         return;
     }
     let mut store = Guest::new_store(prepared.component.engine(), idle_call);
-    // Start-up code that runs long is given up on, as no time limit watches it here.
+    let (_ticking, began) = (prepared.runtime.ticker.keep_ticking(), Instant::now());
     store.epoch_deadline_trap();
-    store.set_epoch_deadline(100);
+    store.set_epoch_deadline(super::ticker::ticks_in(START_UP_TIME));
     match prepared.component.instantiate_async(&mut store).now_or_never() {
-        Some(Ok(instance)) if store.data().is_untouched() => {
+        Some(Err(error)) if error.is::<wasmtime::PoolConcurrencyLimitError>() => {}
+        _ if !store.data().is_untouched() => prepared.slow_starts.store(MAX_SLOW_STARTS, Relaxed),
+        Some(Ok(instance)) if began.elapsed() < START_UP_TIME => {
+            prepared.slow_starts.store(0, Relaxed);
             let mut ready = ready.lock();
             ready.retain(|spare| spare.of.strong_count() > 0);
             let oldest = (ready.len() == MAX_SPARES).then(|| ready.pop_front());
             ready.push_back(Spare { of: Arc::downgrade(prepared), store, instance });
             drop((ready, oldest));
         }
-        Some(Err(error)) if error.is::<wasmtime::PoolConcurrencyLimitError>() => {}
-        _ => prepared.takes_spares.store(false, Relaxed),
+        _ => drop(prepared.slow_starts.fetch_add(1, Relaxed)),
     }
 }

@@ -11,6 +11,10 @@ const TICK: Duration = Duration::from_millis(2);
 /// Resting between closely spaced calls would cost each of them a wake-up.
 const IDLE_TICKS_BEFORE_REST: u32 = 50;
 
+pub(super) fn ticks_in(time: Duration) -> u64 {
+    time.div_duration_f64(TICK).ceil() as u64
+}
+
 pub(super) struct Ticker {
     shared: Arc<Shared>,
     thread: Thread,

@@ -19,10 +19,11 @@ pub(crate) use runs::{Attachment, Saved};
 pub use tokens::{TokenInfo, TokenPurpose};
 
 use crate::policy::{Policy, Project, Template};
-use crate::tool::{Error, ErrorKind, Result, blocking, lock_patiently};
+use crate::tool::{Error, ErrorKind, Result, TenantId, idling, lock_patiently};
 use database::Database;
 use parking_lot::Mutex;
 use sealing::Sealer;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 const DATABASE_FILE: &str = "witfold.db";
@@ -33,6 +34,8 @@ pub(crate) type Listener = Arc<dyn Fn(Option<&str>) + Send + Sync>;
 pub(crate) struct Store {
     database: Box<dyn Database>,
     sealer: Sealer,
+    /// One write of each tenant at a time waits for the database, so that none has to wait behind many.
+    writers: Mutex<HashMap<TenantId, Arc<Mutex<()>>>>,
 }
 
 /// Opens the store when something first needs it, so that other calls touch no database.
@@ -59,7 +62,7 @@ impl LazyStore {
         if let Some(store) = &*store {
             return Ok(store.clone());
         }
-        Ok(store.insert(blocking(|| self.connect())?.into()).clone())
+        Ok(store.insert(idling(|| self.connect())?.into()).clone())
     }
 
     /// Only looking makes no database.
@@ -81,7 +84,7 @@ impl LazyStore {
         };
         migrations::migrate(&*database)?;
         let sealer = Sealer::for_database(&*database, &project.private("key"))?;
-        Ok(Store { database, sealer })
+        Ok(Store { database, sealer, writers: Mutex::default() })
     }
 }
 

@@ -3,10 +3,11 @@
 use super::database::{Cell, Row, Sql, damaged};
 use super::{PluginVersion, RunState, Store, StoredRun};
 use crate::policy::RunSettings;
-use crate::tool::{Result, RunId, TenantId, Wait, blocking};
+use crate::tool::{Result, RunId, TenantId, Wait, idling, lock_patiently, sweep_if_full};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 const RETRY_AFTER: Duration = Duration::from_millis(100);
@@ -113,15 +114,22 @@ impl Store {
         };
         let next = Revision { sealed, brief: brief.transpose()?.unwrap_or_default(), bytes, attachment };
         let (give_up_at, mut is_retry) = (Instant::now() + self.database.outage_to_ride_out(), false);
+        let line = {
+            let mut writers = self.writers.lock();
+            sweep_if_full(&mut writers, |line| Arc::strong_count(line) > 1);
+            writers.entry(run.tenant.clone()).or_default().clone()
+        };
         let saved = loop {
+            let first = lock_patiently(&line);
             let tried = self.database.transaction(|sql| {
                 if is_retry && has_landed(sql, run, &next.sealed)? {
                     return Ok(Saved::Yes);
                 }
                 self.write_run(sql, run, &next, limits)
             });
+            drop(first);
             match tried {
-                Err(_) if Instant::now() < give_up_at => blocking(|| std::thread::sleep(RETRY_AFTER)),
+                Err(_) if Instant::now() < give_up_at => idling(|| std::thread::sleep(RETRY_AFTER)),
                 tried => break tried?,
             }
             is_retry = true;

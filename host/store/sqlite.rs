@@ -2,7 +2,7 @@
 
 use super::database::{Cell, Database, Row, Sql};
 use super::unavailable;
-use crate::tool::{Error, Result, blocking, lock_patiently};
+use crate::tool::{Error, Result, idling, lock_patiently};
 use parking_lot::Mutex;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
@@ -15,7 +15,9 @@ use tempfile::NamedTempFile;
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) struct Sqlite {
-    connection: Mutex<Connection>,
+    writer: Mutex<Connection>,
+    /// Apart from the writer, so that one tenant's commits hold up nobody's reads.
+    reader: Mutex<Connection>,
     hosts: PathBuf,
     host_id: String,
     /// Locked for as long as this host lives. The kernel unlocks it however the process ends.
@@ -29,8 +31,8 @@ impl Sqlite {
         let starting = fs::create_dir_all(&hosts).and_then(|()| File::open(&hosts)).map_err(unavailable)?;
         starting.lock().map_err(unavailable)?;
         let (host_id, presence) = announce(&hosts).map_err(unavailable)?;
-        let connection = connect(path).map_err(explain)?;
-        Ok(Self { connection: Mutex::new(connection), hosts, host_id, _presence: presence })
+        let (writer, reader) = (connect(path).map_err(explain)?.into(), connect(path).map_err(explain)?.into());
+        Ok(Self { writer, reader, hosts, host_id, _presence: presence })
     }
 }
 
@@ -76,8 +78,8 @@ fn is_locked(path: &Path) -> bool {
 
 impl Database for Sqlite {
     fn write(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
-        blocking(|| {
-            let mut connection = self.connection.lock();
+        idling(|| {
+            let mut connection = self.writer.lock();
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(explain)?;
             work(&mut &*transaction)?;
             transaction.commit().map_err(explain)
@@ -85,8 +87,7 @@ impl Database for Sqlite {
     }
 
     fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {
-        // A reader waits for no other process, only for a transaction of this one.
-        let connection = lock_patiently(&self.connection);
+        let connection = lock_patiently(&self.reader);
         Sql::query(&mut &*connection, statement, values)
     }
 

@@ -47,6 +47,15 @@ impl Context {
 
     /// The size of all that a request can set.
     pub(crate) fn claimed_size(&self, what: &str) -> Result<u64> {
+        self.measure_claims(|value| json::size(value, what))
+    }
+
+    /// What that takes in memory.
+    pub(crate) fn claimed_memory(&self) -> u64 {
+        self.measure_claims(|value| Ok(json::memory_of(value))).unwrap_or(0)
+    }
+
+    fn measure_claims(&self, measure: impl Fn(&Value) -> Result<u64>) -> Result<u64> {
         let (agent, workflow, mcp) = (self.agent.iter(), self.workflow.iter(), self.mcp.iter());
         let objects =
             [&self.claimed].into_iter().chain(workflow.clone().map(|it| &it.state)).chain(mcp.map(|it| &it.meta));
@@ -56,7 +65,7 @@ impl Context {
             .chain([&self.traceparent, &self.tracestate]);
         let text: usize = objects.clone().flat_map(Object::keys).chain(ids.flatten()).map(String::len).sum();
         let values = objects.flat_map(Object::values).chain(agent.flat_map(|it| &it.messages).flatten());
-        values.map(|value| json::size(value, what)).sum::<Result<u64>>().map(|bytes| bytes + text as u64)
+        values.map(measure).sum::<Result<u64>>().map(|bytes| bytes + text as u64)
     }
 
     /// The request context: vouched values, and the claimed ones that pass `trusts`.

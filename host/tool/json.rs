@@ -6,12 +6,37 @@ use serde_json::Value;
 
 /// Well under what JSON readers take, so that a value still fits inside a message or a stored run.
 const MAX_DEPTH: usize = 64;
+/// A parsed value takes this much, however short its text.
+pub(crate) const VALUE_BYTES: usize = size_of::<Value>();
 
 /// The size of `value` as JSON text, not counting escapes. `what` names it in the error.
 pub(crate) fn size(value: &Value, what: &str) -> Result<u64> {
-    measure(value, MAX_DEPTH)
+    measure(value, MAX_DEPTH, 0)
         .map(|bytes| bytes as u64)
         .ok_or_else(|| ErrorKind::Limit.because(format!("{what} is nested more than {MAX_DEPTH} deep")))
+}
+
+/// About what `value` takes in memory. One that is nested too deeply is refused elsewhere.
+pub(crate) fn memory_of(value: &Value) -> u64 {
+    measure(value, MAX_DEPTH, VALUE_BYTES).unwrap_or(0) as u64
+}
+
+/// Keys count too. Text that is not JSON gives some number, and fails to parse later.
+pub(crate) fn count_values(mut json: &[u8]) -> usize {
+    let mut count = 0;
+    while !json.is_empty() {
+        let (outside, quoted) = json.split_at(memchr::memchr(b'"', json).unwrap_or(json.len()));
+        count += outside.iter().filter(|byte| matches!(byte, b',' | b':' | b'[')).count();
+        json = quoted.get(1..).unwrap_or_default();
+        while let Some(at) = memchr::memchr2(b'"', b'\\', json).or(json.len().checked_sub(1)) {
+            let is_escape = json[at] == b'\\';
+            json = json.get(at + 1 + usize::from(is_escape)..).unwrap_or_default();
+            if !is_escape {
+                break;
+            }
+        }
+    }
+    count
 }
 
 /// Refuses more than `limit` bytes, naming the `[limits]` key that raises it.
@@ -25,8 +50,8 @@ pub(crate) fn check_size(bytes: u64, what: &str, limit: ByteSize, setting: &str)
     )))
 }
 
-fn measure(value: &Value, depth_left: usize) -> Option<usize> {
-    Some(match value {
+fn measure(value: &Value, depth_left: usize, per_value: usize) -> Option<usize> {
+    let text = match value {
         Value::Null | Value::Bool(_) => 4,
         Value::Number(number) => {
             number.as_i64().map_or(8, |n| n.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1)
@@ -34,11 +59,14 @@ fn measure(value: &Value, depth_left: usize) -> Option<usize> {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => {
             let depth_left = depth_left.checked_sub(1)?;
-            items.iter().try_fold(2, |sum, item| Some(sum + measure(item, depth_left)? + 1))?
+            items.iter().try_fold(2, |sum, item| Some(sum + measure(item, depth_left, per_value)? + 1))?
         }
         Value::Object(fields) => {
             let depth_left = depth_left.checked_sub(1)?;
-            fields.iter().try_fold(2, |sum, (key, item)| Some(sum + key.len() + 4 + measure(item, depth_left)?))?
+            fields
+                .iter()
+                .try_fold(2, |sum, (key, item)| Some(sum + key.len() + 4 + measure(item, depth_left, per_value)?))?
         }
-    })
+    };
+    Some(text + per_value)
 }

@@ -5,6 +5,7 @@ mod context;
 mod definition;
 mod error;
 pub(crate) mod json;
+mod metered;
 mod outcome;
 mod refusals;
 mod repair;
@@ -12,6 +13,7 @@ mod schema;
 mod spec;
 mod tenant;
 pub(crate) mod text;
+mod threads;
 mod tls;
 mod wait;
 
@@ -26,6 +28,7 @@ pub use schema::Schema;
 pub(crate) use spec::check_name;
 pub use spec::{Annotations, ToolOptions, ToolSpec};
 pub use tenant::TenantId;
+pub(crate) use threads::{CORE, blocking, blocking_if_large, blocking_in_task, idling, lock_patiently};
 #[cfg(feature = "telemetry")]
 pub(crate) use tls::crypto_provider;
 pub(crate) use tls::tls_settings;
@@ -33,28 +36,6 @@ pub use wait::{Answer, Wait, WaitKind};
 
 /// A JSON object.
 pub type Object = serde_json::Map<String, serde_json::Value>;
-
-/// Runs slow synchronous work without stalling the other tasks of this worker thread.
-pub(crate) fn blocking<T>(work: impl FnOnce() -> T) -> T {
-    use tokio::runtime::{Handle, RuntimeFlavor};
-    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
-        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
-        _ => work(),
-    }
-}
-
-/// As [`blocking`], for a background task. Its runtime may have shut down meanwhile, and a task that
-/// went on to use a timer then would panic. Yielding lets it be dropped instead.
-pub(crate) async fn blocking_in_task<T>(work: impl FnOnce() -> T) -> T {
-    let result = blocking(work);
-    tokio::task::yield_now().await;
-    result
-}
-
-/// Locks a mutex that another thread may hold through slow work.
-pub(crate) fn lock_patiently<T>(mutex: &parking_lot::Mutex<T>) -> parking_lot::MutexGuard<'_, T> {
-    mutex.try_lock().unwrap_or_else(|| blocking(|| mutex.lock()))
-}
 
 /// Call this before adding to a map of things that can be forgotten. It keeps the map's size, and
 /// its own cost, in step with how many are in use.

@@ -1,19 +1,24 @@
 //! JSON Schemas from untrusted authors.
 
-use super::{Error, ErrorKind, Result, json, repair, text};
+use super::metered::{Budget, Metered, Seen, WithinBudget};
+use super::{Error, ErrorKind, Result, blocking, blocking_if_large, json, repair, text};
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{Draft, Keyword, PatternOptions, ValidationError, Validator};
+use jsonschema::{Draft, PatternOptions, ValidationError};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::cell::Cell;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 const MAX_BYTES: u64 = 256 << 10;
+/// How many references and alternatives are followed to find a field.
+const MAX_PARTS: usize = 256;
 const MAX_LISTED_FAULTS: usize = 50;
-/// References can make validation take exponential time, so following them is metered.
 const VALIDATION_TIME: Duration = Duration::from_secs(1);
+/// A fraction of a millisecond. Validation that needs more is begun again off the worker thread.
+const QUICK_STEPS: u64 = 20_000;
+/// Each step may find a fault, and all that are found are held at once.
+const STEPS_TO_FIND_FAULTS: u64 = 200_000;
 const METER: &str = "x-witfold-meter";
 
 /// A JSON Schema. It is compiled at its first use, and never fetches anything.
@@ -24,6 +29,11 @@ pub struct Schema(Arc<Parts>);
 struct Parts {
     json: LazyLock<Value, Box<dyn FnOnce() -> Value + Send>>,
     validator: OnceLock<Box<Result<Validator>>>,
+}
+
+struct Validator {
+    inner: jsonschema::Validator<Metered>,
+    pattern_weight: u64,
 }
 
 impl Schema {
@@ -69,6 +79,32 @@ impl Schema {
         self.json()["properties"].as_object().into_iter().flat_map(|properties| properties.keys())
     }
 
+    /// Whether the schema lists the fields on the way to `path`, and one of them is not among those.
+    pub(crate) fn lacks_field(&self, path: &[String]) -> bool {
+        let (root, mut schemas) = (self.json(), vec![self.json()]);
+        for name in path {
+            let mut index = 0;
+            while let Some(&schema) = schemas.get(index).filter(|_| index < MAX_PARTS) {
+                let target = schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?));
+                let parts = ["allOf", "anyOf", "oneOf"].iter().filter_map(|keyword| schema[keyword].as_array());
+                schemas.extend(
+                    target.into_iter().chain(parts.flatten()).chain(schema.get("then")).chain(schema.get("else")),
+                );
+                index += 1;
+            }
+            let is_map = |schema: &&Value| {
+                schema.get("patternProperties").is_some()
+                    || schema.get("additionalProperties").is_some_and(|rest| *rest != false)
+            };
+            let lists: Vec<_> = schemas.iter().filter_map(|schema| schema["properties"].as_object()).collect();
+            if lists.is_empty() || schemas.iter().any(is_map) {
+                return false;
+            }
+            schemas = lists.into_iter().filter_map(|fields| fields.get(name)).collect();
+        }
+        schemas.is_empty()
+    }
+
     /// This schema as it reads when it stands at `pointer` inside another.
     pub(crate) fn moved_to(&self, pointer: &str) -> Value {
         let mut moved = self.json().clone();
@@ -89,24 +125,23 @@ impl Schema {
 
     /// Mends what models commonly get wrong, and fills in defaults.
     pub(crate) fn repair(&self, value: &mut Value) {
-        repair::repair(value, self.json());
+        blocking_if_large(json::memory_of(value), || repair::repair(value, self.json()));
     }
 
     /// Names every bad field of `value`, but quotes no value: it may be secret, or huge.
     pub(crate) fn validate(&self, value: &Value, kind: ErrorKind, what: &str) -> Result<()> {
-        let validator = self.validator()?;
-        METERING_SINCE.set(None);
-        if validator.is_valid(value) && !is_out_of_time() {
+        let Validator { inner, pattern_weight } = self.validator()?;
+        let quick = Budget { steps: QUICK_STEPS, until: None, pattern_weight: *pattern_weight };
+        if quick.spend_on(|| inner.is_valid(Seen(value))) == (true, true) {
             return Ok(());
         }
-        let mut faults = Vec::new();
-        if !is_out_of_time() {
-            validator.iter_errors(value).for_each(|error| describe(&error, &mut faults));
-        }
-        if is_out_of_time() {
-            return Err(ErrorKind::Limit.because(format!(
-                "checking {what} against its schema took over {VALIDATION_TIME:?}; the schema's references must be simpler"
-            )));
+        let mut faults = blocking(|| faults_in(value, inner)).ok_or_else(|| {
+            ErrorKind::Limit.because(format!(
+                "checking {what} against its schema took over {VALIDATION_TIME:?}; the value must be smaller, or the schema and its references must be simpler"
+            ))
+        })?;
+        if faults.is_empty() {
+            return Ok(());
         }
         if faults.len() > MAX_LISTED_FAULTS {
             faults[MAX_LISTED_FAULTS] = "and more".into();
@@ -115,7 +150,7 @@ impl Schema {
     }
 
     fn validator(&self) -> Result<&Validator> {
-        Result::as_ref(self.0.validator.get_or_init(|| compile(self.json()).into())).map_err(Error::clone)
+        Result::as_ref(self.0.validator.get_or_init(|| blocking(|| compile(self.json())).into())).map_err(Error::clone)
     }
 }
 
@@ -149,8 +184,11 @@ fn compile(schema: &Value) -> Result<Validator> {
         return Err(refuse(format!("it is larger than {} KiB", MAX_BYTES >> 10)));
     }
     let mut metered = schema.clone();
-    let mut outside = None;
+    let (mut outside, mut pattern_weight) = (None, 1);
     for_each_subschema(&mut metered, &mut |subschema| {
+        let for_names = subschema.get("patternProperties").and_then(Value::as_object).into_iter().flatten();
+        let patterns = for_names.map(|(pattern, _)| &**pattern).chain(subschema.get("pattern").and_then(Value::as_str));
+        pattern_weight = patterns.map(weight_of).fold(pattern_weight, u64::max);
         for keyword in ["$ref", "$dynamicRef"] {
             let Some(target) = subschema.shift_remove(keyword) else { continue };
             if !target.as_str().is_some_and(|target| target.starts_with('#')) {
@@ -165,13 +203,48 @@ fn compile(schema: &Value) -> Result<Validator> {
         return Err(refuse(format!("its $ref to {target} points outside it; put the definition under $defs")));
     }
     let declares_draft_7 = schema["$schema"].as_str().is_some_and(|uri| uri.contains("draft-07"));
-    jsonschema::options()
+    let inner = jsonschema::options_for::<Metered>()
         .offline()
         .with_draft(if declares_draft_7 { Draft::Draft7 } else { Draft::Draft202012 })
         .with_pattern_options(PatternOptions::regex())
-        .with_keyword(METER, |_, _, _| Ok(Box::new(Meter)))
+        .with_keyword(METER, |_, _, _| Ok(Box::new(WithinBudget)))
         .build(&metered)
-        .map_err(|error| refuse(format!("it is no valid JSON Schema at #{}: {error}", error.instance_path())))
+        .map_err(|error| refuse(format!("it is no valid JSON Schema at #{}: {error}", error.instance_path())))?;
+    Ok(Validator { inner, pattern_weight })
+}
+
+/// At least the number of states that matching may go through for each byte.
+fn weight_of(pattern: &str) -> u64 {
+    let repeats = pattern
+        .split('{')
+        .skip(1)
+        .filter_map(|rest| rest.split('}').next()?.split(',').filter_map(|count| count.parse::<u64>().ok()).max());
+    repeats.fold(pattern.len() as u64, |weight, count| weight.saturating_mul(count.max(1)))
+}
+
+/// `None` if it cannot be told in time whether there are any.
+fn faults_in(value: &Value, validator: &jsonschema::Validator<Metered>) -> Option<Vec<String>> {
+    let timed = Budget { steps: u64::MAX, until: Some(Instant::now() + VALIDATION_TIME), pattern_weight: 1 };
+    match timed.spend_on(|| validator.is_valid(Seen(value))) {
+        (_, false) => return None,
+        (true, _) => return Some(Vec::new()),
+        (false, _) => {}
+    }
+    let mut faults = Vec::new();
+    let all = || validator.iter_errors(Seen(value)).for_each(|error| describe(&error, &mut faults));
+    if !(Budget { steps: STEPS_TO_FIND_FAULTS, ..timed }).spend_on(all).1 || faults.is_empty() {
+        faults = vec![first_fault(value, validator, timed), "and perhaps more".into()];
+    }
+    Some(faults)
+}
+
+/// For a value too large to gather all faults of. An alternative that fails gathers its own, so this is bounded too.
+fn first_fault(value: &Value, validator: &jsonschema::Validator<Metered>, timed: Budget) -> String {
+    let mut faults = Vec::new();
+    let first = || validator.validate(Seen(value)).err().iter().for_each(|error| describe(error, &mut faults));
+    let (_, is_real) = Budget { steps: 5 * STEPS_TO_FIND_FAULTS, ..timed }.spend_on(first);
+    let fault = faults.into_iter().next().filter(|_| is_real);
+    fault.unwrap_or_else(|| "it is too large to say where, so try a part of it".into())
 }
 
 /// Visits every object that is or may be used as a schema, innermost first.
@@ -216,27 +289,4 @@ fn describe(error: &ValidationError, faults: &mut Vec<String>) {
     let fault = error.masked_with(field.as_str()).to_string();
     let fault = if path.is_empty() || fault.contains(&field) { fault } else { format!("{field}: {fault}") };
     faults.push(text::clipped(&fault, 600).into_owned());
-}
-
-thread_local! {
-    /// When the running validation first followed a reference.
-    static METERING_SINCE: Cell<Option<Instant>> = const { Cell::new(None) };
-}
-
-fn is_out_of_time() -> bool {
-    METERING_SINCE.get().is_some_and(|since| since.elapsed() > VALIDATION_TIME)
-}
-
-/// A keyword that holds until the validation's time is up.
-struct Meter;
-
-impl<'i> Keyword<'i> for Meter {
-    fn validate(&self, instance: &'i Value) -> Result<(), ValidationError<'i>> {
-        if self.is_valid(instance) { Ok(()) } else { Err(ValidationError::custom("out of time")) }
-    }
-
-    fn is_valid(&self, _: &'i Value) -> bool {
-        METERING_SINCE.set(METERING_SINCE.get().or_else(|| Some(Instant::now())));
-        !is_out_of_time()
-    }
 }

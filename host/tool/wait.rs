@@ -82,6 +82,10 @@ impl Wait {
             WaitKind::Question => "has a question",
         };
         let mut account = format!("{tool} {need}.\nTenant: {tenant}\nInput: {input}");
+        if self.kind.is_approved_or_declined() {
+            // The first line of the host's own message has been said above.
+            self.message.lines().skip(1).for_each(|note| account.push_str(&format!("\n{}", printable(note))));
+        }
         if let Some(changes) = self.changes() {
             account.push_str(&format!("\n{changes}"));
         } else if self.kind != WaitKind::Approval {

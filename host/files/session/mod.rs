@@ -2,10 +2,10 @@
 
 mod review;
 mod target;
+mod turns;
 mod waiting;
 
 use super::footprint::{Handle, Version};
-use super::gate::Pass;
 use super::mounts::Mounted;
 use super::turn::Turn;
 use super::{
@@ -39,9 +39,7 @@ pub(crate) struct Session {
     journal: Arc<Journal>,
     refusals: Arc<Refusals>,
     footprint: Arc<Mutex<Footprint>>,
-    turn: Arc<Turn>,
-    /// Held from the run's first touch of the workspace, so that it sees no change half applied.
-    pass: Arc<Mutex<Option<Pass>>>,
+    turn: Turn,
     depth: usize,
     /// Whether the run can wait, and so must remember what it reads.
     tracks_reads: bool,
@@ -56,9 +54,9 @@ impl Session {
         footprint: Arc<Mutex<Footprint>>,
     ) -> Self {
         let places = scope.places();
+        let callers = caller.map(|caller| &caller.turn);
         Self {
-            turn: Turn::new(scope.lock_file(), scope.read_only, caller.map(|caller| caller.turn.clone())).into(),
-            pass: caller.map(|caller| caller.pass.clone()).unwrap_or_default(),
+            turn: Turn::new(scope.turn_files(), scope.read_only, callers, &scope.admission, &scope.volumes),
             depth: caller.map_or(0, |caller| caller.depth + 1),
             tracks_reads: journal.is_recording() || caller.is_some(),
             mounted: places.iter().map(|_| OnceLock::new()).collect(),
@@ -75,20 +73,20 @@ impl Session {
         &self.places
     }
 
-    pub fn is_waiting_for_turn(&self) -> bool {
-        self.turn.is_waiting.load(std::sync::atomic::Ordering::Relaxed)
-    }
-
     pub async fn open(&self, folder: Node, path: &str, mode: OpenMode) -> FileResult<(HandleId, Kind)> {
         let access = if mode.can_write() { Access::Write } else { Access::Read };
         self.at_path(("open", mode), folder, path, access, |target| {
             self.check_open_files()?;
             let open = || target.mount.files.open(&target.path, mode);
+            if mode.can_write() {
+                self.announce_change(&target, true)?;
+            }
             let opened = if mode.create || mode.truncate {
                 self.check_room_for_answer(&target).and_then(|()| self.changing(&[&target], mode.truncate, open))
             } else {
                 open()
             };
+            self.check_look(&target, opened.as_ref().ok().map(|(_, stat)| stat))?;
             let (file, stat) = opened.inspect_err(|error| self.note_if_absent(&target, error))?;
             let handle = Handle {
                 depth: self.depth,
@@ -106,26 +104,40 @@ impl Session {
 
     pub async fn stat(&self, folder: Node, path: &str, follow: bool) -> FileResult<Stat> {
         self.at_path(("stat", follow), folder, path, Access::Read, |target| {
-            target.mount.files.stat(&target.path, follow).inspect_err(|error| self.note_if_absent(&target, error))
+            let stat = target.mount.files.stat(&target.path, follow);
+            self.check_look(&target, stat.as_ref().ok())?;
+            stat.inspect_err(|error| self.note_if_absent(&target, error))
         })
         .await
     }
 
     pub async fn list(&self, folder: Node) -> FileResult<Vec<Entry>> {
-        self.at_path("list", folder, ".", Access::Read, |target| target.mount.files.list(&target.path)).await
+        self.at_path("list", folder, ".", Access::Read, |target| {
+            let entries = target.mount.files.list(&target.path);
+            self.check_listing(&target).and(entries)
+        })
+        .await
     }
 
     pub async fn read_link(&self, folder: Node, path: &str) -> FileResult<String> {
-        self.at_path("read link", folder, path, Access::Read, |target| target.mount.files.read_link(&target.path)).await
+        self.at_path("read link", folder, path, Access::Read, |target| {
+            let link = target.mount.files.read_link(&target.path);
+            self.check_look(&target, None).and(link)
+        })
+        .await
     }
 
     /// Creates or removes. For a rename, see [`Self::rename`].
     pub async fn change(&self, folder: Node, path: &str, change: Change<'_>) -> FileResult<()> {
+        let removes = !matches!(change, Change::CreateFolder);
+        if !removes && self.is_known_to_exist(folder, path).await {
+            return self.at_path(change, folder, path, Access::Read, |_| Err(Fault::Exists.into())).await;
+        }
         self.at_path(change, folder, path, Access::Write, |target| {
-            let removes = !matches!(change, Change::CreateFolder);
             if !removes {
                 self.check_room_for_answer(&target)?;
             }
+            self.announce_change(&target, false)?;
             self.changing(&[&target], removes, || target.mount.files.change(&target.path, change))?;
             if removes {
                 self.footprint.lock().note_removal(&target.place);
@@ -152,7 +164,7 @@ impl Session {
     /// The workspace without the journal and the turn, for the host's own tools that read many files.
     pub async fn view(&self) -> FileResult<Arc<dyn Files>> {
         let mount = self.resolve(self.workspace(), ".", Access::Read)?.mount;
-        self.pass_gate(mount).await.map(|()| mount.files.clone())
+        self.enter_workspace(mount).await.map(|()| mount.files.clone())
     }
 
     /// As [`Self::view`], but without staged changes. Whoever reads through it passes its gate first.
@@ -175,6 +187,7 @@ impl Session {
                 // As between disks, so that a library's "move" falls back to copying.
                 return Err(Fault::CrossDevice.into());
             }
+            self.announce_change(&from, false).and_then(|()| self.announce_change(&to, false))?;
             self.changing(&[&from, &to], true, || {
                 from.mount.files.change(&from.path, how(&to.path))?;
                 self.footprint.lock().note_rename(&from.place, &to.place);
@@ -189,7 +202,10 @@ impl Session {
     }
 
     pub fn stat_open(&self, id: HandleId) -> FileResult<Stat> {
-        self.at_handle("stat", id, |handle| handle.file?.stat())
+        self.at_handle("stat", id, |handle| {
+            let stat = handle.file?.stat();
+            self.check_open_read().and(stat)
+        })
     }
 
     pub fn read(&self, id: HandleId, offset: u64, len: u64) -> FileResult<Bytes> {
@@ -202,7 +218,8 @@ impl Session {
             if let Some(place) = handle.place.filter(|_| self.tracks_reads && !handle.held_over) {
                 self.footprint.lock().note_read(&place, Version::of(file.stat()));
             }
-            file.read(offset, len.min(MAX_READ_BYTES) as usize)
+            let bytes = file.read(offset, len.min(MAX_READ_BYTES) as usize);
+            self.check_open_read().and(bytes)
         })
     }
 
@@ -211,6 +228,9 @@ impl Session {
             let file = handle.file.clone()?;
             if !handle.mode.can_write() && !matches!(edit, Edit::Times { .. }) {
                 return Err(if let Edit::Resize(_) = edit { Fault::Invalid } else { Fault::BadHandle }.into());
+            }
+            if !handle.mode.can_write() {
+                self.before_setting_times(&handle)?;
             }
             let target = if self.tracks_reads { self.target_of(&handle).ok() } else { None };
             target.iter().try_for_each(|target| self.check_room_for_answer(target))?;
@@ -239,7 +259,7 @@ impl Session {
     ) -> FileResult<T> {
         let live = async {
             let target = self.resolve(folder, path, access)?;
-            self.take_turn(target.mount).await?;
+            self.enter(target.mount, access).await?;
             operation(target)
         };
         let result = self.journal.record_async((event, folder, path), live).await?;
@@ -270,6 +290,7 @@ impl Session {
             }
         }
         self.journal.before_effect()?;
+        self.scope.admission.note_effect();
         let result = change();
         for target in known {
             self.footprint.lock().after_change(&target.place, target.version());
@@ -284,21 +305,6 @@ impl Session {
         }
         let tried = [mount.files.check_room(), mount.files.stat(path, true).map(drop)];
         tried.into_iter().filter_map(Result::err).find(FileError::is_passing).map_or(Ok(()), Err)
-    }
-
-    async fn take_turn(&self, mount: &Mounted) -> FileResult<()> {
-        if mount.is_writable {
-            self.turn.take(&self.scope.volumes).await?;
-        }
-        self.pass_gate(mount).await
-    }
-
-    async fn pass_gate(&self, mount: &Mounted) -> FileResult<()> {
-        if let Some(gate) = mount.gate.as_ref().filter(|_| self.pass.lock().is_none()) {
-            let pass = Box::pin(gate.enter()).await?;
-            *self.pass.lock() = Some(pass);
-        }
-        Ok(())
     }
 
     fn handle(&self, id: HandleId) -> FileResult<Handle> {

@@ -6,12 +6,8 @@ use crate::files::staging::{self, Application};
 use crate::files::{Fault, FileResult, Plan, Report, Stage};
 use crate::policy::WORKSPACE;
 use crate::tool::{ErrorKind, RunId, blocking};
-use std::pin::pin;
 use std::time::Duration;
 
-/// Keeping the turn spares the plugin's next call a conflict, but a call in the workspace may be
-/// waiting for that very turn.
-const KEEP_TURN: Duration = Duration::from_secs(1);
 /// On top of the time limit of the calls that are in the workspace.
 const GATE_MARGIN: Duration = Duration::from_secs(5);
 
@@ -37,16 +33,12 @@ impl Session {
             return Err(refused(ErrorKind::Denied.because(why)));
         }
         // The callers take a new pass when they go on.
-        drop(self.pass.lock().take());
+        self.turn.leave_workspace();
         let gate = scope.gate(&workspace);
-        let mut closing = pin!(tokio::time::timeout(scope.policy.longest_call() + GATE_MARGIN, gate.close()));
-        let closed = match tokio::time::timeout(KEEP_TURN, &mut closing).await {
-            Ok(closed) => closed,
-            Err(_) => {
-                self.turn.give_up();
-                closing.await
-            }
-        };
+        // Keeping the turn spares the plugin's next call a conflict.
+        let closing = gate.close(|| self.turn.give_up());
+        let closed =
+            scope.admission.aside(tokio::time::timeout(scope.policy.longest_call() + GATE_MARGIN, closing)).await;
         let closed = closed.map_err(|_| {
             Fault::Busy.refused(ErrorKind::Busy, "nothing was applied, as other calls kept the workspace in use")
         })??;

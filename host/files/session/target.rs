@@ -1,6 +1,7 @@
 //! Resolves a guest's path or handle to a place in one of its mounts.
 
 use super::{Handle, Mounted, Node, Session, Version};
+use crate::files::turn::PathKeys;
 use crate::files::{Fault, FileError, FileResult};
 use crate::policy::Access;
 use std::path::PathBuf;
@@ -17,6 +18,10 @@ pub(super) struct Target<'s> {
 }
 
 impl Target<'_> {
+    pub fn keys(&self) -> PathKeys {
+        PathKeys::new(&self.mount.real_name, self.place.strip_prefix(&self.mount.name).unwrap_or(&self.place))
+    }
+
     pub fn version(&self) -> Version {
         let plain = self.place.strip_prefix(&self.mount.name).ok().and_then(|path| path.to_str());
         Version::of(self.mount.files.stat(plain.unwrap_or(&self.path), true))

@@ -59,12 +59,15 @@ impl Session {
     }
 
     async fn reopen_one(&self, handle: &Handle) -> FileResult<Arc<dyn OpenFile>> {
-        self.take_turn(self.mount(handle.mount, Access::Read)?).await?;
+        self.enter(self.mount(handle.mount, Access::Read)?, Access::Write).await?;
         if handle.place.is_none() {
             // Its contents may have been restored already, for a caller that holds it too.
             return handle.file.clone().map_err(|_| Fault::NotFound.into());
         }
         let target = self.target_of(handle)?;
+        if handle.mode.can_write() {
+            self.announce_change(&target, true)?;
+        }
         let mode = OpenMode {
             read: handle.mode.read,
             write: handle.mode.can_write(),

@@ -63,7 +63,7 @@ impl Tool for CommandTool {
         }
         args.insert(0, self.code.version.name.clone());
         let frame = call.0.clone();
-        let prepared = self.code.prepared(&frame.tool.policy.host).await?;
+        let prepared = &self.code.prepared_for(&frame).await?;
         let running = self.code.sandbox.run(prepared, call, async |store, instance| {
             let printed = store.data_mut().start_command(&args, stdin);
             let interface = instance.get_export_index(&mut *store, None, &self.interface);

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
@@ -22,11 +22,10 @@ const MAX_DECLARATION_BYTES: usize = 256 << 10;
 struct ContractTool {
     spec: ToolSpec,
     code: Arc<Code>,
-    exports: OnceLock<PluginIndices>,
 }
 
 pub(super) fn tool(spec: ToolSpec, code: Arc<Code>) -> Arc<dyn Tool> {
-    Arc::new(ContractTool { spec, code, exports: OnceLock::new() })
+    Arc::new(ContractTool { spec, code })
 }
 
 #[async_trait]
@@ -37,11 +36,13 @@ impl Tool for ContractTool {
 
     async fn run(&self, input: Value, call: Call) -> Result<Output> {
         let frame = call.0.clone();
-        let prepared = self.code.prepared(&frame.tool.policy.host).await?;
+        let prepared = &self.code.prepared_for(&frame).await?;
         let returned = self.code.sandbox.run(prepared, call, async |store, instance| {
-            let exports = match self.exports.get() {
+            let exports = match prepared.exports.get() {
                 Some(exports) => exports,
-                None => PluginIndices::new(&prepared.component).map(|exports| self.exports.get_or_init(|| exports))?,
+                None => {
+                    PluginIndices::new(&prepared.component).map(|exports| prepared.exports.get_or_init(|| exports))?
+                }
             };
             let plugin = exports.load(&mut *store, &instance)?;
             plugin.witfold_tool_provider().call_call(store, &self.spec.name, &serde_json::to_string(&input)?).await
@@ -96,7 +97,7 @@ pub(super) async fn ask<T>(
     export: &str,
     work: impl AsyncFnOnce(&InstancePre<Guest>, &mut Store<Guest>, Instance) -> wasmtime::Result<T>,
 ) -> Result<T> {
-    let prepared = code.prepared(&frame.tool.policy.host).await?;
+    let prepared = &code.prepared_for(&frame).await?;
     let asking = code
         .sandbox
         .run(prepared, Call(frame.clone()), async |store, instance| work(&prepared.component, store, instance).await);

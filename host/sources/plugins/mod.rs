@@ -83,7 +83,7 @@ impl Plugin {
                 Description::Contract { requests, tools: tools.into_iter().map(NotedSpec::of).collect(), is_dynamic }
             }
             Outline::Plain(exports) => {
-                code.prepared(&policy.host).await?;
+                code.prepared(policy.host).await?;
                 plain::describe(exports)?
             }
         };

@@ -6,7 +6,7 @@ use crate::sandbox::outline::{Exports, Function, Shape, Skipped};
 use crate::tool::{Error, ErrorKind, Output, Result, Schema, ToolSpec, blocking};
 use async_trait::async_trait;
 use serde_json::Value;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use wasmtime::component::{Component, ComponentExportIndex, Val};
 use wasmtime::format_err;
 
@@ -14,12 +14,11 @@ struct PlainTool {
     spec: ToolSpec,
     function: Arc<Function>,
     code: Arc<Code>,
-    export: OnceLock<Option<ComponentExportIndex>>,
 }
 
 pub(super) fn tool(function: Function, code: Arc<Code>) -> Arc<dyn Tool> {
     let function = Arc::new(function);
-    Arc::new(PlainTool { spec: spec_of(&function), function, code, export: OnceLock::new() })
+    Arc::new(PlainTool { spec: spec_of(&function), function, code })
 }
 
 pub(super) fn describe(Exports { functions: exported, command, mut skipped }: Exports) -> Result<Description> {
@@ -75,8 +74,8 @@ impl Tool for PlainTool {
     async fn run(&self, mut input: Value, call: Call) -> Result<Output> {
         let params = self.function.params.iter().map(|param| wit_json::take_field(&mut input, param));
         let params = params.collect::<Result<Vec<_>>>()?;
-        let prepared = self.code.prepared(&call.0.tool.policy.host).await?;
-        let export = self.export.get_or_init(|| self.find_export(prepared.component.component()));
+        let prepared = &self.code.prepared_for(&call.0).await?;
+        let export = self.find_export(prepared.component.component());
         let mut result = self.function.result.as_ref().map(|_| Val::Bool(false));
         let calling = self.code.sandbox.run(prepared, call, async |store, instance| {
             let function = export.and_then(|export| instance.get_func(&mut *store, export));

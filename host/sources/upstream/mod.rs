@@ -160,8 +160,4 @@ impl ToolSource for Server {
             .ok_or_else(|| ErrorKind::Busy.because("the server's settings have changed; try again"))?;
         Ok(specs.iter().map(|(name, spec)| tool::new(server.clone(), name.clone(), spec.clone())).collect())
     }
-
-    fn is_complete(&self) -> bool {
-        true
-    }
 }

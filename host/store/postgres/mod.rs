@@ -4,7 +4,7 @@ mod presence;
 
 use super::database::{Cell, Database, Row, Sql};
 use super::{Listener, unavailable};
-use crate::tool::{Result, blocking};
+use crate::tool::{Result, idling};
 use deadpool_postgres::{Manager, Object, Pool};
 use presence::Presence;
 use std::net::IpAddr;
@@ -82,7 +82,7 @@ fn configure(url: &str) -> Result<Config> {
 
 fn wait<T, E: std::error::Error + Send + Sync + 'static>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
     let driver = DRIVER.as_ref().map_err(unavailable)?;
-    let ended = blocking(|| {
+    let ended = idling(|| {
         let _entered = driver.enter();
         futures::executor::block_on(tokio::task::coop::unconstrained(tokio::time::timeout(STATEMENT_TIME, work)))
     });
@@ -92,7 +92,7 @@ fn wait<T, E: std::error::Error + Send + Sync + 'static>(work: impl Future<Outpu
 
 impl Database for Postgres {
     fn write(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
-        blocking(|| {
+        idling(|| {
             let mut connection = self.connection()?;
             wait(connection.client().batch_execute("BEGIN"))?;
             let worked = work(&mut connection);
@@ -103,7 +103,7 @@ impl Database for Postgres {
     }
 
     fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {
-        blocking(|| {
+        idling(|| {
             let mut connection = self.connection()?;
             connection.query(statement, values).inspect(|_| connection.is_idle = true)
         })

@@ -150,8 +150,9 @@ impl Job {
         doubtful: Vec<WorkspacePath>,
         then: impl FnOnce(&Self, Arc<Snapshot>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let call = self.call.upgrade().ok_or_else(|| ErrorKind::Cancelled.because("the call has ended"))?;
+        let pass = call.files().pass(&self.sources.view).await.map_err(at(&WorkspacePath::default()))?;
         let (job, mut indexer) = (self.clone(), self.index.indexer.clone().lock_owned().await);
-        let pass = self.sources.view.gate.enter().await.map_err(at(&WorkspacePath::default()))?;
         on_thread(move || {
             let _pass = pass;
             indexer.freshness.doubtful.extend(doubtful);

@@ -1,0 +1,62 @@
+//! What a run has asked of the host and of people, across all its waits. It is part of the store's format.
+
+use crate::policy::Limits;
+use crate::tool::{Answer, ErrorKind, Result, Wait};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    nested_calls: u32,
+    waits: u32,
+    declines_in_a_row: u32,
+    /// The fingerprints of the waits that were declined.
+    declined: BTreeSet<u64>,
+}
+
+impl Tally {
+    pub fn note_answer(&mut self, wait: &Wait, answer: &Answer) {
+        self.waits += 1;
+        if let Answer::Decline(_) = answer {
+            self.declines_in_a_row += 1;
+            self.declined.insert(fingerprint(wait));
+        } else {
+            self.declines_in_a_row = 0;
+        }
+    }
+
+    pub(super) fn count_nested_call(&mut self, Limits { nested_calls: limit, .. }: &Limits) -> Result<()> {
+        if self.nested_calls >= *limit {
+            return Err(ErrorKind::Limit.because(format!(
+                "the run has made its limit of {limit} nested calls; make fewer, or raise `nested_calls` under [limits]"
+            )));
+        }
+        self.nested_calls += 1;
+        Ok(())
+    }
+
+    /// Fails as `declined` if a person's no already covers this wait.
+    pub fn check_may_wait(&self, wait: &Wait, Limits { waits, declines, .. }: &Limits) -> Result<()> {
+        let tool = &wait.tool;
+        if !self.declined.is_empty() && self.declined.contains(&fingerprint(wait)) {
+            Err(ErrorKind::Declined.because(format!("a person has already declined this for {tool} in this run")))
+        } else if self.declines_in_a_row >= declines.get() {
+            Err(ErrorKind::Declined.because(format!(
+                "{tool} is declined without asking, as the run has had {declines} declines in a row; that is `declines` under [limits]"
+            )))
+        } else if self.waits >= *waits {
+            Err(ErrorKind::Limit.because(format!(
+                "the run has waited {waits} times, which is its limit; ask less, or raise `waits` under [limits]"
+            )))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Of all that a person is shown. If two are alike by chance, the second is declined, which is safe.
+fn fingerprint(Wait { kind, tool, input, message, payload, .. }: &Wait) -> u64 {
+    let mut shown = serde_json::json!([kind, tool, input, message, payload]);
+    shown.sort_all_objects();
+    xxhash_rust::xxh3::xxh3_64(shown.to_string().as_bytes())
+}

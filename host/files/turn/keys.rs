@@ -1,0 +1,49 @@
+//! Short names for what a call reads and changes. Two calls collide if one changes a key that the other read.
+
+use crate::files::{Kind, Stat};
+use std::path::Path;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub(in crate::files) type Key = u64;
+
+/// A path in a mount.
+pub(in crate::files) struct PathKeys {
+    /// Of each folder on the way, and last of the path itself.
+    steps: Vec<Key>,
+}
+
+impl PathKeys {
+    pub fn new(mount: &Path, path: &Path) -> Self {
+        let (mut steps, mut key) = (Vec::new(), 0);
+        for name in mount.components().chain(path.components()) {
+            key = xxh3_64_with_seed(name.as_os_str().as_encoded_bytes(), key);
+            steps.push(key);
+        }
+        Self { steps }
+    }
+
+    /// A folder on the way may be moved or removed, and a link may lead to the same file by another path.
+    pub fn looked_at(&self, found: Option<&Stat>) -> Vec<Key> {
+        self.steps.iter().copied().chain(found.and_then(of_file)).collect()
+    }
+
+    pub fn listed(&self) -> Vec<Key> {
+        self.steps.iter().copied().chain(self.steps.last().map(of_entries)).collect()
+    }
+
+    /// `before` is what stood there. Unless a file is only written, its folder's entries change too.
+    pub fn changed(&self, before: Option<&Stat>, is_in_place: bool) -> Vec<Key> {
+        let mut outwards = self.steps.iter().rev();
+        let (own, folder) = (outwards.next().copied(), outwards.next().filter(|_| !is_in_place || before.is_none()));
+        own.into_iter().chain(folder.map(of_entries)).chain(before.and_then(of_file)).collect()
+    }
+}
+
+fn of_entries(folder: &Key) -> Key {
+    xxh3_64_with_seed(b"/", *folder)
+}
+
+/// Not by its device, whose number differs between machines.
+fn of_file(stat: &Stat) -> Option<Key> {
+    (stat.kind == Kind::File).then(|| xxh3_64_with_seed(b"//", stat.identity.1))
+}
