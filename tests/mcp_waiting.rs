@@ -15,6 +15,10 @@ fn takes_tasks() -> Value {
     json!({"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}})
 }
 
+fn accepting(content: Value) -> Value {
+    json!({"action": "accept", "content": content})
+}
+
 fn repeat(client: &mut Client, tool: &str, asked: &Value, reply: Value) -> Value {
     client.request(
         "tools/call",
@@ -59,6 +63,111 @@ fn a_cancelled_form_is_no_decline() {
     assert_left_waiting(&project, &mut client, &result);
 }
 
+/// A client for each way that a form's answer can take.
+fn on_every_route(project: &Project) -> [Client; 3] {
+    [("2025-11-25", asks()), (STATELESS, asks()), (STATELESS, takes_tasks())]
+        .map(|(revision, capabilities)| Client::start(project, &[], revision, capabilities))
+}
+
+/// Calls the tool and gives `reply` to its one form. Returns the form's schema, and the response as text.
+fn fill_in(client: &mut Client, tool: &str, arguments: Value, reply: Value) -> (Value, String) {
+    let id = client.send("tools/call", json!({"name": tool, "arguments": arguments}));
+    let first = client.receive(|message| message["method"] == "elicitation/create" || message["id"] == id);
+    let (asked, task) = (&first["result"], json!({"taskId": first["result"]["taskId"]}));
+    let (form, response) = if first.get("method").is_some() {
+        client.write(json!({"id": first["id"], "result": reply}));
+        (first.clone(), client.response(id))
+    } else if asked.get("requestState").is_some() {
+        (asked["inputRequests"]["answer"].clone(), repeat(client, tool, asked, reply))
+    } else {
+        let requests = client.result("tasks/get", task.clone())["inputRequests"].take();
+        let (key, form) = requests.as_object().unwrap().iter().next().unwrap();
+        (
+            form.clone(),
+            client.request("tasks/update", json!({"taskId": task["taskId"], "inputResponses": {key: reply}})),
+        )
+    };
+    (form["params"]["requestedSchema"].clone(), response.to_string())
+}
+
+/// How the newest run's wait was answered.
+fn last_answer(project: &Project) -> Value {
+    let timeline = project.json(&["runs"])[0]["timeline"].take();
+    let answered = timeline.as_array().unwrap().iter().find(|moment| moment["event"] == "answered");
+    answered.map_or(Value::Null, |moment| moment["answer"].clone())
+}
+
+#[test]
+fn only_the_boolean_true_approves_on_every_route() {
+    let project = Project::new(GRANT, &["waits"]);
+    let lesser = [json!(null), json!({}), json!([true]), json!({"reason": "fine"}), json!({"Approve": true})];
+    let lesser = lesser.into_iter().chain([json!(null), json!("true"), json!(1)].map(|it| json!({"approve": it})));
+    let mut unclear: Vec<_> = lesser.map(|content| (accepting(content), "the boolean true")).collect();
+    unclear.push((json!({"action": "accept"}), "the boolean true"));
+    unclear.push((accepting(json!({"approve": true, "input": {"n": 1}})), "has no field"));
+    // The same input would be a retry, and get the same wait.
+    let mut inputs = (0..).map(|n| json!({"n": n}));
+    for mut client in on_every_route(&project) {
+        for (reply, why) in unclear.clone() {
+            let (form, response) = fill_in(&mut client, "waits_gated", inputs.next().unwrap(), reply);
+            assert!(form["required"] == json!(["approve"]) && form["properties"]["approve"].get("default").is_none());
+            assert_says(&response, &[why, "wait"]);
+        }
+        for (reply, verb) in [
+            (accepting(json!({"approve": false, "input": 1})), "declined"),
+            (json!({"action": "decline", "content": {"approve": true}}), "declined"),
+            (accepting(json!({"approve": true, "reason": ""})), "approved"),
+        ] {
+            fill_in(&mut client, "waits_gated", json!({}), reply);
+            assert_eq!(last_answer(&project), verb);
+        }
+        client.close();
+    }
+    assert_eq!(project.json(&["runs", "--state", "waiting"]).as_array().unwrap().len(), 3 * unclear.len());
+    assert_eq!(project.read(LOG), "gated 100\n".repeat(3));
+}
+
+#[test]
+fn an_empty_form_answers_nothing_and_no_default_says_yes() {
+    let project = Project::new("", &["asks"]);
+    let flat = |properties: Value| json!({"type": "object", "properties": properties});
+    let preset = flat(json!({"approved": {"type": "boolean", "default": true}, "note": {"type": "string"}}));
+    let (optional, bare) = (flat(json!({"note": {"type": "string"}})), flat(json!({})));
+    let mut clients = on_every_route(&project);
+    let tools = ["asks_question", "asks_question", "asks_suspension"];
+    for (client, tool) in clients.iter_mut().zip(tools) {
+        let mut reply = |schema: &Value, content| fill_in(client, tool, json!({"schema": schema}), accepting(content));
+        for content in [json!(null), json!({"note": "hm"}), json!({"approved": null})] {
+            assert_says(&reply(&preset, content).1, &["must be set to true or false"]);
+        }
+        for schema in [&optional, &bare, &json!({"type": "object"})] {
+            assert_says(&reply(schema, json!({})).1, &["nothing filled in"]);
+        }
+        assert_eq!(last_answer(&project), Value::Null);
+        let (form, _) = reply(&bare, json!({"witfold_confirm": false}));
+        assert_eq!((&form["required"], last_answer(&project)), (&json!(["witfold_confirm"]), json!("declined")));
+        reply(&preset, json!({"approved": false}));
+        assert_eq!(last_answer(&project), "resumed");
+    }
+    let confirmed = accepting(json!({"witfold_confirm": true}));
+    let (_, response) = fill_in(&mut clients[0], "asks_question", json!({"schema": optional}), confirmed);
+    assert_says(&response, &[r#""structuredContent":{}"#]);
+
+    let asked = clients[1].call("asks_question", json!({"schema": flat(json!({"first": optional, "second": preset}))}));
+    let replies = json!({"first": accepting(json!({"note": "hi"})), "second": accepting(json!({}))});
+    let again = json!({"name": "asks_question", "requestState": asked["requestState"], "inputResponses": replies});
+    assert_says(&clients[1].request("tools/call", again).to_string(), &["waiting:", "approved"]);
+}
+
+#[test]
+fn at_a_terminal_no_empty_line_or_end_of_input_says_yes() {
+    let project = Project::new(GRANT, &["asks", "waits"]);
+    let ask = r#"call asks_question '{"schema": {"properties": {"approved": {"type": "boolean", "default": true}}}}'"#;
+    on_a_terminal(&project, ask, "y\n\nn\n").expect(0, &["\"approved\": false"]);
+    on_a_terminal(&project, ask, "y\n\n\u{4}").expect(3, &["witfold resume"]);
+    on_a_terminal(&project, "call waits_gated", "yeah\n\u{4}").expect(3, &["witfold approve"]);
+}
+
 #[test]
 fn an_answer_from_elsewhere_ends_a_call_that_is_asking() {
     let project = Project::new(GRANT, &["waits"]);
@@ -73,7 +182,7 @@ fn an_answer_from_elsewhere_ends_a_call_that_is_asking() {
 fn a_request_state_counts_once_and_only_for_its_tenant_and_tool() {
     let project = Project::new(GRANT, &["waits"]);
     let mut client = Client::start(&project, &[], STATELESS, asks());
-    let (asked, accept) = (client.call("waits_gated", json!({"n": 1})), json!({"action": "accept", "content": {}}));
+    let (asked, accept) = (client.call("waits_gated", json!({"n": 1})), accepting(json!({"approve": true})));
     assert_eq!(asked["resultType"], "input_required");
     let mut stranger = Client::start(&project, &["--tenant", "other"], STATELESS, asks());
     assert_eq!(repeat(&mut stranger, "waits_gated", &asked, accept.clone())["error"]["code"], -32602);

@@ -78,7 +78,13 @@ async fn fill_in(schema: &Value) -> Option<Value> {
             (_, "boolean") => "y/n".into(),
             _ => kind.into(),
         };
-        let text = line(&format!("  {name} ({hint}{}):", if is_required { "" } else { ", optional" })).await?;
+        // Left empty, it would get its default: a yes that nobody gave.
+        let presets_yes = property["default"] == true;
+        let question = format!("  {name} ({hint}{}):", if is_required || presets_yes { "" } else { ", optional" });
+        let mut text = line(&question).await?;
+        while text.is_empty() && presets_yes {
+            text = line(&question).await?;
+        }
         let value = match (kind, &*text.to_lowercase()) {
             (_, "") => continue,
             ("boolean", "y" | "yes") => true.into(),

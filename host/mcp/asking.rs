@@ -37,9 +37,10 @@ impl Server {
                 return Ok(self.input_required(waiting, None));
             }
             let answered = tokio::select! {
-                answer = self.ask(waiting, refused.as_ref(), exchange) => match answer {
-                    Some(answer) => self.answer(*run, waiting, answer, exchange).await,
-                    None => return leave_waiting(None),
+                filled = self.ask(waiting, refused.as_ref(), exchange) => match filled {
+                    Filled::Answer(answer) => self.answer(*run, waiting, answer, exchange).await,
+                    Filled::Unclear(why) => return leave_waiting(Some(why)),
+                    Filled::Dismissed | Filled::Partly => return leave_waiting(None),
                 },
                 elsewhere = self.host.outcome_after(*run, &waiting.id) => elsewhere,
                 () = exchange.ct.cancelled() => return Err(cancelled()),
@@ -63,19 +64,18 @@ impl Server {
         }
     }
 
-    /// Sends the wait's forms one after another. `None` if one is dismissed.
-    async fn ask(&self, wait: &Wait, refused: Option<&Error>, exchange: &Exchange) -> Option<Answer> {
+    /// Sends the wait's forms one after another.
+    async fn ask(&self, wait: &Wait, refused: Option<&Error>, exchange: &Exchange) -> Filled {
         let mut replies = Object::new();
         for (key, form) in forms::of(wait, &self.context.tenant, refused) {
-            let reply = exchange.peer.create_elicitation(form).await.ok()?;
+            let Ok(reply) = exchange.peer.create_elicitation(form).await else { break };
             replies.insert(key, serde_json::json!(reply));
             match forms::read(wait, &replies) {
-                Filled::Answer(answer) => return Some(answer),
-                Filled::Dismissed => break,
                 Filled::Partly => {}
+                filled => return filled,
             }
         }
-        None
+        Filled::Dismissed
     }
 
     /// A repeated call. Its state is the wait's id, which cannot be guessed and is answered once.
@@ -103,6 +103,8 @@ impl Server {
         let answer = match forms::read(wait, &responses.into_iter().flatten().collect()) {
             Filled::Answer(answer) => answer,
             Filled::Dismissed => return Ok(results::still_waiting(run.id, wait, None).into()),
+            // Whatever sent it would only send it again.
+            Filled::Unclear(why) => return Ok(results::still_waiting(run.id, wait, Some(&why)).into()),
             Filled::Partly => return Ok(self.input_required(wait, None)),
         };
         let answering = self.answer(run.id, wait, answer, exchange);

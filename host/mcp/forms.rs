@@ -1,11 +1,16 @@
 //! Waits as elicitation forms, and filled forms as answers.
 
-use crate::tool::{Answer, Error, Object, TenantId, Wait};
+use crate::tool::text::{clipped, one_line};
+use crate::tool::{Answer, Error, ErrorKind, Object, Result, TenantId, Wait};
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema};
 use serde_json::{Value, json};
 
 /// The key of a wait's only form, and its one field if the answer is not a flat object.
 const ANSWER: &str = "answer";
+const APPROVE: &str = "approve";
+const REASON: &str = "reason";
+/// Added to a form that a person would otherwise send empty. The tool does not get it.
+const CONFIRM: &str = "witfold_confirm";
 /// Each form repeats the tool's message, so a tool must not choose how many there are.
 const MAX_FORMS: usize = 8;
 /// All that a form's field may say.
@@ -31,34 +36,58 @@ pub(super) enum Filled {
     Answer(Answer),
     /// That is no decline: some clients do it whenever nobody looks.
     Dismissed,
+    /// A form was accepted, but nothing in it shows that a person meant that.
+    Unclear(Error),
     /// Some form has no reply.
     Partly,
 }
 
 /// A wait's forms, by key. `refused` is why the last answer was not taken.
 pub(super) fn of(wait: &Wait, tenant: &TenantId, refused: Option<&Error>) -> Vec<(String, ElicitRequestParams)> {
-    let refused = refused.map_or(String::new(), |error| {
-        format!("That answer was refused: {}\n\n", crate::tool::text::one_line(&error.message))
-    });
+    let refused =
+        refused.map_or(String::new(), |error| format!("That answer was refused: {}\n\n", one_line(&error.message)));
     let form = |requested_schema, heading: &str| ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: format!("{refused}{}{heading}", wait.account(tenant)),
-        requested_schema,
+        requested_schema: with_confirmation(requested_schema),
     };
     if let Some(parts) = parts(wait) {
-        let heading = |key: &str| format!("\n> ({})", crate::tool::text::one_line(key));
+        let heading = |key: &str| format!("\n> ({})", one_line(key));
         return parts.into_iter().map(|(key, schema)| (key.into(), form(schema, &heading(key)))).collect();
     }
+    vec![(ANSWER.into(), form(only_form(wait), ""))]
+}
+
+fn only_form(wait: &Wait) -> ElicitationSchema {
     let schema = wait.resume_schema.json();
-    let requested_schema = if wait.kind.is_approved_or_declined() {
-        let approve = json!({"type": "boolean", "title": "Approve", "default": true});
+    let form = if wait.kind.is_approved_or_declined() {
+        let approve = json!({"type": "boolean", "title": "Approve"});
         let reason = json!({"type": "string", "title": "Reason, if you do not approve"});
-        flat_form(&json!({"type": "object", "properties": {"approve": approve, "reason": reason}}))
+        flat_form(&json!({"properties": {APPROVE: approve, REASON: reason}, "required": [APPROVE]}))
     } else {
         let as_text = json!({"type": "string", "description": format!("JSON that matches {schema}")});
         flat_form(schema).or_else(|| single_field(schema)).or_else(|| single_field(&as_text))
     };
-    vec![(ANSWER.into(), form(requested_schema.unwrap_or_else(|| ElicitationSchema::new(Default::default())), ""))]
+    form.unwrap_or_else(|| ElicitationSchema::new(Default::default()))
+}
+
+/// An empty reply never counts, so a form in which nothing needs filling gets a box to tick.
+fn with_confirmation(form: ElicitationSchema) -> ElicitationSchema {
+    let mut schema = json!(form);
+    if schema["required"][0].is_string() || fields_of(&schema).any(|(_, field)| field.get("default").is_some()) {
+        return form;
+    }
+    let has_fields = fields_of(&schema).next().is_some();
+    let title = if has_fields { "Go on, even with nothing filled in" } else { "Go on" };
+    schema["properties"][CONFIRM] = json!({"type": "boolean", "title": title});
+    if !has_fields {
+        schema["required"] = json!([CONFIRM]);
+    }
+    serde_json::from_value(schema).unwrap_or(form)
+}
+
+fn fields_of(form: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    form["properties"].as_object().into_iter().flatten()
 }
 
 pub(super) fn keys(wait: &Wait) -> Vec<&str> {
@@ -67,44 +96,89 @@ pub(super) fn keys(wait: &Wait) -> Vec<&str> {
 
 /// An answer whose members are all flat objects has a form for each, under the member's name.
 fn parts(wait: &Wait) -> Option<Vec<(&str, ElicitationSchema)>> {
-    let members = wait.resume_schema.json()["properties"].as_object()?;
+    let members =
+        wait.resume_schema.json()["properties"].as_object().filter(|_| !wait.kind.is_approved_or_declined())?;
     let parts = members.iter().map(|(name, member)| Some((name.as_str(), flat_form(member)?)));
     parts.collect::<Option<Vec<_>>>().filter(|parts| (1..=MAX_FORMS).contains(&parts.len()))
 }
 
 /// `replies` holds elicitation results by their forms' keys. Declining one form declines the wait.
 pub(super) fn read(wait: &Wait, replies: &Object) -> Filled {
-    let reply = |key: &str| serde_json::from_value::<ElicitResult>(replies.get(key)?.clone()).ok();
-    let (keys, has_parts, mut whole) = (keys(wait), parts(wait).is_some(), Object::new());
-    for (key, reply) in keys.iter().filter_map(|&key| Some((key, reply(key)?))) {
-        if !has_parts || reply.action != ElicitationAction::Accept {
-            return answer(wait, reply).map_or(Filled::Dismissed, Filled::Answer);
+    let parts = parts(wait);
+    let has_parts = parts.is_some();
+    let (forms, mut whole) = (parts.unwrap_or_else(|| vec![(ANSWER, only_form(wait))]), Object::new());
+    for (key, form) in &forms {
+        let reply = replies.get(*key).and_then(|reply| serde_json::from_value::<ElicitResult>(reply.clone()).ok());
+        let Some(reply) = reply else { continue };
+        let content = if let Some(Value::Object(content)) = reply.content { content } else { Object::new() };
+        match reply.action {
+            ElicitationAction::Accept => {}
+            ElicitationAction::Decline => return Filled::Answer(decline(&content)),
+            _ => return Filled::Dismissed,
         }
-        whole.insert(key.into(), reply.content.unwrap_or_else(|| json!({})));
+        if wait.kind.is_approved_or_declined() {
+            return approval(&content).map_or_else(Filled::Unclear, Filled::Answer);
+        }
+        match values(form, content) {
+            Ok(Some(values)) if has_parts => _ = whole.insert((*key).into(), values.into()),
+            Ok(Some(values)) => return Filled::Answer(Answer::Resume(answer_in(wait, values))),
+            Ok(None) => return Filled::Answer(Answer::Decline(None)),
+            Err(why) => return Filled::Unclear(why),
+        }
     }
-    if whole.len() == keys.len() { Filled::Answer(Answer::Resume(whole.into())) } else { Filled::Partly }
+    if whole.len() == forms.len() { Filled::Answer(Answer::Resume(whole.into())) } else { Filled::Partly }
 }
 
-/// `None` for a form that was dismissed.
-fn answer(wait: &Wait, reply: ElicitResult) -> Option<Answer> {
-    let mut content = reply.content.unwrap_or_else(|| json!({}));
-    let reason = content["reason"].as_str().filter(|reason| !reason.is_empty()).map(String::from);
-    let schema = wait.resume_schema.json();
-    match reply.action {
-        ElicitationAction::Decline => Some(Answer::Decline(reason)),
-        ElicitationAction::Accept if wait.kind.is_approved_or_declined() => {
-            let approves = matches!(content["approve"], Value::Null | Value::Bool(true));
-            Some(if approves { Answer::Approve } else { Answer::Decline(reason) })
+fn decline(content: &Object) -> Answer {
+    Answer::Decline(content.get(REASON).and_then(Value::as_str).filter(|reason| !reason.is_empty()).map(String::from))
+}
+
+/// Some clients accept any form with nobody looking, so only the field approves.
+fn approval(content: &Object) -> Result<Answer> {
+    let unasked = content.keys().find(|key| ![APPROVE, REASON].contains(&key.as_str()));
+    match (content.get(APPROVE), unasked) {
+        (Some(Value::Bool(false)), _) => Ok(decline(content)),
+        (Some(Value::Bool(true)), None) => Ok(Answer::Approve),
+        // It may be meant as a condition, or as a change to the input.
+        (Some(Value::Bool(true)), Some(key)) => {
+            Err(unclear(format!("the form has no field {:?}, and an approval changes nothing", clipped(key, 128))))
         }
-        ElicitationAction::Accept if flat_form(schema).is_some() => Some(Answer::Resume(content)),
-        ElicitationAction::Accept => Some(Answer::Resume(match content.get_mut(ANSWER).map(Value::take) {
-            Some(Value::String(text)) if single_field(schema).is_none() => {
-                serde_json::from_str(&text).unwrap_or(text.into())
-            }
-            Some(value) => value,
-            None => content,
-        })),
-        _ => None,
+        _ => Err(unclear(format!("only `{APPROVE}` set to the boolean true approves"))),
+    }
+}
+
+/// What a person put in a form. `None` if that is only a no to the confirmation.
+fn values(form: &ElicitationSchema, mut content: Object) -> Result<Option<Object>> {
+    let confirmed = content.shift_remove(CONFIRM).and_then(|ticked| ticked.as_bool());
+    let is_left_out = |name: &str| content.get(name).is_none_or(Value::is_null);
+    // Repair would fill in the default, and so say yes in the person's name.
+    let form = json!(form);
+    if let Some((name, _)) = fields_of(&form).find(|(name, field)| field["default"] == true && is_left_out(name)) {
+        return Err(unclear(format!("the form's field {:?} must be set to true or false", clipped(name, 128))));
+    }
+    match (content.values().all(Value::is_null), confirmed) {
+        (true, None) => Err(unclear("the form was accepted with nothing filled in".into())),
+        (true, Some(false)) => Ok(None),
+        _ => Ok(Some(content)),
+    }
+}
+
+fn unclear(why: String) -> Error {
+    ErrorKind::InvalidInput.because(why)
+}
+
+/// The answer in a wait's only form.
+fn answer_in(wait: &Wait, mut values: Object) -> Value {
+    let schema = wait.resume_schema.json();
+    if flat_form(schema).is_some() {
+        return values.into();
+    }
+    match values.remove(ANSWER) {
+        Some(Value::String(text)) if single_field(schema).is_none() => {
+            serde_json::from_str(&text).unwrap_or(text.into())
+        }
+        Some(value) => value,
+        None => values.into(),
     }
 }
 

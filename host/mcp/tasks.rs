@@ -102,15 +102,20 @@ impl Server {
             }
             filled => filled,
         };
-        let Filled::Answer(answer) = filled else { return Ok(()) };
-        match tokio::time::timeout(UPDATE_PATIENCE, self.host.answer_as(&self.identity, &wait.id, answer)).await {
-            Ok(Err(error)) if error.kind != ErrorKind::Conflict => {
-                // Any part may be the wrong one, so all are asked for again.
-                self.host.change_draft(&self.identity, &wait.id, Object::clear).map_err(protocol_error)?;
-                Err(protocol_error(error))
+        let refusal = match filled {
+            Filled::Answer(answer) => {
+                let answering = self.host.answer_as(&self.identity, &wait.id, answer);
+                match tokio::time::timeout(UPDATE_PATIENCE, answering).await {
+                    Ok(Err(error)) if error.kind != ErrorKind::Conflict => error,
+                    _ => return Ok(()),
+                }
             }
-            _ => Ok(()),
-        }
+            Filled::Unclear(why) => why.about("the answer did not count, and the task still waits"),
+            Filled::Dismissed | Filled::Partly => return Ok(()),
+        };
+        // Any part may be the wrong one, so all are asked for again.
+        self.host.change_draft(&self.identity, &wait.id, Object::clear).map_err(protocol_error)?;
+        Err(protocol_error(refusal))
     }
 
     /// A task that has ended stays as it is.

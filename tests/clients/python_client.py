@@ -35,7 +35,10 @@ async def answers():
         return replies.pop(0)
 
     async with connect(elicitation_callback=reply) as client:
-        replies.append(ElicitResult(action="accept", content={}))
+        for content in (None, {}, {"approve": "true"}):
+            replies.append(ElicitResult(action="accept", content=content))
+            assert (await client.call_tool("waits_gated", {"n": 0})).content[0].text.startswith("waiting:")
+        replies.append(ElicitResult(action="accept", content={"approve": True}))
         assert (await client.call_tool("waits_gated", {"n": 1})).structured_content == {"n": 1}
         assert "waits_gated needs approval" in forms[-1].message
 
@@ -44,7 +47,7 @@ async def answers():
         replies.append(ElicitResult(action="accept", content={"approve": False, "reason": "too many"}))
         assert "too many" in (await client.call_tool("waits_gated", {"n": 3})).content[0].text
 
-        replies += [ElicitResult(action="accept", content=content) for content in ({}, {"approved": True})]
+        replies += [ElicitResult(action="accept", content=content) for content in ({"comment": "?"}, {"approved": True})]
         assert (await client.call_tool("expenses_submit", EXPENSE)).structured_content == {"approved": True}
         assert forms[-1].requested_schema["properties"]["comment"]["type"] == "string"
         assert not replies

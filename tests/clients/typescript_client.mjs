@@ -9,7 +9,8 @@ const replies = [];
 
 async function connected(use) {
   const options = {
-    capabilities: { elicitation: {} },
+    // The client then fills in whatever a form presets.
+    capabilities: { elicitation: { form: { applyDefaults: true } } },
     versionNegotiation: { mode: mode === "legacy" ? "legacy" : "auto" },
   };
   const client = new Client({ name: "tests", version: "1" }, options);
@@ -28,7 +29,11 @@ const scenarios = {
     connected(async (client) => {
       await client.listTools();
       const gated = (n) => client.callTool({ name: "waits_gated", arguments: { n } });
-      replies.push({ action: "accept", content: {} });
+      for (const content of [undefined, {}, { approve: "true" }]) {
+        replies.push({ action: "accept", content });
+        assert.match((await gated(0)).content[0].text, /^waiting:/);
+      }
+      replies.push({ action: "accept", content: { approve: true } });
       assert.deepEqual((await gated(1)).structuredContent, { n: 1 });
       replies.push({ action: "decline" });
       assert.match((await gated(2)).content[0].text, /declined/);
