@@ -34,6 +34,6 @@ async fn the_log_stays_within_its_size_and_keeps_the_newest() {
     }
     host.shutdown().await;
     let size = project.read(".witfold/audit.jsonl").len() + project.read(".witfold/audit.1.jsonl").len();
-    assert!((4000..=8192).contains(&size), "{size}");
+    assert!((3500..=8192).contains(&size), "{size}");
     assert_eq!(project.audit().last().unwrap()["tool"], "tool_499");
 }

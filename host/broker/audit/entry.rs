@@ -1,0 +1,75 @@
+//! What is recorded of one call, and its line.
+
+use crate::call::Served;
+use crate::tool::{Error, ErrorKind, RunId, TenantId};
+use serde::Serialize;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub(super) struct Entry {
+    pub time: SystemTime,
+    pub duration: Duration,
+    pub run: RunId,
+    pub tenant: TenantId,
+    /// The name alone, if no such tool was found.
+    pub tool: Result<Arc<Served>, Box<str>>,
+    pub caller: Option<Arc<Served>>,
+    pub credential: Option<Box<str>>,
+    /// What the person did, and who that was.
+    pub answer: Option<(&'static str, Box<str>)>,
+    pub outcome: &'static str,
+    pub error: Option<ErrorKind>,
+    pub refusals: Vec<Error>,
+}
+
+impl Entry {
+    /// About how much memory it takes, queued or as a line.
+    pub fn size(&self) -> usize {
+        let names = [self.tool.as_ref().err(), self.credential.as_ref(), self.answer.as_ref().map(|(_, by)| by)];
+        let messages = self.refusals.iter().map(|refusal| refusal.message.len());
+        size_of::<Self>() + names.into_iter().flatten().map(|name| name.len()).chain(messages).sum::<usize>()
+    }
+
+    /// [`super::thinning`] finds a line's tenant by the order of these fields.
+    pub fn write(&self, lines: &mut Vec<u8>) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Line<'e> {
+            time: String,
+            run: RunId,
+            tenant: &'e TenantId,
+            tool: &'e str,
+            digest: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            caller: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            credential: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            answer: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            answered_by: Option<&'e str>,
+            outcome: &'e str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            error: Option<ErrorKind>,
+            duration_ms: f64,
+            refusals: &'e [Error],
+        }
+        let line = Line {
+            time: humantime::format_rfc3339_millis(self.time).to_string(),
+            run: self.run,
+            tenant: &self.tenant,
+            tool: self.tool.as_ref().map_or_else(|name| &**name, |tool| &tool.spec.name),
+            digest: self.tool.as_ref().ok().and_then(|tool| Some(tool.plugin.as_ref()?.digest.as_str())),
+            caller: self.caller.as_ref().map(|caller| caller.spec.name.as_str()),
+            credential: self.credential.as_deref(),
+            answer: self.answer.as_ref().map(|(verb, _)| *verb),
+            answered_by: self.answer.as_ref().map(|(_, by)| &**by),
+            outcome: self.outcome,
+            error: self.error,
+            duration_ms: self.duration.as_micros() as f64 / 1000.0,
+            refusals: &self.refusals,
+        };
+        serde_json::to_writer(&mut *lines, &line)?;
+        lines.write_all(b"\n")
+    }
+}

@@ -1,0 +1,134 @@
+//! One line for each call, in a log of bounded size that several processes can share.
+//!
+//! Calls only queue their records. A thread formats and writes them in batches. Wherever room
+//! runs out, the tenants that hold the most are the ones that wait or lose lines.
+
+mod entry;
+mod files;
+mod log;
+mod thinning;
+
+use super::telemetry;
+use crate::call::{Run, Served, Stop};
+use crate::policy::Project;
+use crate::tool::text::clipped;
+use crate::tool::{Answer, ErrorKind, Outcome, Output, Refusals};
+use bytesize::ByteSize;
+use entry::Entry;
+use log::Log;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+/// For a refusal's message or a credential's name. A plugin or a caller can choose parts of those.
+const MAX_TEXT_BYTES: usize = 512;
+
+pub(super) struct Audit(Arc<Log>);
+
+/// The record of a call under way. If it is dropped unfinished, the call was cancelled.
+pub(super) struct Record {
+    log: Arc<Log>,
+    began: Instant,
+    entry: Option<Entry>,
+    pub span: tracing::Span,
+    /// Present once the tool has begun to run.
+    pub refusals: Option<Arc<Refusals>>,
+}
+
+impl Audit {
+    pub fn start(project: &Project, size: ByteSize) -> io::Result<Self> {
+        let log = Arc::new(Log::new(project.private("audit.jsonl"), size));
+        let writer = log.clone();
+        std::thread::Builder::new().name("witfold-audit".into()).spawn(move || writer.keep_writing())?;
+        Ok(Self(log))
+    }
+
+    pub fn set_size(&self, size: ByteSize) {
+        self.0.set_size(size);
+    }
+
+    pub fn begin(&self, run: &Run, name: &str, caller: Option<Arc<Served>>) -> Record {
+        let name = clipped(name, 128);
+        let span = telemetry::begin(run, &name, caller.is_some());
+        let entry = Entry {
+            time: SystemTime::now(),
+            duration: Duration::ZERO,
+            run: run.id,
+            tenant: run.context.tenant.clone(),
+            tool: Err(name.into()),
+            caller,
+            credential: run.context.credential.as_deref().map(shortened),
+            answer: None,
+            outcome: "failed",
+            error: Some(ErrorKind::Cancelled),
+            refusals: Vec::new(),
+        };
+        Record { log: self.0.clone(), began: Instant::now(), entry: Some(entry), span, refusals: None }
+    }
+
+    pub fn flush(&self) {
+        self.0.flush();
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl Record {
+    pub fn set_answer(&mut self, run: &Run, answer: &Answer) {
+        if let Some(entry) = &mut self.entry {
+            entry.answer = run.answered_by.as_deref().map(|by| (answer.verb(), shortened(by)));
+        }
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.refusals.is_some()
+    }
+
+    pub fn set_tool(&mut self, tool: &Arc<Served>) {
+        self.span.record("gen_ai.tool.description", tool.spec.description.as_str());
+        if let Some(entry) = &mut self.entry {
+            entry.tool = Ok(tool.clone());
+        }
+    }
+
+    pub fn finish(self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Done { .. } => self.end("done", None),
+            Outcome::Failed { error, .. } => self.end("failed", Some(error.kind)),
+            Outcome::Waiting { .. } => self.end("waiting", None),
+        }
+    }
+
+    pub fn finish_nested(self, ended: &Result<Output, Stop>) {
+        match ended {
+            Ok(_) => self.end("done", None),
+            Err(Stop::Failed(error)) => self.end("failed", Some(error.kind)),
+            Err(Stop::Waiting(_)) => self.end("waiting", None),
+        }
+    }
+
+    fn end(mut self, outcome: &'static str, error: Option<ErrorKind>) {
+        if let Some(entry) = &mut self.entry {
+            (entry.outcome, entry.error) = (outcome, error);
+        }
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let Some(mut entry) = self.entry.take() else { return };
+        telemetry::end(&self.span, entry.outcome, entry.error);
+        entry.duration = self.began.elapsed();
+        let reasons = self.refusals.iter().flat_map(|refusals| refusals.reasons());
+        entry.refusals = reasons.map(|reason| reason.kind.because(shortened(&reason.message))).collect();
+        self.log.add(entry);
+    }
+}
+
+fn shortened(text: &str) -> Box<str> {
+    clipped(text, MAX_TEXT_BYTES).into()
+}
