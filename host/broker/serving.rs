@@ -16,9 +16,11 @@ impl Host {
         self.core.store.open()?.check()
     }
 
-    pub(crate) fn holder_of(&self, token: &str) -> Result<Option<Identity>> {
-        let info = self.core.store.open()?.token(token)?;
-        Ok(info.filter(|info| info.purpose != TokenPurpose::Link).map(|info| info.identity))
+    pub(crate) fn holder_of(&self, token: &str) -> Result<Identity> {
+        let info = self.core.store.open()?.token(token)?.filter(|info| info.purpose != TokenPurpose::Link);
+        info.map(|info| info.identity).ok_or_else(|| {
+            ErrorKind::Denied.because("the token is unknown, revoked or expired; `witfold token create` makes one")
+        })
     }
 
     /// A code that signs the operator in to the web page.

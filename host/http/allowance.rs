@@ -1,9 +1,9 @@
 //! How much of the server one tenant's requests may take.
 
-use super::reply::Refusal;
+use super::places::Claim;
+use super::reply::{Refusal, too_many};
 use crate::tool::ErrorKind;
 use axum::body::{Body, Bytes, HttpBody};
-use axum::http::StatusCode;
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::Response;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
@@ -20,6 +20,8 @@ const REQUEST_BYTES: usize = 64 << 10;
 /// A parsed value takes this much, however short its text.
 const VALUE_BYTES: usize = size_of::<serde_json::Value>();
 const MAX_SESSIONS: usize = 2000;
+/// A session keeps its handshake, so it counts once more for each time that this fits in there.
+const HANDSHAKE_BYTES: usize = 32 << 10;
 
 /// The rate, and the size of the largest body.
 pub(super) type Terms = (NonZeroU32, usize);
@@ -32,7 +34,10 @@ pub(super) struct Allowance {
 }
 
 /// What one open request has taken.
-pub(super) struct Share(OwnedSemaphorePermit);
+pub(super) struct Share {
+    bytes: OwnedSemaphorePermit,
+    _connection: Claim,
+}
 
 impl Allowance {
     pub fn new(terms @ (rate, max_body): Terms) -> Self {
@@ -45,17 +50,21 @@ impl Allowance {
         }
     }
 
-    pub fn admit(&self) -> Result<Share, Refusal> {
+    pub fn admit(&self, connection: Claim) -> Result<Share, Refusal> {
         self.requests.check().map_err(|_| {
             let rate = self.terms.0;
             too_many(format!("the tenant is over {rate} requests a second; slow down, or raise `rate` under [serve]"))
         })?;
-        take(&self.bytes, REQUEST_BYTES).map(Share)
+        Ok(Share { bytes: take(&self.bytes, REQUEST_BYTES)?, _connection: connection })
     }
 
-    pub fn admit_session(&self) -> Result<OwnedSemaphorePermit, Refusal> {
-        let place = self.sessions.clone().try_acquire_owned();
-        place.map_err(|_| too_many(format!("the tenant has {MAX_SESSIONS} MCP sessions; end some with DELETE")))
+    pub fn admit_session(&self, handshake: &[u8]) -> Result<OwnedSemaphorePermit, Refusal> {
+        let weight = 1 + (handshake.len() + count_values(handshake) * VALUE_BYTES) / HANDSHAKE_BYTES;
+        self.sessions.clone().try_acquire_many_owned(weight as u32).map_err(|_| {
+            too_many(format!(
+                "the tenant has {MAX_SESSIONS} MCP sessions, or fewer with large handshakes; end some with DELETE"
+            ))
+        })
     }
 
     /// Whether forgetting it would let the tenant take more than its share.
@@ -79,7 +88,12 @@ impl Allowance {
 
 impl Share {
     pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
-        take(self.0.semaphore(), bytes).map(|more| self.0.merge(more))
+        take(self.bytes.semaphore(), bytes).map(|more| self.bytes.merge(more))
+    }
+
+    /// Gives up the memory that has been counted so far, for work that can outlast the request.
+    pub fn hand_over(&mut self) -> Option<OwnedSemaphorePermit> {
+        self.bytes.split(self.bytes.num_permits())
     }
 
     /// Makes a large reply or a stream count against the tenant until the client has read it.
@@ -90,9 +104,10 @@ impl Share {
             None => {}
         }
         // It is too late to refuse, so this takes what is left.
-        let share = Arc::new(self.0);
+        let share = Arc::new(self);
         let hold = move |bytes: Bytes| {
-            let taken = take(share.semaphore(), bytes.len().min(share.semaphore().available_permits()));
+            let left = share.bytes.semaphore();
+            let taken = take(left, bytes.len().min(left.available_permits()));
             Bytes::from_owner(Unsent { bytes, _taken: (share.clone(), taken.ok()) })
         };
         response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(&hold))))
@@ -101,7 +116,7 @@ impl Share {
 
 struct Unsent {
     bytes: Bytes,
-    _taken: (Arc<OwnedSemaphorePermit>, Option<OwnedSemaphorePermit>),
+    _taken: (Arc<Share>, Option<OwnedSemaphorePermit>),
 }
 
 impl AsRef<[u8]> for Unsent {
@@ -131,8 +146,4 @@ fn count_values(mut json: &[u8]) -> usize {
 fn take(from: &Arc<Semaphore>, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {
     let taken = from.clone().try_acquire_many_owned(bytes as u32);
     taken.map_err(|_| too_many("the tenant has too many or too large requests open; wait for some to end"))
-}
-
-fn too_many(why: impl Into<String>) -> Refusal {
-    Refusal::new(StatusCode::TOO_MANY_REQUESTS, ErrorKind::Busy.because(why))
 }

@@ -2,50 +2,49 @@
 
 use super::allowance::Share;
 use super::credentials::Holder;
+use super::input::Nothing;
+use super::places::Place;
 use super::public::RESOURCE_METADATA;
 use super::reply::{self, Refusal, Reply};
 use super::{Server, origin};
 use crate::broker::Host;
 use crate::policy::Identity;
-use crate::tool::{Error, ErrorKind, blocking};
-use axum::body::Body;
-use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use crate::tool::{Error, ErrorKind};
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
 use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
 use bytesize::ByteSize;
 use http_body_util::BodyExt;
-use parking_lot::Mutex;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// For a whole body to arrive.
 const BODY_TIME: Duration = Duration::from_mins(1);
-/// A smaller body is parsed sooner than a thread is woken.
-const QUICK_BODY_BYTES: usize = 256 << 10;
+/// With two values of one of these, a proxy may have gone by the other.
+const SINGLE_HEADERS: [&str; 3] = ["authorization", "idempotency-key", "mcp-session-id"];
 
 pub(super) struct Caller {
     pub server: Arc<Server>,
     pub head: Parts,
-    /// The lock only lets a caller be shared across an await.
-    body: Mutex<Body>,
     pub holder: Arc<Holder>,
     pub share: Share,
 }
 
-impl FromRequest<Arc<Server>> for Caller {
-    type Rejection = Refusal;
-
-    async fn from_request(request: Request, server: &Arc<Server>) -> Result<Self, Refusal> {
-        let (head, body) = request.into_parts();
-        let holder = authenticate(server, &head).await?;
-        Ok(Self { server: server.clone(), share: holder.allowance.admit()?, head, body: body.into(), holder })
-    }
-}
-
 impl Caller {
+    pub async fn admit(server: Arc<Server>, mut head: Parts) -> Result<Self, Refusal> {
+        let differs = |name: &&str| head.headers.get_all(*name).iter().any(|it| Some(it) != head.headers.get(*name));
+        if let Some(name) = SINGLE_HEADERS.into_iter().find(differs) {
+            return Err(ErrorKind::InvalidInput.because(format!("the header {name} has two values; send one")).into());
+        }
+        let holder = authenticate(&server, &head).await?;
+        let place = head.extensions.remove::<Arc<Place>>().expect("every request comes with its connection's place");
+        let share = holder.allowance.admit(place.claim(holder.identity.tenant.clone())?)?;
+        Ok(Self { server, head, holder, share })
+    }
+
     pub fn host(&self) -> &Host {
         &self.server.host
     }
@@ -75,24 +74,8 @@ impl Caller {
         found.map(|Path(subject)| subject).map_err(|error| ErrorKind::NotFound.because(error.body_text()))
     }
 
-    pub fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let parsed = Query::try_from_uri(&self.head.uri);
-        parsed.map(|Query(query)| query).map_err(|error| ErrorKind::InvalidInput.because(error.body_text()))
-    }
-
-    /// No body counts as `{}`.
-    pub async fn json<T: DeserializeOwned>(&mut self) -> Result<T, Refusal> {
-        let body = self.bytes().await?;
-        let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
-        let parse = || serde_json::from_slice(if text.is_empty() { b"{}" } else { text });
-        let parsed = if text.len() > QUICK_BODY_BYTES { blocking(parse) } else { parse() };
-        let explain = |error| format!("the body is not the JSON that /openapi.json describes: {error}");
-        parsed.map_err(|error| ErrorKind::InvalidInput.because(explain(error)).into())
-    }
-
-    pub async fn bytes(&mut self) -> Result<Vec<u8>, Refusal> {
-        let (limit, declared) =
-            (self.holder.allowance.terms.1, axum::body::HttpBody::size_hint(self.body.get_mut()).lower());
+    pub async fn receive(&mut self, mut body: Body) -> Result<Vec<u8>, Refusal> {
+        let (limit, declared) = (self.holder.allowance.terms.1, body.size_hint().lower());
         let check_size = |bytes: u64| match ByteSize(limit as u64) {
             limit if bytes > limit.as_u64() => Err(ErrorKind::Limit
                 .because(format!("the body is over the limit of {limit}; send less, or raise `input` under [limits]"))),
@@ -101,7 +84,7 @@ impl Caller {
         check_size(declared)?;
         let reading = async {
             let mut bytes = Vec::new();
-            while let Some(frame) = self.body.get_mut().frame().await {
+            while let Some(frame) = body.frame().await {
                 let broken = |error| ErrorKind::InvalidInput.because(format!("the body cannot be read: {error}"));
                 let chunk = frame.map_err(broken)?.into_data().unwrap_or_default();
                 check_size((bytes.len() + chunk.len()) as u64)?;
@@ -121,7 +104,7 @@ impl Caller {
 async fn authenticate(server: &Server, head: &Parts) -> Result<Arc<Holder>, Refusal> {
     let (error, code) = match bearer(head) {
         None => (ErrorKind::Denied.because("send `Authorization: Bearer TOKEN`; `witfold token create` makes one"), ""),
-        Some(token) => match server.credentials.holder(&server.host, token).await {
+        Some(token) => match server.credentials.holder(server, token).await {
             Err(error) if error.kind == ErrorKind::Denied => (error, ", error=\"invalid_token\""),
             holder => return Ok(holder?),
         },
@@ -141,7 +124,7 @@ fn bearer(head: &Parts) -> Option<&str> {
 }
 
 /// The context's values are left out, as one may be a key that only the host should hold.
-pub(super) async fn me(caller: Caller) -> Reply {
+pub(super) async fn me(caller: Caller, _: Nothing, _: Nothing) -> Reply {
     let Identity { name, tenant, role, context, toolsets, answers, .. } = &**caller.identity();
     let keys: Vec<_> = context.keys().collect();
     reply::ok(serde_json::json!({
@@ -149,7 +132,7 @@ pub(super) async fn me(caller: Caller) -> Reply {
     }))
 }
 
-pub(super) async fn sign_out(caller: Caller) -> Reply {
+pub(super) async fn sign_out(caller: Caller, _: Nothing, _: Nothing) -> Reply {
     let token = bearer(&caller.head).unwrap_or_default();
     caller.host().sign_out(token)?;
     caller.server.credentials.forget(token);

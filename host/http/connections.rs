@@ -1,8 +1,9 @@
 //! Accepts connections, and closes them gracefully.
 
+use super::places::{Place, Places};
 use super::{Server, origin};
 use axum::Router;
-use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CACHE_CONTROL, CONNECTION, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Request};
 use axum::response::IntoResponse;
 use axum::serve::Listener;
@@ -17,7 +18,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tower_service::Service;
 
 /// For a request's headers to arrive. Load balancers commonly keep an idle connection for 60 s.
@@ -37,16 +37,18 @@ pub(super) async fn accept(
     http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(MAX_HEADER_BYTES);
     // Idle connections must not take the descriptors that calls need.
     let spare = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |descriptors| descriptors / 2);
-    let places = Arc::new(Semaphore::new(spare.min(server.host.policy().serve.connections.get().into()) as usize));
-    let (open, service) = (GracefulShutdown::new(), Checked { server: server.clone(), router });
+    let places = Places::new(spare.min(server.host.policy().serve.connections.get().into()) as usize);
+    let open = GracefulShutdown::new();
     let accepting = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
+        loop {
             // This one outlasts errors such as running out of descriptors.
             let (stream, _) = Listener::accept(&mut listener).await;
             let _ = stream.set_nodelay(true);
-            let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service.clone()));
-            let serving = server.stopped.clone().run_until_cancelled_owned(open.watch(connection.into_owned()));
-            tokio::spawn(async move { drop((serving.await, place)) });
+            let service = Checked { server: server.clone(), router: router.clone(), place: places.take().await };
+            let evicted = service.place.evicted.clone();
+            let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service));
+            let serving = evicted.run_until_cancelled_owned(open.watch(connection.into_owned()));
+            tokio::spawn(server.stopped.clone().run_until_cancelled_owned(serving));
         }
     };
     let _stopped_at_last = server.stopped.drop_guard_ref();
@@ -69,6 +71,7 @@ pub(super) async fn accept(
 struct Checked {
     server: Arc<Server>,
     router: Router,
+    place: Arc<Place>,
 }
 
 impl<B> Service<Request<B>> for Checked
@@ -83,7 +86,10 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<B>) -> Self::Future {
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        let (server, place, credentials_seen) =
+            (self.server.clone(), self.place.clone(), self.place.credentials_seen());
+        request.extensions_mut().insert(place.clone());
         let routed =
             origin::check(request.headers(), &self.server.host.policy().serve).map(|()| self.router.call(request));
         Box::pin(async move {
@@ -91,6 +97,12 @@ where
                 Ok(handling) => handling.await?,
                 Err(refusal) => refusal.into_response(),
             };
+            if place.credentials_seen() == credentials_seen {
+                server.strangers.pace(&mut response).await;
+            }
+            if place.must_make_way() {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
             response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
             response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
             Ok(response)

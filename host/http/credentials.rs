@@ -1,8 +1,8 @@
 //! Finds out whose a bearer token is, and remembers that for a moment.
 
+use super::Server;
 use super::allowance::Allowance;
 use super::jwt::Keys;
-use crate::broker::Host;
 use crate::broker::tokens::{TOKEN_PREFIX, TRUST};
 use crate::policy::Identity;
 use crate::tool::{ErrorKind, Result, TenantId, sweep_if_full};
@@ -10,7 +10,12 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// A credential that was good this recently is checked again without waiting among the strangers.
+const FAMILIAR_FOR: Duration = Duration::from_hours(1);
+/// Beyond this many, those that are not in use are forgotten. A provider can issue JWTs without end.
+const MAX_FAMILIAR: usize = 20_000;
 
 #[derive(Default)]
 pub(super) struct Credentials {
@@ -28,21 +33,34 @@ pub(super) struct Holder {
 
 impl Credentials {
     /// Fails with `denied` for a bad credential, and with `busy` if that cannot be told just now.
-    pub async fn holder(&self, host: &Host, token: &str) -> Result<Arc<Holder>> {
-        let (hash, is_trusted) = (Sha256::digest(token).into(), |it: &Holder| it.checked_at.elapsed() < TRUST);
-        if let Some(holder) = self.known.lock().get(&hash).filter(|holder| is_trusted(holder)) {
-            return Ok(holder.clone());
-        }
-        let (policy, checked_at) = (host.policy(), Instant::now());
-        let identity = match policy.serve.jwt.as_ref().filter(|_| !token.starts_with(TOKEN_PREFIX)) {
-            Some(settings) => Box::pin(self.keys.identify(token, settings)).await?,
-            None => host.holder_of(token)?.ok_or_else(|| {
-                ErrorKind::Denied.because("the token is unknown, revoked or expired; `witfold token create` makes one")
-            })?,
+    pub async fn holder(&self, server: &Server, token: &str) -> Result<Arc<Holder>> {
+        let hash = Sha256::digest(token).into();
+        let is_familiar = match self.known.lock().get(&hash) {
+            Some(holder) if holder.checked_at.elapsed() < TRUST => return Ok(holder.clone()),
+            holder => holder.is_some(),
         };
+        let policy = server.host.policy();
+        let jwt = match policy.serve.jwt.as_ref().filter(|_| !token.starts_with(TOKEN_PREFIX)) {
+            Some(settings) => Some(Box::pin(self.keys.prepare(token, settings)).await?),
+            None => None,
+        };
+        let check = || {
+            let checked_at = Instant::now();
+            let identity = match jwt {
+                Some(jwt) => jwt.verify(),
+                None => server.host.holder_of(token),
+            };
+            identity.map(|identity| (identity, checked_at))
+        };
+        let checked = if is_familiar { check() } else { server.strangers.check(check).await };
+        if is_familiar && checked.as_ref().is_err_and(|error| error.kind == ErrorKind::Denied) {
+            self.forget(token);
+        }
+        let (identity, checked_at) = checked?;
         let terms = (policy.serve.rate, policy.largest_message());
         let (mut known, mut allowances) = (self.known.lock(), self.allowances.lock());
-        sweep_if_full(&mut known, |holder| is_trusted(holder));
+        let kept_for = if known.len() > MAX_FAMILIAR { TRUST } else { FAMILIAR_FOR };
+        sweep_if_full(&mut known, |holder| holder.checked_at.elapsed() < kept_for);
         sweep_if_full(&mut allowances, Allowance::is_in_use);
         let allowance = allowances.entry(identity.tenant.clone()).or_insert_with(|| Allowance::new(terms).into());
         if allowance.terms != terms {

@@ -40,21 +40,37 @@ impl KeySet {
     }
 }
 
-impl Keys {
-    pub async fn identify(&self, token: &str, settings: &JwtSettings) -> Result<Identity> {
-        let header = jsonwebtoken::decode_header(token).map_err(|_| refuse("it is no signed JWT"))?;
-        if header.alg.family() == AlgorithmFamily::Hmac || header.crit.is_some() {
-            return Err(refuse("it must be signed with a public-key algorithm, and have no `crit`"));
-        }
+/// A JWT with the keys that it may be signed with.
+pub(super) struct Unverified<'t> {
+    token: &'t str,
+    header: Header,
+    keys: Arc<KeySet>,
+    settings: &'t JwtSettings,
+}
+
+impl Unverified<'_> {
+    pub fn verify(self) -> Result<Identity> {
+        let Self { token, header, keys, settings } = self;
         let mut rules = Validation::new(header.alg);
         (rules.leeway, rules.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
         rules.set_issuer(&[&settings.issuer]);
         rules.set_audience(&[&settings.audience]);
         rules.set_required_spec_claims(&["exp", "iss", "aud"]);
-        let keys = self.keys_for(&header, &settings.jwks).await?;
         let tries = keys.fitting(&header).map(|key| jsonwebtoken::decode::<Value>(token, key, &rules));
         let decoded = tries.reduce(Result::or).ok_or_else(|| refuse("the provider has no such key"))?;
         identity(&decoded.map_err(refuse)?.claims, settings)
+    }
+}
+
+impl Keys {
+    /// This part may wait for the provider, and the other takes the processor's time.
+    pub async fn prepare<'t>(&self, token: &'t str, settings: &'t JwtSettings) -> Result<Unverified<'t>> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| refuse("it is no signed JWT"))?;
+        if header.alg.family() == AlgorithmFamily::Hmac || header.crit.is_some() {
+            return Err(refuse("it must be signed with a public-key algorithm, and have no `crit`"));
+        }
+        let keys = self.keys_for(&header, &settings.jwks).await?;
+        Ok(Unverified { token, header, keys, settings })
     }
 
     async fn keys_for(&self, header: &Header, url: &Url) -> Result<Arc<KeySet>> {

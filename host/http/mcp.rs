@@ -1,10 +1,12 @@
 //! `/mcp`: MCP's streamable HTTP transport.
 
 use super::caller::Caller;
+use super::input::{FromBody, Nothing, wrong_body};
 use super::reply::Reply;
+use super::unambiguous;
 use crate::mcp::{self, Forbidden, LastList};
 use crate::policy::Identity;
-use crate::tool::{ErrorKind, sweep_if_full};
+use crate::tool::{ErrorKind, Result, sweep_if_full};
 use axum::body::Body;
 use axum::http::{Method, Request, StatusCode};
 use parking_lot::Mutex;
@@ -16,6 +18,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 const SESSION_IDLE_TIME: Duration = Duration::from_mins(10);
+/// A session keeps every reply for this long, in case its stream broke. Clients retry after three seconds.
+const RESUME_TIME: Duration = Duration::from_secs(10);
 
 /// Each credential has sessions of its own, so a session's id is of no use to any other.
 #[derive(Default)]
@@ -31,21 +35,52 @@ impl Clients {
         let entry = clients.entry(identity.clone()).or_insert_with(|| {
             let mut sessions = LocalSessionManager::default();
             sessions.session_config.keep_alive = Some(SESSION_IDLE_TIME);
+            sessions.session_config.completed_cache_ttl = RESUME_TIME;
             (sessions.into(), LastList::default())
         });
         entry.clone()
     }
 }
 
-pub(super) async fn handle(mut caller: Caller) -> Reply {
+#[derive(Default)]
+pub(super) struct Message {
+    bytes: Vec<u8>,
+    is_handshake: bool,
+}
+
+impl FromBody for Message {
+    fn from_body(bytes: Vec<u8>) -> Result<Self> {
+        let is_handshake = match unambiguous::parse(&bytes) {
+            Ok(message) if message.is_object() => message["method"] == "initialize",
+            Ok(_) => return Err(wrong_body("expected one JSON-RPC message, as an object")),
+            Err(error) => return Err(wrong_body(error)),
+        };
+        Ok(Self { bytes: mcp::without_null_arguments(bytes), is_handshake })
+    }
+}
+
+pub(super) async fn post(caller: Caller, _: Nothing, message: Message) -> Reply {
+    handle(caller, message).await
+}
+
+pub(super) async fn listen_or_end(caller: Caller, _: Nothing, _: Nothing) -> Reply {
+    handle(caller, Message::default()).await
+}
+
+async fn handle(mut caller: Caller, Message { bytes: body, is_handshake }: Message) -> Reply {
     let (server, identity) = (caller.server.clone(), caller.identity().clone());
     if identity.tenant.is_none() {
         return Err(ErrorKind::Denied.because("MCP needs a credential for one tenant").into());
     }
-    let (context, body) = (identity.context(None, Vec::new())?, mcp::without_null_arguments(caller.bytes().await?));
+    let context = identity.context(None, Vec::new())?;
     let (sessions, listed) = server.clients.of(&identity);
-    let may_begin_session = !caller.head.headers.contains_key("mcp-session-id") && is_handshake(&body);
-    let place = may_begin_session.then(|| caller.holder.allowance.admit_session().map(Arc::new)).transpose()?;
+    let has_session = caller.head.headers.contains_key("mcp-session-id");
+    let place = if is_handshake && !has_session { Some(caller.holder.allowance.admit_session(&body)?) } else { None };
+    let place = place.map(Arc::new);
+    if has_session && caller.head.method == Method::POST {
+        // In a session a request goes on when its client hangs up, and its head stays with it.
+        caller.head.extensions.insert(Arc::new(caller.share.hand_over()));
+    }
     // A GET is a stream that only waits for news.
     let ends_with = if caller.head.method == Method::GET { &server.stopping } else { &server.stopped };
     // The name in `Host` and the size of the body have been checked already.
@@ -67,12 +102,4 @@ pub(super) async fn handle(mut caller: Caller) -> Reply {
         *response.status_mut() = StatusCode::FORBIDDEN;
     }
     Ok(caller.share.cover(response.map(Body::new)))
-}
-
-fn is_handshake(message: &[u8]) -> bool {
-    #[derive(serde::Deserialize)]
-    struct Envelope {
-        method: String,
-    }
-    serde_json::from_slice(message).is_ok_and(|Envelope { method }| method == "initialize")
 }

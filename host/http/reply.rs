@@ -76,6 +76,10 @@ pub(super) fn ok(body: impl Serialize) -> Reply {
     Ok(Json(body).into_response())
 }
 
+pub(super) fn too_many(why: impl Into<String>) -> Refusal {
+    Refusal::new(StatusCode::TOO_MANY_REQUESTS, ErrorKind::Busy.because(why))
+}
+
 pub(super) async fn no_such_route() -> Refusal {
     ErrorKind::NotFound.because("there is no such route; /openapi.json lists them").into()
 }

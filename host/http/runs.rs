@@ -1,6 +1,7 @@
 //! `/v1/runs` and `/v1/waits`.
 
 use super::caller::Caller;
+use super::input::Nothing;
 use super::reply::{self, Refusal, Reply};
 use crate::store::{RunFilter, RunState, StoredRun};
 use crate::tool::{Answer, ErrorKind, Result, RunId, TenantId};
@@ -13,8 +14,7 @@ const MAX_PAGE: u32 = 200;
 const MAX_WAIT_SECONDS: u64 = 55;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ListQuery {
+pub(super) struct ListQuery {
     tenant: Option<TenantId>,
     state: Option<RunState>,
     before: Option<RunId>,
@@ -24,8 +24,8 @@ struct ListQuery {
     wait: Option<u64>,
 }
 
-pub(super) async fn list(caller: Caller) -> Reply {
-    let (ListQuery { tenant, state, before, limit, after, wait }, host) = (caller.query()?, caller.host());
+pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Reply {
+    let (ListQuery { tenant, state, before, limit, after, wait }, host) = (query, caller.host());
     let limit = limit.unwrap_or(RunFilter::default().limit);
     if !(1..=MAX_PAGE).contains(&limit) {
         return Err(ErrorKind::InvalidInput.because(format!("`limit` is 1 to {MAX_PAGE}")).into());
@@ -58,15 +58,14 @@ fn brief(run: &StoredRun) -> Value {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ShowQuery {
+pub(super) struct ShowQuery {
     /// The `revision` that the client has.
     after: Option<i64>,
     wait: Option<u64>,
 }
 
-pub(super) async fn show(mut caller: Caller) -> Reply {
-    let (id, ShowQuery { after, wait }) = (caller.subject().await?.parse()?, caller.query()?);
+pub(super) async fn show(mut caller: Caller, ShowQuery { after, wait }: ShowQuery, _: Nothing) -> Reply {
+    let id = caller.subject().await?.parse()?;
     let mut run = caller.host().run_for(caller.identity(), id)?;
     if let Some(seconds) = wait.filter(|_| !run.state.has_ended()) {
         wait_up_to(&caller, seconds, caller.host().until_run_changes(id, after.unwrap_or(run.revision))).await?;
@@ -84,38 +83,36 @@ async fn wait_up_to(caller: &Caller, seconds: u64, change: impl Future<Output = 
     caller.check_again().await
 }
 
-pub(super) async fn cancel(mut caller: Caller) -> Reply {
+pub(super) async fn cancel(mut caller: Caller, _: Nothing, _: Nothing) -> Reply {
     let id = caller.subject().await?.parse()?;
     reply::ok(caller.host().cancel_as(caller.identity(), id)?)
 }
 
-pub(super) async fn show_wait(mut caller: Caller) -> Reply {
+pub(super) async fn show_wait(mut caller: Caller, _: Nothing, _: Nothing) -> Reply {
     let id = caller.subject().await?;
     let run = caller.host().run_of_wait_for(caller.identity(), &id)?;
     caller.reply(run.to_json())
 }
 
-pub(super) async fn approve(caller: Caller) -> Reply {
+pub(super) async fn approve(caller: Caller, _: Nothing, _: Nothing) -> Reply {
     answer(caller, Answer::Approve).await
 }
 
-pub(super) async fn decline(mut caller: Caller) -> Reply {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        reason: Option<String>,
-    }
-    let Body { reason } = caller.json().await?;
-    answer(caller, Answer::Decline(reason)).await
+#[derive(Deserialize)]
+pub(super) struct DeclineBody {
+    reason: Option<String>,
 }
 
-pub(super) async fn resume(mut caller: Caller) -> Reply {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        answer: Value,
-    }
-    let body: Body = caller.json().await?;
+pub(super) async fn decline(caller: Caller, _: Nothing, body: DeclineBody) -> Reply {
+    answer(caller, Answer::Decline(body.reason)).await
+}
+
+#[derive(Deserialize)]
+pub(super) struct ResumeBody {
+    answer: Value,
+}
+
+pub(super) async fn resume(caller: Caller, _: Nothing, body: ResumeBody) -> Reply {
     answer(caller, Answer::Resume(body.answer)).await
 }
 

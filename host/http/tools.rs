@@ -1,16 +1,16 @@
-//! `/v1/tools` and `/v1/plugins`.
+//! `/v1/tools`.
 
 use super::caller::Caller;
+use super::input::Nothing;
 use super::reply::{self, Reply};
+use super::unambiguous;
 use crate::broker::Request;
-use crate::policy::Role;
 use crate::tool::{AgentContext, ErrorKind, Format, Object, TenantId, WorkflowContext};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ListQuery {
+pub(super) struct ListQuery {
     tenant: Option<TenantId>,
     /// A JSON object.
     context: Option<String>,
@@ -19,25 +19,23 @@ struct ListQuery {
     format: Option<Format>,
 }
 
-pub(super) async fn list(caller: Caller) -> Reply {
-    let query: ListQuery = caller.query()?;
+pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Reply {
     let toolsets = query.toolsets.iter().flat_map(|names| names.split_terminator(',')).map(String::from).collect();
     let mut context = caller.identity().context(query.tenant, toolsets)?;
-    context.claimed = serde_json::from_str(query.context.as_deref().unwrap_or("{}"))
+    context.claimed = unambiguous::parse(query.context.as_deref().unwrap_or("{}").as_bytes())
+        .and_then(serde_json::from_value)
         .map_err(|error| ErrorKind::InvalidContext.because(format!("`context` is not a JSON object: {error}")))?;
     let (tools, format) = (caller.host().list_for(&context).await?, query.format.unwrap_or(Format::Mcp));
     caller.reply(json!({"tools": tools.iter().map(|tool| tool.definition(format)).collect::<Value>()}))
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct CallQuery {
+pub(super) struct CallQuery {
     tenant: Option<TenantId>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct CallBody {
+pub(super) struct CallBody {
     #[serde(default)]
     input: Value,
     context: Option<Object>,
@@ -46,9 +44,8 @@ struct CallBody {
     workflow: Option<WorkflowContext>,
 }
 
-pub(super) async fn call(mut caller: Caller) -> Reply {
-    let (tool, CallQuery { tenant }) = (caller.subject().await?, caller.query()?);
-    let body: CallBody = caller.json().await?;
+pub(super) async fn call(mut caller: Caller, CallQuery { tenant }: CallQuery, body: CallBody) -> Reply {
+    let tool = caller.subject().await?;
     let mut context = caller.identity().context(tenant, body.toolsets.unwrap_or_default())?;
     (context.claimed, context.agent, context.workflow) = (body.context.unwrap_or_default(), body.agent, body.workflow);
     (context.traceparent, context.tracestate) = (caller.header("traceparent")?, caller.header("tracestate")?);
@@ -56,11 +53,4 @@ pub(super) async fn call(mut caller: Caller) -> Reply {
     let request = caller.header("idempotency-key")?.into_iter().fold(request, Request::idempotency_key);
     let outcome = caller.host().call(request).await;
     Ok(caller.share.cover(reply::of_call(&outcome)))
-}
-
-pub(super) async fn plugins(caller: Caller) -> Reply {
-    if caller.identity().role < Role::Admin {
-        return Err(ErrorKind::Denied.because("only an admin's credential shows the plugins").into());
-    }
-    reply::ok(json!({"plugins": caller.host().plugins().await, "problems": caller.host().problems()}))
 }

@@ -1,7 +1,7 @@
 //! A call's context, from the operator's and the request's `_meta`.
 
 use super::server::Exchange;
-use crate::tool::{Context, ErrorKind, McpContext, Result};
+use crate::tool::{Context, ErrorKind, McpContext, Result, strict};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -38,5 +38,6 @@ pub(super) fn of_request(fixed: &Context, exchange: &Exchange) -> Result<Context
 }
 
 fn read<T: DeserializeOwned>(key: &str, value: &Value) -> Result<T> {
-    T::deserialize(value).map_err(|error| ErrorKind::InvalidContext.because(format!("`{key}` in `_meta`: {error}")))
+    strict::read(value.clone())
+        .map_err(|error| ErrorKind::InvalidContext.because(format!("`{key}` in `_meta`: {error}")))
 }

@@ -23,7 +23,10 @@ pub(super) type Exchange = RequestContext<RoleServer>;
 pub(super) type Listed = (Context, Vec<ToolSpec>);
 
 /// The list that a client was last given.
-pub(crate) type LastList = Arc<watch::Sender<Option<Listed>>>;
+pub(crate) type LastList = Arc<watch::Sender<Option<Arc<Listed>>>>;
+
+/// A list is remembered without a request's own context if that is larger.
+const MAX_REMEMBERED_CONTEXT: u64 = 16 << 10;
 
 /// An rmcp server for one client. Whoever is there counts as the operator, and may answer any wait
 /// of the tenant.
@@ -108,25 +111,32 @@ impl Server {
         // The client may have had its list from another host.
         let Ok(listed) = Box::pin(self.list(exchange)).await else { return false };
         let wraps = among(&listed) == Some(true);
-        self.listed.send_if_modified(|known| known.is_none() && known.replace(listed).is_none());
+        self.listed.send_if_modified(|known| known.is_none() && known.replace(self.to_remember(listed)).is_none());
         wraps
+    }
+
+    fn to_remember(&self, (context, tools): Listed) -> Arc<Listed> {
+        let is_small = context.claimed_size("").is_ok_and(|bytes| bytes <= MAX_REMEMBERED_CONTEXT);
+        Arc::new((if is_small { context } else { self.context.clone() }, tools))
     }
 
     /// Calls `announce` whenever the tools come to differ from those that the client knows.
     fn announce_changes<F: Future<Output = bool> + Send, A: Fn() -> F + Send>(
         &self,
-        mut known: Option<Listed>,
+        mut known: Option<Arc<Listed>>,
         announce: A,
     ) -> impl Future<Output = ()> + Send + use<F, A> {
         let (host, mut changes, mut listed) = (self.host.clone(), self.host.changes(), self.listed.subscribe());
         async move {
             loop {
-                if let Some((context, tools)) = &mut known
+                if let Some((context, tools)) = known.as_deref()
                     && let Ok(now) = host.list_for(context).await
-                    && std::mem::replace(tools, now) != *tools
-                    && !announce().await
+                    && now != *tools
                 {
-                    return;
+                    known = Some(Arc::new((context.clone(), now)));
+                    if !announce().await {
+                        return;
+                    }
                 }
                 tokio::select! {
                     Ok(()) = listed.changed() => known.clone_from(&listed.borrow_and_update()),
@@ -158,7 +168,7 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let (context, tools) = self.list(&exchange).await?;
         let list = ListToolsResult::with_all_items(tools.iter().map(ToolSpec::for_mcp).collect());
-        self.listed.send_replace(Some((context, tools)));
+        self.listed.send_replace(Some(self.to_remember((context, tools))));
         Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
@@ -193,7 +203,10 @@ impl ServerHandler for Server {
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
         let listed = self.listed.borrow().clone();
-        let known = if let Some(listed) = listed { listed } else { self.list(subscription.request_context()).await? };
+        let known = match listed {
+            Some(listed) => listed,
+            None => self.list(subscription.request_context()).await?.into(),
+        };
         let announcing = self
             .announce_changes(Some(known), || async { subscription.sink().notify_tool_list_changed().await.is_ok() });
         tokio::select! {

@@ -19,6 +19,8 @@ pub(crate) struct ServeSettings {
     pub hosts: Vec<String>,
     /// Requests a second, for each tenant.
     pub rate: NonZeroU32,
+    /// Requests a second without a good credential, before the replies to them are slowed.
+    pub public_rate: NonZeroU32,
     pub connections: NonZeroU32,
     pub jwt: Option<JwtSettings>,
 }
@@ -29,6 +31,7 @@ impl Default for ServeSettings {
             url: None,
             hosts: Vec::new(),
             rate: const { NonZeroU32::new(50_000).unwrap() },
+            public_rate: const { NonZeroU32::new(1000).unwrap() },
             connections: const { NonZeroU32::new(10_000).unwrap() },
             jwt: None,
         }

@@ -10,6 +10,7 @@ mod refusals;
 mod repair;
 mod schema;
 mod spec;
+pub(crate) mod strict;
 mod tenant;
 pub(crate) mod text;
 mod tls;

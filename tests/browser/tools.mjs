@@ -47,3 +47,10 @@ pageTest("an admin sees requests, grants and load errors", {}, async (page) => {
   await sees(details(page), "It has no manifest");
   assert.deepEqual(await table(), ["", "Granted", "Network", "https://api.example.com"]);
 });
+
+pageTest("an admin of one tenant sees grants, and only that a plugin has a problem", {}, async (page) => {
+  await signIn(page, server.token("--tenant", "trial", "--role", "admin"), "plugins/command");
+  await sees(details(page), "https://api.example.com");
+  await page.getByRole("link", { name: "broken" }).click();
+  await sees(details(page), "the operator can see which");
+});

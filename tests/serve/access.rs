@@ -214,3 +214,24 @@ async fn a_caller_with_fixed_context_has_only_the_runs_and_memory_of_its_like() 
 fn a_deployed_server_keeps_the_sign_in_link_out_of_its_log() {
     assert_eq!(Served::new("[serve]\nurl = 'https://tools.example.com'\n", &[]).server.sign_in, "");
 }
+
+#[tokio::test]
+async fn an_admin_of_one_tenant_sees_no_values_paths_or_policy_of_the_host() {
+    let policy = "[plugins.probe]\nenv = { REGION = 'env-value' }\nhttp = ['POST https://hooks.example/hook-path']\n\
+        mounts = [{ path = 'host-folder', at = '/docs' }]\n\
+        [tools.stray-rule]\nenabled = false\n[tools.calculator_stray-rule]\nenabled = false\n\
+        [toolsets.theirs]\ntools = ['waits_*', 'probe_read_file']\nwhen = \"tenant == 'globex'\"\n";
+    let served = Served::new(policy, &["probe", "waits", "calculator"]);
+    let (operator, admin) = (served.holder("--all-tenants --role admin"), served.holder("--tenant acme --role admin"));
+    let other = served.holder("--tenant globex --role admin");
+    served.project.write("witfold.toml", "quoted-line = ");
+    let has_seen_the_edit = async || operator.get("/v1/plugins").await.body.to_string().contains("quoted-line");
+    eventually("the edit was reported", has_seen_the_edit).await;
+
+    let hidden = ["env-value", "hook-path", "host-folder", "stray-rule", "quoted-line", "waits", "probe_read_file"];
+    operator.get("/v1/plugins").await.expect(200, &hidden);
+    let shown = ["REGION", "POST https://hooks.example/…", "/docs", "probe_echo", "calculator", "has a problem"];
+    let seen = admin.get("/v1/plugins").await.expect(200, &shown).to_string();
+    assert!(!hidden.iter().any(|text| seen.contains(text)), "{seen}");
+    other.get("/v1/plugins").await.expect(200, &["waits_gated"]);
+}

@@ -7,6 +7,7 @@ mod limits;
 mod many_hosts;
 mod mcp;
 mod outside;
+mod strictness;
 mod telemetry;
 
 use crate::harness::{Api, Project, Server};
