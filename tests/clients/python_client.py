@@ -47,7 +47,9 @@ async def answers():
         replies.append(ElicitResult(action="accept", content={"approve": False, "reason": "too many"}))
         assert "too many" in (await client.call_tool("waits_gated", {"n": 3})).content[0].text
 
-        replies += [ElicitResult(action="accept", content=content) for content in ({"comment": "?"}, {"approved": True})]
+        replies += [
+            ElicitResult(action="accept", content=content) for content in ({"comment": "?"}, {"approved": True})
+        ]
         assert (await client.call_tool("expenses_submit", EXPENSE)).structured_content == {"approved": True}
         assert forms[-1].requested_schema["properties"]["comment"]["type"] == "string"
         assert not replies
