@@ -11,6 +11,7 @@ mod refusals;
 mod repair;
 mod schema;
 mod spec;
+pub(crate) mod strict;
 mod tenant;
 pub(crate) mod text;
 mod threads;
