@@ -139,6 +139,11 @@ impl Project {
         url.map(|url| format!("\n[store]\nurl = '{url}'\nlocal = '.witfold'\n")).unwrap_or_default()
     }
 
+    /// Where the store is, when the tests run on PostgreSQL.
+    pub fn postgres_url(&self) -> Option<&str> {
+        self.store.as_deref()
+    }
+
     /// Runs a statement that gives one number on the project's store, whichever database that is.
     pub fn sql(&self, statement: &str) -> u32 {
         match &self.store {
