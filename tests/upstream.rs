@@ -1,5 +1,7 @@
 //! MCP servers as a source of tools, against the official Python server.
 
+mod unruly;
+
 use crate::harness::*;
 use serde_json::json;
 use std::process::Stdio;
@@ -13,6 +15,15 @@ const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/upstrea
 /// `[servers.up]`, open for more keys.
 fn over_stdio() -> String {
     format!("[servers.up]\ncommand = {:?}\nargs = [{SCRIPT:?}]\n", test_tool("python/bin/python"))
+}
+
+/// The server, and its port.
+async fn over_http(flags: &[&str]) -> (tokio::process::Child, String) {
+    let mut server = tokio::process::Command::new(test_tool("python/bin/python"));
+    let mut server =
+        server.args([SCRIPT, "http"]).args(flags).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let port = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    (server, port)
 }
 
 async fn calls_and_asks(host: &Host) {
@@ -45,9 +56,7 @@ async fn tools_over_stdio_are_validated_gated_audited_and_callable_from_plugins(
 #[tokio::test(flavor = "multi_thread")]
 async fn tools_over_http_get_each_tenants_header() {
     let project = Project::empty();
-    let mut server = tokio::process::Command::new(test_tool("python/bin/python"));
-    let mut server = server.args([SCRIPT, "http"]).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    let port = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+    let (_server, port) = over_http(&[]).await;
     let policy = format!("[servers.up]\nurl = 'http://127.0.0.1:{port}/mcp'\nheaders.Authorization = 'key {{tenant}}'");
     project.write("witfold.toml", policy);
     let host = project.host().await;
@@ -107,4 +116,18 @@ fn a_question_whose_server_has_ended_is_not_answered_by_calling_again() {
 async fn a_server_that_never_speaks_meets_its_time_limit() {
     let project = Project::new("[servers.mute]\ncommand = 'sleep'\nargs = ['600']\nlimits.time = '300ms'", &[]);
     project.host().await.try_call("mute_tool", json!({})).await.failed(Busy, &["did not answer in time"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn over_http_each_question_finds_its_call_on_an_earlier_revision_too() {
+    let (_server, port) = over_http(&["old"]).await;
+    let project = Project::new(&format!("[servers.up]\nurl = 'http://127.0.0.1:{port}/mcp'\nshared = true"), &[]);
+    let host = project.host().await;
+    let ask = async |name| host.try_as(tenant(name), "up_quiz", json!({"text": name})).await.waiting();
+    let names = ["a", "b", "c", "a"];
+    for (name, question) in names.into_iter().zip(futures::future::join_all(names.map(ask)).await) {
+        assert_eq!(question.message, name);
+        let ended = host.reply(&question, Resume(json!({"colour": "red"}))).await;
+        assert_eq!(ended.done()["result"], format!("{name} red"));
+    }
 }

@@ -1,4 +1,7 @@
-"""An upstream server on the official SDK: over stdio, or with `http` on a free port that it prints."""
+"""An upstream server on the official SDK: over stdio, or with `http` on a free port that it prints.
+
+With `http old` it turns revision 2026-07-28 down.
+"""
 
 import os
 import socket
@@ -12,6 +15,8 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.mcpserver.resolve import Elicit, Resolve
 from pydantic import BaseModel
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 server = MCPServer("upstream", log_level="WARNING")
 
@@ -55,6 +60,13 @@ def paint(answer: Annotated[ElicitationResult[Colour], Resolve(ask_for_a_colour)
 
 
 @server.tool()
+async def quiz(text: str, ctx: Context) -> str:
+    """Asks in the middle, as only earlier revisions can."""
+    answer = await ctx.elicit(text, Colour)
+    return f"{text} {answer.data.colour if answer.action == 'accept' else answer.action}"
+
+
+@server.tool()
 def fail() -> str:
     """Fails."""
     raise ToolError("out of paint")
@@ -66,9 +78,15 @@ def die() -> str:
     os._exit(1)
 
 
-if sys.argv[1:] == ["http"]:
+if sys.argv[1:2] == ["http"]:
+    app = server.streamable_http_app()
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        is_refused = "old" in sys.argv and (b"mcp-protocol-version", b"2026-07-28") in scope.get("headers", [])
+        await (Response(status_code=400) if is_refused else app)(scope, receive, send)
+
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="warning")).run([listener])
+    uvicorn.Server(uvicorn.Config(serve, log_level="warning")).run([listener])
 else:
     server.run()

@@ -1,28 +1,36 @@
 //! One process, or one HTTP connection, of an upstream server.
 
-use super::Shared;
-use super::conversation::Questions;
+use super::calls::Calls;
+use super::conversation::cancelled;
+use super::log::log_lines;
 use super::tool::read_spec;
+use super::wire::Wire;
+use super::{Shared, json_size};
 use crate::network::{Secrets, host_client};
 use crate::policy::{Piece, ServerSettings, Template};
 use crate::store::LazyStore;
 use crate::tool::text::{clipped, one_line};
 use crate::tool::{Context, Error, ErrorKind, Result, ToolSpec, blocking};
 use anyhow::Context as _;
-use futures::StreamExt;
-use rmcp::model::{ClientConfig, ElicitRequestParams, ElicitResult, Implementation, ProtocolVersion};
+use bytesize::ByteSize;
+use rmcp::model::{
+    ClientConfig, ElicitRequestParams, ElicitResult, Implementation, PaginatedRequestParams, ProtocolVersion,
+};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{ClientHandler, ErrorData, Peer, RoleClient};
+use rmcp::{ClientCacheConfig, ClientHandler, ErrorData, Peer, RoleClient};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
+/// Of one message, and of all the pages of a list together.
+pub(super) const MAX_MESSAGE_SIZE: ByteSize = ByteSize::mib(16);
+const MAX_TOOLS: usize = 10_000;
+const MAX_PAGES: usize = 1000;
 /// For servers that do not say when their tools change.
 const LIST_AGE: Duration = Duration::from_mins(1);
 /// Variables that a process needs and that may well stand in its results.
@@ -34,7 +42,7 @@ const SECRET_WORDS: [&str; 6] = ["authorization", "cookie", "key", "password", "
 type Specs = Arc<Vec<(String, ToolSpec)>>;
 
 /// A server's settings with one caller's values filled in.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Target {
     Process { program: String, args: Vec<String>, env: Vec<(String, String)> },
     Http { url: String, headers: Vec<(String, String)> },
@@ -74,9 +82,9 @@ pub(super) struct Connection {
     name: String,
     pub peer: Peer<RoleClient>,
     pub secrets: Secrets,
-    pub handler: Arc<Handler>,
+    handler: Arc<Handler>,
     running: Mutex<RunningService<RoleClient, Arc<Handler>>>,
-    specs: Mutex<Option<(Instant, Specs)>>,
+    specs: Mutex<Option<(Instant, Result<Specs>)>>,
     is_broken: AtomicBool,
 }
 
@@ -85,13 +93,14 @@ impl Connection {
         name: &str,
         target: &Target,
         secrets: Secrets,
+        calls: &Arc<Calls>,
         shared: &Arc<Shared>,
         time: Duration,
     ) -> Result<Self> {
-        let handler =
-            Arc::new(Handler { questions: Questions::default(), list_changed: false.into(), shared: shared.clone() });
+        let handler = Arc::new(Handler { calls: calls.clone(), list_changed: false.into(), shared: shared.clone() });
         let lifecycle =
             ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
+        let max_bytes = MAX_MESSAGE_SIZE.as_u64() as usize;
         let connecting = async {
             anyhow::Ok(match target {
                 Target::Process { program, args, env } => {
@@ -104,10 +113,11 @@ impl Connection {
                         .kill_on_drop(true);
                     let (process, stderr) = TokioChildProcess::builder(command)
                         .stderr(Stdio::piped())
+                        .max_line_length(max_bytes)
                         .spawn()
                         .with_context(|| format!("cannot start {program:?}"))?;
                     stderr.map(|stderr| tokio::spawn(log_lines(name.into(), stderr, secrets.clone())));
-                    handler.clone().serve_with_lifecycle(process, lifecycle).await?
+                    handler.clone().serve_with_lifecycle(Wire::new(process, calls.clone()), lifecycle).await?
                 }
                 Target::Http { url, headers } => {
                     let client = blocking(host_client).redirect(reqwest::redirect::Policy::none());
@@ -115,14 +125,12 @@ impl Connection {
                         .iter()
                         .map(|(name, value)| Ok((name.parse()?, value.parse()?)))
                         .collect::<anyhow::Result<_>>()?;
-                    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-                    handler
-                        .clone()
-                        .serve_with_lifecycle(
-                            StreamableHttpClientTransport::with_client(client.build()?, config),
-                            lifecycle,
-                        )
-                        .await?
+                    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                        .custom_headers(headers)
+                        .max_json_response_size(max_bytes)
+                        .max_sse_event_size(max_bytes);
+                    let transport = StreamableHttpClientTransport::with_client(client.build()?, config);
+                    handler.clone().serve_with_lifecycle(Wire::new(transport, calls.clone()), lifecycle).await?
                 }
             })
         };
@@ -130,6 +138,8 @@ impl Connection {
             .await
             .unwrap_or_else(|_| Err(anyhow::anyhow!("it did not answer in time")));
         let running = running.map_err(|error| unavailable(name, secrets.scrub_text(format!("{error:#}"))))?;
+        // The list is kept here, and once is enough.
+        running.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
         Ok(Self {
             name: name.into(),
             peer: running.peer().clone(),
@@ -154,26 +164,59 @@ impl Connection {
         let _ = self.running.lock().await.close_with_timeout(Duration::from_secs(5)).await;
     }
 
-    /// A tool that cannot be served is logged, and does not take the others with it.
     pub async fn specs(&self, time: Duration) -> Result<Specs> {
         let mut specs = self.specs.lock().await;
         specs
             .take_if(|(listed_at, _)| self.handler.list_changed.swap(false, Relaxed) || listed_at.elapsed() > LIST_AGE);
         if let Some((_, specs)) = &*specs {
-            return Ok(specs.clone());
+            return specs.clone();
         }
-        let listed = tokio::time::timeout(time, self.peer.list_all_tools()).await.map_err(|error| error.to_string());
+        let listed = tokio::time::timeout(time, self.list_tools()).await.map_err(|error| error.to_string());
         let listed = listed.and_then(|listed| listed.map_err(|error| error.to_string())).map_err(|why| {
             self.mark_broken();
             unavailable(&self.name, self.secrets.scrub_text(format!("it did not list its tools: {why}")))
         })?;
-        let read = listed.into_iter().filter_map(|tool| {
-            let read = read_spec(&tool, &self.secrets).inspect_err(|error| {
-                tracing::warn!(server = self.name, "a tool is not served: {}", one_line(&error.message))
-            });
-            Some((tool.name.into_owned(), read.ok()?))
-        });
-        Ok(specs.insert((Instant::now(), Arc::new(blocking(|| read.collect())))).1.clone())
+        let too_long = || {
+            ErrorKind::Limit.because(format!(
+                "the server {} lists more than {MAX_TOOLS} tools, {MAX_PAGES} pages or {MAX_MESSAGE_SIZE}; have it serve fewer",
+                self.name
+            ))
+        };
+        let read = listed.map(|tools| blocking(|| self.read_specs(tools))).ok_or_else(too_long);
+        specs.insert((Instant::now(), read)).1.clone()
+    }
+
+    /// `None` if the list is too long.
+    async fn list_tools(&self) -> Result<Option<Vec<rmcp::model::Tool>>, rmcp::ServiceError> {
+        let (mut tools, mut bytes, mut params) = (Vec::new(), 0, PaginatedRequestParams::default());
+        for _ in 0..MAX_PAGES {
+            let page = self.peer.list_tools(Some(params.clone())).await?;
+            bytes += json_size(&page.tools) as u64;
+            tools.extend(page.tools);
+            params.cursor = page.next_cursor;
+            if tools.len() > MAX_TOOLS || bytes > MAX_MESSAGE_SIZE.as_u64() {
+                break;
+            } else if params.cursor.is_none() {
+                return Ok(Some(tools));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A tool that cannot be served is logged, and does not take the others with it.
+    fn read_specs(&self, tools: Vec<rmcp::model::Tool>) -> Specs {
+        let (mut specs, mut faults) = (Vec::new(), Vec::new());
+        for tool in tools {
+            match read_spec(&tool, &self.secrets) {
+                Ok(spec) => specs.push((tool.name.into_owned(), spec)),
+                Err(error) => faults.push(error.message),
+            }
+        }
+        if !faults.is_empty() {
+            let why = one_line(&clipped(&faults.join("; "), 4000)).to_string();
+            tracing::warn!(server = self.name, "{} of its tools are not served: {why}", faults.len());
+        }
+        specs.into()
     }
 }
 
@@ -196,22 +239,8 @@ fn find_program(program: &str, shared: &Shared) -> PathBuf {
         .unwrap_or_else(|| program.into())
 }
 
-async fn log_lines(server: String, stderr: tokio::process::ChildStderr, secrets: Secrets) {
-    let mut lines = FramedRead::new(stderr, AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), 64 << 10));
-    // After a line that is too long, the stream ends once and then goes on.
-    let mut was_too_long = false;
-    loop {
-        match lines.next().await {
-            Some(Ok(line)) => tracing::info!(server, "{}", one_line(&String::from_utf8_lossy(&secrets.scrub(line)))),
-            Some(Err(_)) => was_too_long = true,
-            None if std::mem::take(&mut was_too_long) => {}
-            None => return,
-        }
-    }
-}
-
-pub(super) struct Handler {
-    pub questions: Questions,
+struct Handler {
+    calls: Arc<Calls>,
     list_changed: AtomicBool,
     shared: Arc<Shared>,
 }
@@ -225,9 +254,11 @@ impl ClientHandler for Handler {
     async fn create_elicitation(
         &self,
         question: ElicitRequestParams,
-        _: RequestContext<RoleClient>,
+        mut context: RequestContext<RoleClient>,
     ) -> Result<ElicitResult, ErrorData> {
-        Ok(self.questions.put_to_the_only_call(question).await)
+        let Some(candidates) = context.extensions.remove() else { return Ok(cancelled()) };
+        // The server may take its question back.
+        Ok(context.ct.run_until_cancelled(self.calls.put(question, candidates)).await.unwrap_or_else(cancelled))
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {

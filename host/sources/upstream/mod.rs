@@ -1,26 +1,31 @@
 //! Upstream MCP servers as a source of tools. They are not sandboxed, so each tenant gets a process
 //! or a connection of its own.
 
+mod calls;
 mod connection;
 mod conversation;
+mod lines;
+mod log;
+mod parked;
 mod tool;
+mod wire;
 
 use crate::call::{Dynamic, Tool, ToolSource};
-use crate::network::Network;
+use crate::network::{Network, Secrets};
 use crate::policy::{Policy, Project, ServerSettings};
-use crate::tool::{Context, ErrorKind, Result, TenantId};
+use crate::tool::{Context, Error, ErrorKind, Result, blocking_in_task};
 use async_trait::async_trait;
+use calls::Listener;
 use connection::{Connection, Target};
-use conversation::Conversations;
+use conversation::Conversation;
+use lines::{Key, Line, Lines, Seat};
+use parked::Parked;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-/// For each server. Beyond this, the one that has been idle longest is closed.
-const MAX_CONNECTIONS: usize = 64;
-/// A server that fails at once is not started again for every call.
-const RESTART_PAUSE: Duration = Duration::from_secs(1);
+const TIDY_EVERY: Duration = Duration::from_secs(1);
 
 /// The servers that the policy names. One whose settings stay the same keeps its connections.
 pub(crate) struct Upstreams {
@@ -31,7 +36,7 @@ pub(crate) struct Upstreams {
 struct Shared {
     project: Project,
     network: Arc<Network>,
-    conversations: Conversations,
+    parked: Parked<Conversation>,
     on_list_changed: Box<dyn Fn() + Send + Sync>,
 }
 
@@ -44,10 +49,26 @@ impl Upstreams {
         let shared = Shared {
             project: project.clone(),
             network,
-            conversations: Conversations::default(),
+            parked: Parked::new(),
             on_list_changed: Box::new(on_list_changed),
         };
-        Arc::new(Self { shared: shared.into(), servers: Mutex::default() })
+        let upstreams = Arc::new(Self { shared: shared.into(), servers: Mutex::default() });
+        tokio::spawn(Self::keep_tidy(Arc::downgrade(&upstreams)));
+        upstreams
+    }
+
+    /// Frees what nobody needs any more, for as long as the host lives.
+    async fn keep_tidy(this: Weak<Self>) {
+        loop {
+            tokio::time::sleep(TIDY_EVERY).await;
+            let Some(this) = this.upgrade() else { return };
+            let Shared { parked, network, .. } = &*this.shared;
+            if parked.drop_expired() {
+                // The host's own upkeep logs it if the store is away.
+                let _ = blocking_in_task(|| parked.drop_ended(&*network.store.open()?)).await;
+            }
+            this.servers.lock().values().for_each(|server| server.lines.lock().tidy(Instant::now()));
+        }
     }
 
     pub fn sources(&self, policy: &Arc<Policy>) -> Vec<Dynamic> {
@@ -75,10 +96,9 @@ impl Upstreams {
 
     /// Closes every connection, and waits for the processes to end.
     pub async fn close(&self) {
-        let lines: Vec<_> =
-            self.servers.lock().values().flat_map(|server| std::mem::take(&mut *server.lines.lock())).collect();
+        let lines: Vec<_> = self.servers.lock().values().flat_map(|server| server.lines.lock().take_all()).collect();
         let close = async |line: Arc<Line>| {
-            if let Some(Ok(connection)) = line.state.lock().await.connection.take() {
+            if let Some(connection) = line.connection() {
                 connection.close().await;
             }
         };
@@ -91,61 +111,44 @@ struct Server {
     name: String,
     settings: ServerSettings,
     shared: Arc<Shared>,
-    /// The one used last comes last.
-    lines: Mutex<Vec<Arc<Line>>>,
-}
-
-/// The place of one connection, which is made anew whenever it has died.
-struct Line {
-    /// `None` for a shared server.
-    tenant: Option<TenantId>,
-    target: Target,
-    state: tokio::sync::Mutex<LineState>,
-}
-
-#[derive(Default)]
-struct LineState {
-    connection: Option<Result<Arc<Connection>>>,
-    tried_at: Option<Instant>,
+    lines: Mutex<Lines>,
 }
 
 impl Server {
-    async fn connection(&self, context: &Context, time: Duration) -> Result<Arc<Connection>> {
-        let (target, secrets) = Target::of(&self.settings, context, &self.shared.network.store)?;
-        let line = self.line((!self.settings.shared).then(|| context.tenant.clone()), target)?;
-        let mut state = line.state.lock().await;
-        match &state.connection {
-            Some(Ok(connection)) if connection.is_open() => return Ok(connection.clone()),
-            Some(Err(error)) if state.tried_at.is_some_and(|at| at.elapsed() < RESTART_PAUSE) => {
-                return Err(error.clone());
-            }
-            _ => {}
+    /// Finds a call its connection.
+    async fn seat(
+        &self,
+        context: &Context,
+        listener: &Arc<Listener>,
+        time: Duration,
+    ) -> Result<(Seat, Arc<Connection>)> {
+        let (key, secrets) = self.key(context)?;
+        let mut seat = self.lines.lock().for_call(&key, listener).ok_or_else(|| self.no_connection())?;
+        if let Err(error) = self.open(&seat.line, &secrets, time).await {
+            seat = self.lines.lock().any_open(&key, listener).ok_or(error)?;
         }
-        let opened = Connection::open(&self.name, &line.target, secrets, &self.shared, time).await;
-        state.tried_at = Some(Instant::now());
-        state.connection.insert(opened.map(Arc::new)).clone()
+        self.open(&seat.line, &secrets, time).await.map(|connection| (seat, connection))
     }
 
-    fn line(&self, tenant: Option<TenantId>, target: Target) -> Result<Arc<Line>> {
-        let mut lines = self.lines.lock();
-        let known = lines
-            .iter()
-            .position(|line| line.tenant == tenant && line.target == target)
-            .map(|index| lines.remove(index));
-        if known.is_none() && lines.len() >= MAX_CONNECTIONS {
-            let is_idle = |line: &Arc<Line>| {
-                let in_use = |state: &LineState| matches!(&state.connection, Some(Ok(connection)) if Arc::strong_count(connection) > 1);
-                line.state.try_lock().is_ok_and(|state| !in_use(&state))
-            };
-            let idle = lines.iter().position(is_idle);
-            lines.remove(idle.ok_or_else(|| {
-                ErrorKind::Busy
-                    .because(format!("all {MAX_CONNECTIONS} connections to {} are in use; try again", self.name))
-            })?);
-        }
-        let line = known.unwrap_or_else(|| Arc::new(Line { tenant, target, state: Default::default() }));
-        lines.push(line.clone());
-        Ok(line)
+    fn key(&self, context: &Context) -> Result<(Key, Secrets)> {
+        let (target, secrets) = Target::of(&self.settings, context, &self.shared.network.store)?;
+        Ok((Key { tenant: (!self.settings.shared).then(|| context.tenant.clone()), target }, secrets))
+    }
+
+    async fn open(&self, line: &Line, secrets: &Secrets, time: Duration) -> Result<Arc<Connection>> {
+        let open = async || {
+            let opened =
+                Connection::open(&self.name, &line.key.target, secrets.clone(), &line.calls, &self.shared, time);
+            (opened.await.map(Arc::new), Instant::now())
+        };
+        line.opened.get_or_init(open).await.0.clone()
+    }
+
+    fn no_connection(&self) -> Error {
+        ErrorKind::Busy.because(format!(
+            "the tenant's share of the connections to {} is in use; try again, or answer or cancel the runs that wait",
+            self.name
+        ))
     }
 }
 
@@ -153,7 +156,9 @@ impl Server {
 impl ToolSource for Server {
     async fn tools(&self, served: &Dynamic, context: &Context) -> Result<Vec<Arc<dyn Tool>>> {
         let time = served.limits().time;
-        let specs = self.connection(context, time).await?.specs(time).await?;
+        let (key, secrets) = self.key(context)?;
+        let line = self.lines.lock().for_list(&key, &context.tenant).ok_or_else(|| self.no_connection())?;
+        let specs = self.open(&line, &secrets, time).await?.specs(time).await?;
         let server = self
             .this
             .upgrade()
@@ -164,4 +169,14 @@ impl ToolSource for Server {
     fn is_complete(&self) -> bool {
         true
     }
+}
+
+/// A tenant gets more of something only while it holds less than is left. So one alone can have
+/// half, and there is always some for the next.
+fn within_share(held: usize, held_by_all: usize, most: usize) -> bool {
+    held < most.saturating_sub(held_by_all)
+}
+
+fn json_size(value: &impl serde::Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |text| text.len())
 }

@@ -11,7 +11,6 @@ use rmcp::model::{
 };
 use serde_json::{Value, json};
 use std::sync::Arc;
-use std::time::Instant;
 
 struct UpstreamTool {
     server: Arc<Server>,
@@ -44,13 +43,11 @@ impl Tool for UpstreamTool {
 
     async fn run(&self, input: Value, mut call: Call) -> Result<Output> {
         let (frame, shared) = (call.0.clone(), &self.server.shared);
-        let mut conversation = None;
+        let (context, mut conversation) = (&frame.run.context, None);
         let mut said = call
             .step("call", async {
-                let connection = self.server.connection(&frame.run.context, frame.limits.time).await;
-                match connection
-                    .map(|connection| Conversation::begin(connection, self.params(input, &frame.run.context)))
-                {
+                let params = self.params(input, context);
+                match Conversation::begin(&self.server, context, params, frame.limits.time).await {
                     Ok(begun) => conversation.insert(begun).next(None).await,
                     Err(error) => Said::Result(Err(error)),
                 }
@@ -65,8 +62,9 @@ impl Tool for UpstreamTool {
             let (host, name): (String, u64) =
                 call.step("park", async { (store.host_id().into(), rand::random()) }).await?;
             if let Some(conversation) = conversation.take() {
-                shared.conversations.park(name, conversation, Instant::now() + frame.tool.policy.runs.expire);
-            } else if !shared.conversations.holds(name) && host != store.host_id() && store.is_alive(&host) {
+                let (bytes, expire) = (conversation.size(), frame.tool.policy.runs.expire);
+                shared.parked.park(name, conversation, bytes, &context.tenant, frame.run.id, expire)?;
+            } else if !shared.parked.holds(name) && host != store.host_id() && store.is_alive(&host) {
                 return Err(ErrorKind::Busy.because("another host holds the connection to the server that asked"));
             }
             let reply = match call.ask(&message, Schema::new(schema)).await? {
@@ -75,7 +73,7 @@ impl Tool for UpstreamTool {
             };
             said = call
                 .step("reply", async {
-                    conversation = shared.conversations.take(name);
+                    conversation = shared.parked.take(name);
                     match &mut conversation {
                         Some(conversation) => conversation.next(Some(reply)).await,
                         None => Said::Result(Err(connection_lost())),
