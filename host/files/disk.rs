@@ -73,14 +73,25 @@ impl Disk {
 
     /// Moves links too.
     pub fn rename(&self, from: &str, to: &str) -> FileResult<()> {
-        Ok(self.0.rename(from, &self.0, to)?)
+        self.move_to(from, self, to)
     }
 
     pub fn link_or_copy(&self, from: &str, disk: &Self, to: &str) -> FileResult<()> {
         Ok(self.0.hard_link(from, &disk.0, to).or_else(|_| self.0.copy(from, &disk.0, to).map(drop))?)
     }
 
-    /// It is no error if there is none.
+    pub fn move_to(&self, from: &str, disk: &Self, to: &str) -> FileResult<()> {
+        Ok(self.0.rename(from, &disk.0, to)?)
+    }
+
+    /// Makes the folders that lead to `path`.
+    pub fn make_parents(&self, path: &str) -> FileResult<()> {
+        let is_missing = |end: &usize| !self.0.exists(&path[..*end]);
+        let missing: Vec<_> = path.rmatch_indices('/').map(|(end, _)| end).take_while(is_missing).collect();
+        Ok(missing.into_iter().rev().try_for_each(|end| self.0.create_dir(&path[..end]))?)
+    }
+
+    /// Only for a tree that no guest has shaped, as it recurses. It is no error if there is none.
     pub fn remove_tree(&self, path: &str) -> FileResult<()> {
         if self.0.exists(path) { Ok(self.0.remove_dir_all(path)?) } else { Ok(()) }
     }

@@ -15,6 +15,7 @@ mod read_only;
 mod session;
 mod staging;
 mod turn;
+mod walk;
 
 #[cfg(feature = "search")]
 pub(crate) use changes::ChangeFeed;

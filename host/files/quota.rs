@@ -5,6 +5,7 @@
 
 use super::disk::Disk;
 use super::ledger::{Balance, Ledger};
+use super::walk::walk;
 use super::{Change, Edit, Entry, Fault, FileError, FileResult, Files, OpenFile, OpenMode, Stat};
 use crate::policy::Policy;
 use crate::tool::{ErrorKind, TenantId, blocking, lock_patiently};
@@ -133,16 +134,11 @@ impl Drop for Account {
 
 fn size_of_tree(root: &Path, entries: &mut u64) -> io::Result<u64> {
     let mut total = 0u64;
-    for entry in walkdir::WalkDir::new(root).min_depth(1) {
+    walk(root, |_, _, length| {
         *entries += 1;
-        let cause = |error: walkdir::Error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
-        match entry.and_then(|entry| entry.metadata()).map_err(cause) {
-            Ok(found) => total = total.saturating_add(ENTRY_COST + if found.is_file() { found.len() } else { 0 }),
-            // Gone meanwhile, or out of a guest's reach too.
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied) => {}
-            Err(error) => return Err(error),
-        }
-    }
+        total = total.saturating_add(ENTRY_COST).saturating_add(length.unwrap_or(0));
+        Ok(())
+    })?;
     Ok(total)
 }
 

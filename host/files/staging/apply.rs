@@ -50,7 +50,7 @@ impl Application<'_> {
         let (real, plan) = (Disk::open_ambient(self.workspace, true)?, self.plan);
         let conflicts = plan.conflicts(&real)?;
         if !conflicts.is_empty() {
-            let kept = plan.keep_drafts(&self.drafts.anchor, &self.conflicts.anchor)?;
+            let kept = plan.keep_drafts(self.drafts, self.conflicts)?;
             let kept = if kept {
                 format!(" The tool's versions are in {}.", self.conflicts.name.display())
             } else {

@@ -4,10 +4,9 @@ use super::overlay::{Mark, join, or_root, parent};
 use super::plan::{Plan, Put, Step};
 use crate::files::disk::Disk;
 use crate::files::{FileError, FileResult, Files, Kind};
+use crate::policy::Area;
 use crate::tool::text::one_line;
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
-use std::{fs, io};
 
 const MAX_NAMED: usize = 50;
 
@@ -73,12 +72,14 @@ impl Plan {
     }
 
     /// Lays out the files that the tool wrote under their own paths in `folder`.
-    pub(super) fn keep_drafts(&self, drafts: &Path, folder: &Path) -> io::Result<bool> {
+    pub(super) fn keep_drafts(&self, drafts: &Area, folder: &Area) -> FileResult<bool> {
         let mut kept_any = false;
         for (path, step) in &self.steps {
             if let Some(Put::Draft(draft)) = step.after {
-                fs::create_dir_all(folder.join(parent(path)))?;
-                fs::rename(drafts.join(draft.to_string()), folder.join(path))?;
+                // From a descriptor, as the path may be too long to follow the folder's own.
+                let folder = Disk::open_ambient(folder, true)?;
+                folder.make_parents(path)?;
+                Disk::open_ambient(drafts, false)?.move_to(&draft.to_string(), &folder, path)?;
                 kept_any = true;
             }
         }

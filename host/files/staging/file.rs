@@ -36,7 +36,7 @@ impl RealFile {
 
     /// Only the first `bytes` are needed.
     fn copy(&self, overlay: &mut Overlay, bytes: u64) -> FileResult<DraftId> {
-        overlay.make_room([&self.origin].into_iter())?;
+        overlay.make_room(&self.origin)?;
         overlay.rely_on(&self.view.real, &self.origin)?;
         let (draft, drafts) = (overlay.next_draft(), &self.view.drafts);
         let name = draft.to_string();

@@ -1,6 +1,7 @@
 //! Removes the drafts that no run needs any more.
 
 use crate::files::Volumes;
+use crate::files::walk::remove_tree;
 use crate::policy::{Areas, Policy};
 use crate::tool::{RunId, TenantId, blocking};
 use std::fs::{self, DirEntry};
@@ -16,7 +17,7 @@ pub(crate) fn discard_staged(areas: &Areas, volumes: &Volumes, tenant: &TenantId
 }
 
 pub(in crate::files) fn discard(folder: &Path, volumes: &Volumes, tenant: &TenantId) {
-    if folder.exists() && blocking(|| fs::remove_dir_all(folder)).is_ok() {
+    if folder.exists() && blocking(|| remove_tree(folder)).is_ok() {
         volumes.note_freed(tenant);
     }
 }
@@ -28,7 +29,7 @@ pub(crate) fn sweep_staged(policy: &Policy, is_open: impl Fn(RunId) -> bool) {
         |folder: &DirEntry| folder.file_name().to_str().and_then(|name| name.parse().ok()).is_none_or(&is_open);
     let left = older_than(&staged, 2 * policy.longest_call() + MARGIN).filter(|folder| !is_needed(folder));
     for folder in left.chain(older_than(&conflicts, policy.runs.keep)) {
-        let _ = fs::remove_dir_all(folder.path());
+        let _ = remove_tree(&folder.path());
     }
 }
 

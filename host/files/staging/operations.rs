@@ -2,7 +2,7 @@
 
 use super::Stage;
 use super::file::RealFile;
-use super::overlay::{Found, Mark, Node, Overlay, Source, join, or_root};
+use super::overlay::{Found, Growth, Mark, Node, Overlay, Source, join, or_root};
 use crate::files::disk::Disk;
 use crate::files::quota::Quota;
 use crate::files::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
@@ -27,7 +27,7 @@ impl Files for Staged {
             return Err(Fault::IsFolder.into());
         }
         if mode.create && found.node.is_none() {
-            overlay.make_room([&found.path].into_iter())?;
+            overlay.make_room(&found.path)?;
             let draft = overlay.next_draft();
             let opened = self.drafts.open(&draft.to_string(), mode)?;
             overlay.placed.insert(found.path, Node { kind: Kind::File, source: Source::Draft(draft) });
@@ -97,7 +97,7 @@ impl Files for Staged {
             overlay.resolve(&self.real, &if looks_inside { join(path, ".") } else { path.into() }, |_| false)?;
         match (change, found.node.as_ref().map(|node| node.kind)) {
             (Change::CreateFolder, None) => {
-                overlay.make_room([&found.path].into_iter())?;
+                overlay.make_room(&found.path)?;
                 let draft = overlay.next_draft();
                 self.drafts.change(&draft.to_string(), change)?;
                 overlay.placed.insert(found.path, Node { kind: Kind::Folder, source: Source::Draft(draft) });
@@ -126,7 +126,7 @@ impl Staged {
             return Err(Fault::NotEmpty.into());
         }
         if !overlay.placed.contains_key(path) {
-            overlay.make_room([path].into_iter())?;
+            overlay.make_room(path)?;
         }
         if let Source::Draft(draft) = source {
             let removal = if *kind == Kind::Folder { Change::RemoveFolder } else { Change::RemoveFile };
@@ -162,7 +162,6 @@ impl Staged {
             }?;
         }
         let moves = self.with_contents(overlay, from.path, to.path.clone(), node)?;
-        overlay.make_room(moves.iter().flat_map(|(from, to, _)| [from, to]))?;
         self.remove(overlay, &to)?;
         for (from, to, node) in moves {
             overlay.vacate(&self.real, &from)?;
@@ -171,14 +170,17 @@ impl Staged {
         Ok(())
     }
 
-    /// Each entry that moves, with its old and its new path.
+    /// Each entry that moves, with its old and its new path. Makes room as it goes, so as to
+    /// stop early in a tree that is too large.
     fn with_contents(
         &self,
-        overlay: &Overlay,
+        overlay: &mut Overlay,
         from: String,
         to: String,
         node: Node,
     ) -> FileResult<Vec<(String, String, Node)>> {
+        let mut growth = Growth::default();
+        [&from, &to].into_iter().try_for_each(|path| overlay.reserve(&mut growth, path))?;
         let (is_folder, mut moves, mut listed) = (node.kind == Kind::Folder, vec![(from, to, node)], 0);
         let mut gather = || {
             while let Some((from, to, node)) = moves.get(listed).cloned() {
@@ -186,10 +188,11 @@ impl Staged {
                 for Entry { name, kind } in
                     if node.kind == Kind::Folder { overlay.list(&self.real, &from)? } else { Vec::new() }
                 {
-                    let path = join(&from, &name);
+                    let (path, new_path) = (join(&from, &name), join(&to, &name));
+                    [&path, &new_path].into_iter().try_for_each(|path| overlay.reserve(&mut growth, path))?;
                     let node =
                         overlay.placed.get(&path).cloned().unwrap_or(Node { kind, source: Source::Real(path.clone()) });
-                    moves.push((path, join(&to, &name), node));
+                    moves.push((path, new_path, node));
                 }
             }
             FileResult::Ok(())
@@ -197,6 +200,7 @@ impl Staged {
         if is_folder {
             blocking(&mut gather)?
         }
+        overlay.grow(growth);
         Ok(moves)
     }
 }

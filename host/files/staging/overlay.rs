@@ -4,7 +4,7 @@
 
 use crate::files::disk::Disk;
 use crate::files::{Entry, Fault, FileError, FileResult, Files, Kind, Stat};
-use crate::tool::ErrorKind;
+use crate::tool::{ErrorKind, blocking};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::SystemTime;
@@ -17,6 +17,8 @@ const MAX_SEEN: usize = 100_000;
 const MAX_LINKS: usize = 40;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_LENGTH: usize = 4095;
+/// Following a path costs the square of its depth, so a deeper one leaves the worker thread to other calls.
+const QUICK_DEPTH: usize = 32;
 
 /// The name of a file or an empty folder among the drafts.
 pub(super) type DraftId = u64;
@@ -81,6 +83,13 @@ impl Mark {
     }
 }
 
+/// What changes that are not made yet would add to an overlay.
+#[derive(Default)]
+pub(super) struct Growth {
+    paths: usize,
+    bytes: usize,
+}
+
 /// Where a guest's path leads.
 pub(super) struct Found {
     pub path: String,
@@ -115,6 +124,11 @@ impl Overlay {
     /// Follows `path` as the kernel would, were the view real. `follows` says whether to follow a link
     /// at the end, given whether a slash comes after it.
     pub(super) fn resolve(&self, real: &Disk, path: &str, follows: impl Fn(bool) -> bool) -> FileResult<Found> {
+        let follow = || self.follow(real, path, follows);
+        if path.matches('/').count() > QUICK_DEPTH { blocking(follow) } else { follow() }
+    }
+
+    fn follow(&self, real: &Disk, path: &str, follows: impl Fn(bool) -> bool) -> FileResult<Found> {
         fn parts(path: &str) -> impl DoubleEndedIterator<Item = String> {
             path.split('/').filter(|part| !part.is_empty()).map(String::from)
         }
@@ -203,20 +217,31 @@ impl Overlay {
         }
     }
 
-    /// Comes before changes at these paths, and refuses if the overlay would grow too large.
-    pub(super) fn make_room<'p>(&mut self, paths: impl Iterator<Item = &'p String> + Clone) -> FileResult<()> {
-        if paths.clone().any(|path| path.len() > MAX_LENGTH) {
+    /// Comes before a change at this path, and refuses if the overlay would grow too large.
+    pub(super) fn make_room(&mut self, path: &str) -> FileResult<()> {
+        let mut growth = Growth::default();
+        self.reserve(&mut growth, path)?;
+        self.grow(growth);
+        Ok(())
+    }
+
+    /// As [`Self::make_room`], for one of many changes that are made together or not at all.
+    pub(super) fn reserve(&self, growth: &mut Growth, path: &str) -> FileResult<()> {
+        if path.len() > MAX_LENGTH {
             return Err(Fault::NameTooLong.into());
         }
-        let count = self.removed.len() + self.placed.len() + self.edited.len() + paths.clone().count();
-        let bytes = self.path_bytes + paths.map(String::len).sum::<usize>();
-        if count > MAX_CHANGES || bytes > MAX_PATH_BYTES {
+        (growth.paths, growth.bytes) = (growth.paths + 1, growth.bytes + path.len());
+        let count = self.removed.len() + self.placed.len() + self.edited.len() + growth.paths;
+        if count > MAX_CHANGES || self.path_bytes + growth.bytes > MAX_PATH_BYTES {
             let why =
                 format!("a reviewed call can change {MAX_CHANGES} paths, of 32 MiB together; change fewer in one call");
             return Err(Fault::NoSpace.refused(ErrorKind::Limit, why));
         }
-        self.path_bytes = bytes;
         Ok(())
+    }
+
+    pub(super) fn grow(&mut self, growth: Growth) {
+        self.path_bytes += growth.bytes;
     }
 
     /// The call is about to change this real entry, on whatever it knew of it before.

@@ -1,10 +1,13 @@
 //! Reads many files of a workspace. Links are listed, and never followed.
 
-use crate::files::{DRAFT, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
+use crate::files::{DRAFT, Entry, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{Error, ErrorKind};
 use std::ops::ControlFlow;
 use std::sync::Arc;
+
+/// Nothing can be opened by a longer path, though renames can put things there.
+pub(super) const LONGEST_PATH: usize = 4095;
 
 pub(super) const READING: OpenMode = OpenMode {
     read: true,
@@ -23,21 +26,27 @@ pub(super) fn walk(
     start: &WorkspacePath,
     mut visit: impl FnMut(WorkspacePath, Kind) -> ControlFlow<(), bool>,
 ) -> FileResult<()> {
-    let list = |folder: &WorkspacePath| -> FileResult<Vec<_>> {
+    let list = |folder: WorkspacePath| -> FileResult<_> {
         let mut entries = files.list(folder.relative())?;
         entries.retain(|entry| !entry.name.starts_with(DRAFT));
         entries.sort_unstable_by(|a, b| b.name.cmp(&a.name));
-        Ok(entries.into_iter().map(|entry| (folder.join(&entry.name), entry.kind)).collect())
+        Ok((folder, entries))
     };
-    let mut pending = match files.stat(start.relative(), true)?.kind {
-        Kind::Folder => list(start)?,
-        kind => vec![(start.clone(), kind)],
+    // Names, as whole paths could take a thousand times the memory.
+    let mut levels = match files.stat(start.relative(), true)?.kind {
+        Kind::Folder => vec![list(start.clone())?],
+        kind => vec![(start.parent(), vec![Entry { name: start.name().into(), kind }])],
     };
-    while let Some((path, kind)) = pending.pop() {
-        let folder = (kind == Kind::Folder).then(|| path.clone());
+    while let Some((parent, entries)) = levels.last_mut() {
+        let Some(Entry { name, kind }) = entries.pop() else {
+            levels.pop();
+            continue;
+        };
+        let path = parent.join(&name);
+        let folder = (kind == Kind::Folder && path.relative().len() <= LONGEST_PATH).then(|| path.clone());
         let ControlFlow::Continue(enters) = visit(path, kind) else { break };
         if let Some(folder) = folder.filter(|_| enters) {
-            pending.extend(if_reachable(list(&folder))?.unwrap_or_default());
+            levels.extend(if_reachable(list(folder))?);
         }
     }
     Ok(())

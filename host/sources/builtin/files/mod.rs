@@ -1,6 +1,7 @@
 //! The file tools. They reach the workspace through the same layers as a guest.
 
 mod browse;
+mod delete;
 mod edit;
 mod grep;
 mod read;
@@ -34,7 +35,7 @@ pub(super) fn tools(settings: &WorkspaceSettings, policy: &Policy) -> Vec<Arc<dy
         builtin("workspace_write_file", Destroys, write::write_file).shared(),
         builtin("workspace_edit_file", Destroys, edit::edit_file).shared(),
         builtin("workspace_mkdir", Adds, write::mkdir).shared(),
-        builtin(DELETE, Destroys, write::delete).shared(),
+        builtin(DELETE, Destroys, delete::delete).shared(),
     ];
     // One that the policy has a rule for stays, and refuses: a rule that names no tool is an error.
     tools.retain(|tool| {

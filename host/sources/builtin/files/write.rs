@@ -1,10 +1,10 @@
-//! `workspace_write_file`, `workspace_mkdir` and `workspace_delete`.
+//! `workspace_write_file` and `workspace_mkdir`.
 
 use super::super::tree::{READING, at};
 use super::super::typed::Report;
 use super::Workspace;
 use crate::call::Call;
-use crate::files::{Change, DRAFT, Edit, Fault, FileError, FileResult, Kind, Node, OpenMode, Stat};
+use crate::files::{Change, DRAFT, Edit, Fault, FileError, FileResult, Kind, OpenMode, Stat};
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{ErrorKind, Result};
 use schemars::JsonSchema;
@@ -74,49 +74,6 @@ pub(super) async fn mkdir(input: MakeFolder, call: Call) -> Result<Made> {
     Ok(Made { path: path.to_string(), created })
 }
 
-/// Delete a file or folder in the workspace, for good.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Delete {
-    path: String,
-    /// Delete a folder with all that it holds.
-    #[serde(default)]
-    recursive: bool,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Deleted {
-    path: String,
-    /// How many files and folders.
-    deleted: usize,
-}
-
-impl Report for Deleted {}
-
-pub(super) async fn delete(input: Delete, call: Call) -> Result<Deleted> {
-    let (path, workspace) = (WorkspacePath::parse(&input.path)?, Workspace::of(&call));
-    if path.is_root() {
-        return Err(ErrorKind::InvalidInput.because("the workspace's root cannot be deleted; name something in it"));
-    }
-    let kind = workspace.stat(&path).await.map_err(at(&path))?.kind;
-    let (mut doomed, mut listed) = (vec![(path.clone(), kind)], 0);
-    while let Some((next, kind)) = doomed.get(listed).filter(|_| input.recursive).cloned() {
-        if kind == Kind::Folder {
-            let folder = workspace.open(&next, OpenMode { follow: false, ..READING }).await.map_err(at(&next))?;
-            let entries = workspace.session.list(Node::Open(folder.id)).await.map_err(at(&next))?;
-            doomed.extend(entries.into_iter().map(|entry| (next.join(&entry.name), entry.kind)));
-        }
-        listed += 1;
-        tokio::task::consume_budget().await;
-    }
-    for (next, kind) in doomed.iter().rev() {
-        let change = if *kind == Kind::Folder { Change::RemoveFolder } else { Change::RemoveFile };
-        workspace.session.change(workspace.root, next.relative(), change).await.map_err(at(next))?;
-        tokio::task::consume_budget().await;
-    }
-    Ok(Deleted { path: path.to_string(), deleted: doomed.len() })
-}
-
 impl Workspace<'_> {
     /// Writes a draft and renames it, so that no reader and no crash meets half a file. Plugins do
     /// not share these tools' turn, so `is_expected` sees the old file at the last moment.
@@ -184,6 +141,7 @@ impl Workspace<'_> {
                 }
                 made => made.map(|()| true)?,
             };
+            tokio::task::consume_budget().await;
         }
         Ok(created)
     }
