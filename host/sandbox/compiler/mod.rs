@@ -1,8 +1,10 @@
 //! Parses and compiles untrusted components in a child process, under limits on time and memory.
 //!
 //! The child is the running program itself: any program that links witfold turns into the compiler,
-//! before `main`, when it is started with `WITFOLD_COMPILER_JOB`. It reads its work from standard
-//! input, and writes the result to standard output.
+//! before `main`, when a host starts it with the [`handshake`]. It reads its work from standard
+//! input, writes the result to standard output, and ends as soon as the host's end of its input closes.
+
+mod handshake;
 
 use super::cache::{self, Cache};
 use super::functions::{Functions, WORTHWHILE_BYTES};
@@ -13,19 +15,19 @@ use crate::tool::text::clipped;
 use crate::tool::{Error, ErrorKind, Result, blocking_in_task};
 use anyhow::anyhow;
 use bytes::Bytes;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use handshake::Allowance;
+use rustix::process::{Resource, Rlimit, Signal, getpid, getrlimit, kill_process, setrlimit};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 
-/// Holds the job's bytes of memory and its seconds.
-const JOB_VARIABLE: &str = "WITFOLD_COMPILER_JOB";
 /// The child's exit code for input that it refuses, with the reason on standard error.
 const REFUSED: i32 = 65;
 /// Its exit code if it cannot read its work or write its result.
@@ -69,24 +71,22 @@ impl Compiler {
         let (time, memory) = (limits.compile_time, limits.compile_memory);
         let input = blocking_in_task(|| {
             let work = Work { job, wasm: cache.wasm(version)?.into(), cache: cache.folder().into() };
-            let mut file = cache.scratch_file().map_err(cache::unusable)?.into_file();
-            rmp_serde::encode::write(&mut file, &work).map_err(cache::unusable)?;
-            file.rewind().map(|()| file).map_err(cache::unusable)
+            rmp_serde::to_vec(&work).map_err(cache::unusable)
         });
         let input = input.await?;
         let output = cache.scratch_file().map_err(cache::unusable)?;
         let cannot_start =
             |error| ErrorKind::Busy.because(format!("the compiler {} cannot run: {error}", self.program.display()));
-        let child = tokio::process::Command::new(&self.program)
-            .env(JOB_VARIABLE, format!("{} {}", memory.as_u64(), time.as_secs() + 1))
-            .env("RUST_BACKTRACE", "0")
-            .stdin(input)
-            .stdout(output.reopen().map_err(cache::unusable)?)
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .map_err(cannot_start)?;
-        let Ok(ended) = tokio::time::timeout(time, child.wait_with_output()).await else {
+        let mut command = tokio::process::Command::new(&self.program);
+        let allowance = Allowance { bytes: memory.as_u64(), seconds: time.as_secs() + 1 };
+        let mut line = handshake::offer(&mut command, allowance).map_err(cannot_start)?;
+        command.env("RUST_BACKTRACE", "0").stdout(output.reopen().map_err(cache::unusable)?).stderr(Stdio::piped());
+        let child = command.kill_on_drop(true).spawn().map_err(cannot_start)?;
+        // It holds the child's end of the line, and a write would not notice the child's death.
+        drop(command);
+        // If the child stops reading, its exit status says why.
+        let running = async { tokio::join!(line.write_all(&input), child.wait_with_output()).1 };
+        let Ok(ended) = tokio::time::timeout(time, running).await else {
             return Err(ErrorKind::Timeout.because(format!(
                 "compiling it took over {}; raise `compile_time` under [host]",
                 humantime::format_duration(time)
@@ -114,35 +114,30 @@ impl Compiler {
     }
 }
 
-// SAFETY: without the variable this only reads the environment. With it the process never reaches
-// `main`, and uses nothing that Rust's runtime sets up for `main`.
+// SAFETY: without the handshake this only reads the environment, and at most peeks at standard input.
+// With it the process never reaches `main`, and uses nothing that Rust's runtime sets up for `main`.
 #[ctor::ctor(unsafe)]
 fn become_the_compiler_if_asked() {
-    if let Ok(job) = std::env::var(JOB_VARIABLE) {
-        std::process::exit(match work(&job) {
+    if let Some(allowance) = handshake::accept() {
+        std::process::exit(match work(allowance) {
             Ok(()) => 0,
             Err(error) => {
-                eprintln!("{error:#}");
+                let _ = writeln!(io::stderr(), "{}", clipped(&format!("{error:#}"), 4096));
                 if error.is::<io::Error>() { DISK_FAILED } else { REFUSED }
             }
         });
     }
 }
 
-fn work(limits: &str) -> anyhow::Result<()> {
-    let Some((memory, seconds)) = limits.split_once(' ') else {
-        anyhow::bail!("{JOB_VARIABLE} is witfold's own; unset it");
-    };
-    lower(Resource::Data, memory.parse()?)?;
+fn work(Allowance { bytes, seconds }: Allowance) -> anyhow::Result<()> {
+    lower(Resource::Data, bytes)?;
     lower(Resource::Core, 0)?;
-    // Ends a hung compiler whose parent was killed.
-    lower(Resource::Cpu, seconds.parse::<u64>()? * available_parallelism()?.get() as u64)?;
+    // Ends a hung compiler whose host is stopped, and so keeps no time.
+    lower(Resource::Cpu, seconds * available_parallelism()?.get() as u64)?;
     // Calls come first. Failing to lower the priority harms nothing else.
     let _ = rustix::process::nice(10);
-    let mut input = Vec::new();
-    io::stdin().read_to_end(&mut input)?;
-    let Work { job, wasm, cache } = rmp_serde::from_slice(&input)?;
-    drop(input);
+    let Work { job, wasm, cache } = rmp_serde::from_read(io::stdin().lock())?;
+    std::thread::spawn(end_with_the_host);
     let component = preview1::as_component(wasm.into())?;
     let output = match job {
         Job::Outline(wit) => rmp_serde::to_vec_named(&outline::read(component, wit.as_deref())?)?,
@@ -155,6 +150,13 @@ fn work(limits: &str) -> anyhow::Result<()> {
     // One large write would be cached in huge pages, which a host then maps whole where it needs a few bytes.
     output.chunks(64 << 10).try_for_each(|chunk| stdout.write_all(chunk))?;
     Ok(stdout.flush()?)
+}
+
+/// The host sends nothing after the work, and the system closes its end however it dies.
+fn end_with_the_host() {
+    let _ = io::stdin().read_exact(&mut [0]);
+    // Unlike `exit`, this is safe while other threads compile.
+    let _ = kill_process(getpid(), Signal::KILL);
 }
 
 fn compile(component: &[u8], cache: &Path) -> wasmtime::Result<Vec<u8>> {
