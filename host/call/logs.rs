@@ -8,6 +8,9 @@ use parking_lot::Mutex;
 /// Enough for a panic's message or a traceback.
 const TAIL_BYTES: usize = 2048;
 
+/// The log adds a time and names to each line, so a flood of empty ones must count for something.
+const MIN_LINE_BYTES: u64 = 16;
+
 /// How much a log line matters.
 pub type Level = tracing::Level;
 
@@ -30,16 +33,21 @@ impl Logs {
         }
         let (mut written, limit) = (self.0.lock(), call.limits.logs);
         let Some(room) = limit.as_u64().checked_sub(written.bytes) else { return };
-        written.bytes += bytes.len() as u64;
         if written.unfinished.as_ref().is_some_and(|(earlier, _)| *earlier != level) {
             written.end_line(call);
         }
-        for piece in bytes[..bytes.len().min(room as usize)].split_inclusive(|byte| *byte == b'\n') {
+        let (fitting, rest) = bytes.split_at(bytes.len().min(room as usize));
+        for piece in fitting.split_inclusive(|byte| *byte == b'\n') {
+            if written.bytes > limit.as_u64() {
+                break;
+            }
+            written.bytes += piece.len() as u64;
             written.unfinished.get_or_insert((level, Vec::new())).1.extend(piece);
             if piece.ends_with(b"\n") {
                 written.end_line(call);
             }
         }
+        written.bytes += rest.len() as u64;
         if written.bytes > limit.as_u64() {
             written.end_line(call);
             let cut =
@@ -67,6 +75,7 @@ impl Logs {
 impl Written {
     fn end_line(&mut self, call: &Frame) {
         if let Some((level, line)) = self.unfinished.take() {
+            self.bytes += MIN_LINE_BYTES.saturating_sub(line.len() as u64);
             emit(call, level, &one_line(String::from_utf8_lossy(&line).trim_end()));
         }
     }

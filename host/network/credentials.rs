@@ -59,7 +59,11 @@ impl Secrets {
                 clean.extend([&bytes[kept_from..at], REDACTED].into_iter().flatten());
                 kept_from = at + secret.len();
             }
-            if kept_from == 0 { bytes } else { [&clean, &bytes[kept_from..]].concat().into() }
+            if kept_from == 0 {
+                return bytes;
+            }
+            clean.extend_from_slice(&bytes[kept_from..]);
+            clean.into()
         })
     }
 

@@ -61,6 +61,11 @@ impl Exchanges {
         Some(result)
     }
 
+    /// Drops a result that nobody can take. A request in flight stays, as a wait must let it end.
+    pub fn forget(&self, id: ExchangeId) {
+        drop(self.take(id));
+    }
+
     /// Lets every request in flight end, as none could be sent again after a wait.
     pub async fn settle(&self) -> Settled {
         let (results, mut settled) = (std::mem::take(&mut self.0.lock().results), Settled::new());

@@ -7,6 +7,7 @@ mod client;
 mod credentials;
 mod exchanges;
 mod own;
+mod pools;
 mod request;
 
 pub(crate) use client::Network;

@@ -3,7 +3,7 @@
 use super::{Cause, Failure, Secrets};
 use crate::policy::{Authority, Need, Policy};
 use crate::store::LazyStore;
-use crate::tool::{Context, ErrorKind, Result};
+use crate::tool::{Context, ErrorKind, Result, TenantId};
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, IF_RANGE, RANGE};
 use http::{HeaderMap, HeaderValue, Method};
@@ -19,6 +19,9 @@ const OVERRIDES: [&str; 6] = [
     "x-rewrite-url",
     "x-forwarded-host",
 ];
+
+/// A refusal quotes the method and the host. No name in DNS is longer, even with its port.
+const MAX_QUOTED_BYTES: usize = 260;
 
 /// A request as the guest made it.
 pub(crate) struct Request {
@@ -44,6 +47,7 @@ pub(crate) struct Allowed {
     /// Whether its host's name may lead to an address that is not public.
     pub(super) privately: bool,
     pub(super) secrets: Secrets,
+    pub(super) tenant: TenantId,
 }
 
 impl Request {
@@ -52,6 +56,9 @@ impl Request {
         let Self { method, scheme, authority, path_with_query, mut headers, body } = self;
         if authority.is_empty() || authority.contains(['@', '/', '\\', '?', '#']) {
             return Err(invalid("a URL must name a host, with no user or password in front of it"));
+        }
+        if method.len().max(authority.len()) > MAX_QUOTED_BYTES {
+            return Err(invalid("the method or the host's name is too long to be one"));
         }
         // What is sent is this URL as it was parsed, so that it is also what was checked.
         let url = Url::parse(&format!(
@@ -79,7 +86,7 @@ impl Request {
             .parse()
             .map_err(|_| invalid("the URL is too long, or holds a character that must be escaped"))?;
         (*request.method_mut(), *request.headers_mut()) = (method, headers);
-        Ok(Allowed { request, url, privately, secrets: Secrets::default() })
+        Ok(Allowed { request, url, privately, secrets: Secrets::default(), tenant: caller.context.tenant.clone() })
     }
 }
 

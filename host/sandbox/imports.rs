@@ -69,7 +69,8 @@ impl host::Host for Guest {
             types::Level::Warn => Level::WARN,
             types::Level::Error => Level::ERROR,
         };
-        self.call.log(level, &message);
+        // What is past the limit is never written, so it need not be copied.
+        self.call.log(level, &clipped(&message, self.frame().limits.logs.as_u64() as usize));
         Ok(())
     }
 

@@ -48,7 +48,7 @@ impl Sink for Printer {
         let size = (printed[0].len() + printed[1].len() + bytes.len()) as u64;
         check_size(size, "what the program printed", call.limits.output, "output")
             .map_err(|error| StreamError::Trap(error.into()))?;
-        printed[*stream as usize].extend(&bytes);
+        printed[*stream as usize].extend_from_slice(&bytes);
         Ok(())
     }
 }

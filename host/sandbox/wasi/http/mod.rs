@@ -1,16 +1,19 @@
 //! `wasi:http`. Its plain data types are wasmtime-wasi-http's. Bodies on their way out and responses
 //! on their way in are the host's own, as the timing of the stock ones would differ on replay.
 
+mod held;
+
 use super::streams::{Sink, Writer};
 use super::{Guest, retype};
 use crate::call::Frame;
 use crate::network::{Cause, ExchangeId, Failure, Request, Response};
 use crate::tool::json::check_size;
+use crate::tool::text::clipped;
 use async_trait::async_trait;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use wasmtime::Result;
@@ -24,7 +27,7 @@ use wasmtime_wasi_http::{
 };
 
 const VERSION: &str = "0.2.12";
-/// For one set of headers. Each handle that a guest holds may cost this much.
+/// For one set of headers.
 const MAX_HEADER_BYTES: usize = 16 << 10;
 
 pub(super) struct Http {
@@ -33,14 +36,25 @@ pub(super) struct Http {
     /// The bodies of requests that have not been handed over, by the request's handle.
     bodies: HashMap<u32, SharedBody>,
     requests: ExchangeId,
+    /// The requests whose results the guest can still take.
+    awaited: HashSet<ExchangeId>,
     bytes_written: Arc<AtomicU64>,
+    held: held::Held,
 }
 
 impl Default for Http {
     fn default() -> Self {
         let mut settings = WasiHttpCtx::new();
         settings.set_field_size_limit(MAX_HEADER_BYTES);
-        Self { settings, hooks: SendsNothing, bodies: HashMap::new(), requests: 0, bytes_written: Arc::default() }
+        Self {
+            settings,
+            hooks: SendsNothing,
+            bodies: HashMap::new(),
+            requests: 0,
+            awaited: HashSet::new(),
+            bytes_written: Arc::default(),
+            held: Default::default(),
+        }
     }
 }
 
@@ -50,6 +64,7 @@ struct Body {
     bytes: Vec<u8>,
     has_stream: bool,
     is_finished: bool,
+    is_abandoned: bool,
     waiting: Option<(ExchangeId, Request)>,
 }
 
@@ -66,7 +81,7 @@ impl Sink for BodySink {
         let written = self.bytes_written.fetch_add(bytes.len() as u64, Relaxed) + bytes.len() as u64;
         check_size(written, "what the call sends", self.call.limits.http_size, "http_size")
             .map_err(|error| StreamError::Trap(error.into()))?;
-        self.body.lock().bytes.extend(bytes);
+        self.body.lock().bytes.extend_from_slice(&bytes);
         Ok(())
     }
 }
@@ -90,10 +105,14 @@ impl Pollable for PendingResponse {
 pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
     let mut handler = linker.instance(&format!("wasi:http/outgoing-handler@{VERSION}"))?;
-    handler.func_wrap("handle", |mut store, (request, _): (_, Option<Resource<RequestOptions>>)| {
+    handler.func_wrap("handle", |mut store, (request, options): (_, Option<Resource<RequestOptions>>)| {
+        if let Some(ignored) = options {
+            store.data_mut().table.delete(ignored)?;
+        }
         Ok((store.data_mut().handle_request(request)?,))
     })?;
     let mut types = linker.instance(&format!("wasi:http/types@{VERSION}"))?;
+    held::add_to_linker(&mut types)?;
     types.func_wrap("[method]outgoing-request.body", |mut store, (request,)| {
         Ok((store.data_mut().begin_body(&request)?,))
     })?;
@@ -118,7 +137,7 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
         store.data_mut().abandon_body(rep)
     })?;
     types.resource("future-incoming-response", ResourceType::host::<HostFutureIncomingResponse>(), |mut store, rep| {
-        Ok(store.data_mut().table.delete(Resource::<PendingResponse>::new_own(rep)).map(drop)?)
+        store.data_mut().drop_response(rep)
     })
 }
 
@@ -146,19 +165,24 @@ impl Guest {
             headers: http::HeaderMap::clone(&made.headers),
             body: Bytes::new(),
         };
-        self.wasi.http.requests += 1;
+        self.wasi.http.requests = self.wasi.http.requests.saturating_add(1);
+        self.wasi.http.awaited.insert(self.wasi.http.requests);
         let pending = PendingResponse {
             call: self.call.0.clone(),
             id: self.wasi.http.requests,
-            authority: request.authority.clone(),
+            authority: clipped(&request.authority, 256).into(),
             is_taken: false,
         };
         // A handle is used again, so its entry may be that of an earlier request that was dropped.
         let body = body
             .filter(|_| made.body.is_some())
             .unwrap_or_else(|| Arc::new(Body { is_finished: true, ..Body::default() }.into()));
-        body.lock().waiting = Some((pending.id, request));
-        self.send_if_complete(&body)?;
+        if body.lock().is_abandoned {
+            self.frame().exchanges.finish(pending.id, Err(abandoned()));
+        } else {
+            body.lock().waiting = Some((pending.id, request));
+            self.send_if_complete(&body)?;
+        }
         Ok(Ok(retype(&self.table.push(pending)?)))
     }
 
@@ -166,7 +190,22 @@ impl Guest {
         let body = &mut *body.lock();
         if let Some((id, request)) = body.waiting.take_if(|_| body.is_finished) {
             self.frame().send_request(id, Request { body: std::mem::take(&mut body.bytes).into(), ..request })?;
+            self.forget_unless_awaited(id);
         }
+        Ok(())
+    }
+
+    /// A guest can have any number of requests refused, so their results must not pile up.
+    fn forget_unless_awaited(&self, id: ExchangeId) {
+        if !self.wasi.http.awaited.contains(&id) {
+            self.frame().exchanges.forget(id);
+        }
+    }
+
+    fn drop_response(&mut self, rep: u32) -> Result<()> {
+        let PendingResponse { id, .. } = self.table.delete(Resource::new_own(rep))?;
+        self.wasi.http.awaited.remove(&id);
+        self.frame().exchanges.forget(id);
         Ok(())
     }
 
@@ -206,12 +245,13 @@ impl Guest {
 
     /// A body that is dropped unfinished is never sent.
     fn abandon_body(&mut self, rep: u32) -> Result<()> {
-        if let Some((id, _)) = self.table.delete(Resource::<SharedBody>::new_own(rep))?.lock().waiting.take() {
-            let reason = crate::tool::Error::tool("a request was not sent, as its body was dropped unfinished");
+        let body = self.table.delete(Resource::<SharedBody>::new_own(rep))?;
+        let mut body = body.lock();
+        body.is_abandoned = true;
+        if let Some((id, _)) = body.waiting.take() {
             let call = self.frame();
-            call.journal.record(("http abandoned", id), || {
-                call.exchanges.finish(id, Err(Failure { cause: Cause::Broken, reason }))
-            })?;
+            call.journal.record(("http abandoned", id), || call.exchanges.finish(id, Err(abandoned())))?;
+            self.forget_unless_awaited(id);
         }
         Ok(())
     }
@@ -241,6 +281,11 @@ impl Guest {
             }
         })))
     }
+}
+
+fn abandoned() -> Failure {
+    let reason = crate::tool::Error::tool("a request was not sent, as its body was dropped unfinished");
+    Failure { cause: Cause::Broken, reason }
 }
 
 fn as_wasi_body(bytes: Bytes) -> WasiBody {
