@@ -1,6 +1,7 @@
 //! Where tools come from.
 
 pub(crate) mod builtin;
+mod fair_cache;
 pub(crate) mod parallel;
 pub(crate) mod plugins;
 mod settled;

@@ -82,16 +82,12 @@ impl Memory {
     }
 
     fn update(&self, update: Value, call: &Call) -> Result<Remembered> {
-        let (context, what) = (call.context(), "the working memory");
+        let context = call.context();
         let owner = self.owner(context)?;
+        // Checked alone first, so that a huge update is not merged while the store is locked.
+        let update = merged(Value::Null, update)?;
         before_storing(call)?;
-        let memory = self.store.open()?.change_memory(&context.tenant, &owner, |mut memory| {
-            merge(&mut memory, update);
-            if json::size(&memory, what)? > MAX_BYTES {
-                return Err(ErrorKind::Limit.because(format!("{what} would pass {MAX_BYTES} bytes; keep less in it")));
-            }
-            Ok(memory)
-        })?;
+        let memory = self.store.open()?.change_memory(&context.tenant, &owner, |memory| merged(memory, update))?;
         Ok(Remembered { memory })
     }
 
@@ -112,6 +108,15 @@ impl Memory {
             )),
         }
     }
+}
+
+fn merged(mut memory: Value, update: Value) -> Result<Value> {
+    let what = "the working memory";
+    merge(&mut memory, update);
+    if json::size(&memory, what)? > MAX_BYTES {
+        return Err(ErrorKind::Limit.because(format!("{what} would pass {MAX_BYTES} bytes; keep less in it")));
+    }
+    Ok(memory)
 }
 
 fn merge(memory: &mut Value, update: Value) {

@@ -17,6 +17,9 @@ const WALK_AFTER: Duration = Duration::from_secs(2);
 /// A watcher misses writes through a memory map, or through a hard link elsewhere.
 const WALK_DESPITE_WATCHER_AFTER: Duration = Duration::from_mins(5);
 
+/// Doubts pile up while refreshing fails, and past this many a walk is as quick.
+const MAX_DOUBTS: usize = 10_000;
+
 /// What the tenant asked for, as the store had it at `revision`.
 #[derive(Default)]
 pub(super) struct Wishes {
@@ -53,6 +56,10 @@ impl Freshness {
             self.doubtful.insert(path.unwrap_or_default());
         }
         self.doubtful.extend(self.watcher.iter_mut().flat_map(Watcher::changes));
+        if self.doubtful.len() > MAX_DOUBTS {
+            self.doubtful.clear();
+            self.doubt_everything();
+        }
         let root = sources.view.files.stat(".", true).map_err(at(&WorkspacePath::default()))?.identity;
         let is_watched = self.watcher.as_ref().is_some_and(Watcher::is_complete);
         let patience = if is_watched { WALK_DESPITE_WATCHER_AFTER } else { WALK_AFTER };

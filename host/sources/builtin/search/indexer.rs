@@ -3,15 +3,15 @@
 use super::super::tree::{at, if_reachable, open, walk};
 use super::freshness::Freshness;
 use super::passages::{key, passages};
-use super::snapshot::{FIELDS, Record, Snapshot, Source, commit_of, open_index};
+use super::snapshot::{FIELDS, Record, Snapshot, Source, commit_of, document_bytes, open_index};
 use super::sources::{Sources, digest, stamp};
 use super::watcher::Watcher;
-use super::{Job, lock_file, unusable};
+use super::{Job, Part, lock_file, unusable};
 use crate::files::Kind;
 use crate::policy::workspace::{IndexRule, WorkspacePath};
 use crate::sources::parallel::{THREADS, in_parallel};
 use crate::tool::{Error, Result};
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -84,6 +84,7 @@ impl Indexer {
         match updated {
             Ok(snapshot) => {
                 self.freshness.doubtful.clear();
+                job.weigh(Part::Documents, snapshot.bytes);
                 Ok(self.snapshot.insert(snapshot).clone())
             }
             Err(Failure::Index(error)) => Err(unusable(error)),
@@ -102,7 +103,7 @@ impl Indexer {
         };
         let starts = self.freshness.to_compare(&job.sources);
         let is_whole = starts.iter().any(WorkspacePath::is_root);
-        let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
+        let (mut wanted, mut unwanted, mut bytes) = (Vec::new(), Vec::new(), if is_whole { 0 } else { old.bytes });
         for start in &starts {
             let near = old.near(start);
             let mut is_kept = vec![false; near.len()];
@@ -118,8 +119,10 @@ impl Indexer {
             }
             for (path, origin) in found {
                 let place = old.find(&path).inspect(|place| is_kept[place - near.start] = true);
+                bytes += if is_whole || place.is_none() { document_bytes(&path) } else { 0 };
                 wanted.push(Wanted { path, origin, place });
             }
+            job.check_room(Part::Documents, bytes)?;
             let records = old.records[near].iter().zip(is_kept);
             unwanted.extend(
                 records.filter(|(record, is_kept)| !is_kept && record.path.below(start).is_some()).map(|it| it.0),
@@ -164,16 +167,21 @@ impl Indexer {
             .map(|(path, &digest)| (path.clone(), Origin::Given { digest }))
             .collect();
         if enters(start) {
+            let (mut bytes, mut room) = (0, Ok(()));
             let walked = walk(&*job.sources.view.files, start, |path, kind| {
                 if kind == Kind::File && !wishes.texts.contains_key(&path) {
                     let limits =
                         rules.iter().filter(|rule| rule.pattern.matches(&path)).map(|rule| rule.max_file_bytes);
-                    wanted.extend(limits.max().map(|max_bytes| (path, Origin::File { max_bytes })));
-                    return Continue(false);
+                    if let Some(max_bytes) = limits.max() {
+                        bytes += document_bytes(&path);
+                        room = job.check_room(Part::Documents, bytes);
+                        wanted.push((path, Origin::File { max_bytes }));
+                    }
+                    return if room.is_ok() { Continue(false) } else { Break(()) };
                 }
                 Continue(kind == Kind::Folder && enters(&path))
             });
-            if_reachable(walked).map_err(at(start))?;
+            room.and(if_reachable(walked).map_err(at(start)))?;
         }
         Ok(wanted)
     }

@@ -30,17 +30,18 @@ use crate::call::{Call, Progress, Tool};
 use crate::files::Volumes;
 use crate::policy::workspace::{SearchSettings, WorkspacePath};
 use crate::policy::{Policy, Project};
+use crate::sources::fair_cache::FairCache;
 use crate::store::LazyStore;
 use crate::store::workspace::Space;
-use crate::tool::{Error, ErrorKind, Result, blocking};
+use crate::tool::{Error, ErrorKind, Result};
 use embedding::Embedders;
 use indexer::Indexer;
-use lru::LruCache;
 use parking_lot::Mutex;
 use snapshot::Snapshot;
 use sources::Sources;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use vectors::Vectors;
@@ -52,23 +53,61 @@ pub(crate) const SEARCH: &str = "workspace_search";
 /// The time limit of `workspace_index`. A local model embeds about 100,000 passages in an hour.
 pub(super) const INDEXING_TIME: Duration = Duration::from_hours(6);
 
+/// A larger index counts as several towards `open_indexes`.
+const BYTES_PER_INDEX: usize = 64 << 20;
+/// An index or a model that has been unused for this long is closed.
+const IDLE_TIME: Duration = Duration::from_mins(5);
+
 pub(super) struct Search {
     folder: PathBuf,
     store: Arc<LazyStore>,
     embedders: Embedders,
-    open: Mutex<LruCache<PathBuf, Arc<OpenIndex>>>,
+    open: Arc<OpenIndexes>,
 }
+
+type OpenIndexes = FairCache<PathBuf, OpenIndex>;
 
 /// One tenant's index. The locks are separate, so that embedding holds up no BM25 search.
 struct OpenIndex {
     home: PathBuf,
     indexer: Arc<tokio::sync::Mutex<Indexer>>,
     vectors: Arc<tokio::sync::RwLock<Vectors>>,
+    /// The memory that each [`Part`] takes, by estimate.
+    bytes: [AtomicUsize; 2],
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Documents,
+    Vectors,
+}
+
+impl OpenIndex {
+    fn new(home: PathBuf) -> Self {
+        Self { indexer: Arc::new(Indexer::new(&home).into()), vectors: Arc::default(), bytes: Default::default(), home }
+    }
+
+    /// Returns the index that is open at its place, which is this one unless there was another.
+    fn keep_open(self: Arc<Self>, open: &OpenIndexes, sources: &Sources, policy: &Policy) -> Arc<Self> {
+        let bytes: usize = self.bytes.iter().map(|part| part.load(Relaxed)).sum();
+        open.keep(
+            &sources.space.tenant,
+            self.home.clone(),
+            self,
+            bytes.div_ceil(BYTES_PER_INDEX).max(1),
+            places(policy),
+        )
+    }
+}
+
+fn places(policy: &Policy) -> usize {
+    policy.search.as_ref().map_or(1, |settings| settings.open_indexes.get())
 }
 
 /// One call's work on its index. Its threads may outlive the call.
 struct Job {
     index: Arc<OpenIndex>,
+    open: Arc<OpenIndexes>,
     sources: Sources,
     policy: Arc<Policy>,
     volumes: Arc<Volumes>,
@@ -91,7 +130,7 @@ impl Search {
             folder: policy.areas.local.join("search"),
             store,
             embedders,
-            open: Mutex::new(LruCache::unbounded()),
+            open: FairCache::new(IDLE_TIME).into(),
         })
     }
 
@@ -113,19 +152,10 @@ impl Search {
     fn job(&self, call: &Call) -> Result<Arc<Job>> {
         let (sources, policy) = (self.sources(call)?, call.0.tool.policy.clone());
         let home = self.folder.join(sources.space.tenant.folder_name()).join(sources.view.area.id());
-        let most = policy.search.as_ref().map_or(1, |settings| settings.open_indexes.get());
-        let mut open = self.open.lock();
-        let index = open.get_or_insert(home.clone(), || {
-            let indexer = Arc::new(Indexer::new(&home).into());
-            Arc::new(OpenIndex { indexer, vectors: Arc::default(), home })
-        });
-        let index = index.clone();
-        let closed: Vec<_> = (most..open.len()).map(|_| open.pop_lru()).collect();
-        drop(open);
-        if !closed.is_empty() {
-            blocking(|| drop(closed));
-        }
+        let known = self.open.get(&sources.space.tenant, &home);
+        let index = known.unwrap_or_else(|| OpenIndex::new(home).into()).keep_open(&self.open, &sources, &policy);
         Ok(Arc::new(Job {
+            open: self.open.clone(),
             volumes: call.0.run.volumes.clone(),
             call: Arc::downgrade(&call.0),
             deadline: Instant::now() + call.0.limits.time.mul_f32(0.8),
@@ -160,6 +190,25 @@ impl Job {
             then(&job, snapshot)
         })
         .await
+    }
+
+    /// Refuses a part so large that its index would take more than all the open ones may.
+    fn check_room(&self, part: Part, bytes: usize) -> Result<()> {
+        let other_part = self.index.bytes[1 - part as usize].load(Relaxed);
+        let most = places(&self.policy).saturating_mul(BYTES_PER_INDEX);
+        if bytes.saturating_add(other_part) <= most {
+            return Ok(());
+        }
+        Err(ErrorKind::Limit.because(format!(
+            "the search index would take over {} MiB of memory; index less, or raise `open_indexes` under [search]",
+            most >> 20
+        )))
+    }
+
+    /// Notes what a part now takes, and closes other indexes to make room for it.
+    fn weigh(&self, part: Part, bytes: usize) {
+        self.index.bytes[part as usize].store(bytes, Relaxed);
+        self.index.clone().keep_open(&self.open, &self.sources, &self.policy);
     }
 
     /// Later stages count on from the earlier ones, as progress must rise.

@@ -65,6 +65,11 @@ impl Record {
     }
 }
 
+/// The memory that a document takes besides its passages, with the copies that a refresh makes.
+pub(super) fn document_bytes(path: &WorkspacePath) -> usize {
+    256 + 3 * path.relative().len()
+}
+
 pub(super) fn open_index(folder: &Path) -> tantivy::Result<Index> {
     std::fs::create_dir_all(folder)?;
     let index = Index::open_or_create(MmapDirectory::open(folder)?, FIELDS.schema.clone())?;
@@ -82,6 +87,8 @@ pub(super) struct Snapshot {
     pub places: Vec<Vec<Option<u32>>>,
     /// The records that are text.
     pub searchable: usize,
+    /// The memory that the records take, by estimate.
+    pub bytes: usize,
     /// With the deleted ones, as tantivy's other statistics are.
     texts: u64,
     segments: Vec<Arc<[Arc<Record>]>>,
@@ -136,6 +143,7 @@ impl Snapshot {
         Ok(Self {
             commit: commit_of(folder),
             searchable: alive.iter().filter(|(record, ..)| record.is_text()).count(),
+            bytes: alive.iter().map(|(record, ..)| document_bytes(&record.path) + size_of_val(&*record.passages)).sum(),
             records: alive.into_iter().map(|(record, ..)| record.clone()).collect(),
             texts: segments.iter().flat_map(|records| records.iter()).filter(|record| record.is_text()).count() as u64,
             places,

@@ -5,7 +5,7 @@ use super::embedding::{Embedder, Purpose, embed};
 use super::passages::{PassageKey, key, passages};
 use super::snapshot::{Record, Snapshot};
 use super::vector_file::{Quantized, VectorFile};
-use super::{Job, lock_file, unusable};
+use super::{Job, Part, lock_file, unusable};
 use crate::tool::{ErrorKind, Result, blocking};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
@@ -16,6 +16,8 @@ use std::time::Duration;
 
 /// Vectors of text that is gone are kept, in case it returns, until they outnumber the rest by this.
 const SPARE_ROWS: usize = 10_000;
+/// The memory that a row takes besides its byte for each dimension.
+const BYTES_PER_ROW: usize = 48;
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
@@ -63,17 +65,18 @@ impl Vectors {
                 incomplete.iter().flat_map(|record| record.passages.iter().filter(is_missing)).copied().collect();
             Ok::<_, crate::tool::Error>((missing, incomplete))
         })?;
+        job.weigh(Part::Vectors, self.bytes());
         let (total, mut done, mut incomplete) = (missing.len(), 0, incomplete.into_iter());
         let (batch_size, mut texts) = (embedder.batch_size().max(1), Vec::new());
         while done < total {
             job.report("Embedding passages", done, total);
             job.check_time(done, total)?;
-            let job = job.clone();
+            let reader = job.clone();
             (texts, missing, incomplete) = on_thread(move || {
                 while texts.len() < batch_size
                     && let Some(record) = incomplete.next()
                 {
-                    texts.extend(missing_passages(&record, &mut missing, &job)?);
+                    texts.extend(missing_passages(&record, &mut missing, &reader)?);
                 }
                 Ok((texts, missing, incomplete))
             })
@@ -84,11 +87,18 @@ impl Vectors {
             }
             let vectors = embed(embedder, &batch, Purpose::Passage).await?;
             self.check_dimensions(&vectors[0])?;
+            let bytes_to_come = (total - done) * (vectors[0].len() + BYTES_PER_ROW);
+            if job.check_room(Part::Vectors, self.bytes() + bytes_to_come).is_err() {
+                blocking(|| self.keep_only(snapshot)).map_err(unusable)?;
+                job.check_room(Part::Vectors, self.bytes() + bytes_to_come)?;
+            }
             let rows = batch.iter().zip(&vectors).map(|(text, vector)| (key(text), Quantized::new(vector)));
             blocking(|| self.file.append(rows)).map_err(unusable)?;
+            job.weigh(Part::Vectors, self.bytes());
             done += batch.len();
         }
         blocking(|| self.align(snapshot)).map_err(unusable)?;
+        job.weigh(Part::Vectors, self.bytes());
         Ok(done)
     }
 
@@ -120,7 +130,7 @@ impl Vectors {
     fn align(&mut self, snapshot: &Arc<Snapshot>) -> std::io::Result<()> {
         let keys = || snapshot.records.iter().flat_map(|record| &record.passages);
         if self.file.rows.len() > 2 * keys().count() + SPARE_ROWS {
-            self.file.keep_only(&keys().copied().collect())?;
+            self.keep_only(snapshot)?;
         }
         self.rows = keys().map(|key| self.file.rows.get(key).copied()).collect();
         let ends = snapshot.records.iter().scan(0, |end, record| {
@@ -130,6 +140,16 @@ impl Vectors {
         self.starts = [0].into_iter().chain(ends).collect();
         self.snapshot = Arc::downgrade(snapshot);
         Ok(())
+    }
+
+    /// Drops the vectors of text that is gone.
+    fn keep_only(&mut self, snapshot: &Snapshot) -> std::io::Result<()> {
+        let keys: HashSet<_> = snapshot.records.iter().flat_map(|record| &record.passages).copied().collect();
+        if self.file.rows.keys().all(|key| keys.contains(key)) { Ok(()) } else { self.file.keep_only(&keys) }
+    }
+
+    fn bytes(&self) -> usize {
+        self.file.rows.len() * (self.file.dimensions + BYTES_PER_ROW)
     }
 
     fn check_dimensions(&self, vector: &[f32]) -> Result<()> {

@@ -11,47 +11,51 @@ use std::path::PathBuf;
 const LOCAL_FILE_SYSTEMS: [u32; 7] =
     [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0x0102_1994, 0x794c_7630];
 
+/// The system's watches are shared by all tenants, and by the user's other programs.
+const MAX_FOLDERS: usize = 1 << 15;
+
 pub(super) struct Watcher {
-    events: OwnedFd,
+    /// `None` once a folder could not be watched. The workspace is then walked, and needs no watches.
+    events: Option<OwnedFd>,
     root: PathBuf,
     folders: HashMap<i32, WorkspacePath>,
-    is_complete: bool,
 }
 
 impl Watcher {
     pub fn new(root: PathBuf) -> Option<Self> {
         let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-        Some(Self { events, root, folders: HashMap::new(), is_complete: true })
+        Some(Self { events: Some(events), root, folders: HashMap::new() })
     }
 
     /// Comes before listing the folder, so that no change falls between the two.
     pub fn watch(&mut self, folder: &WorkspacePath) {
-        if !self.is_complete {
-            return;
-        }
+        let Some(events) = &self.events else { return };
         let path = self.root.join(folder.relative());
         let changes =
             WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY | WatchFlags::ATTRIB;
-        match inotify::add_watch(&self.events, &path, changes | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW) {
+        match inotify::add_watch(events, &path, changes | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW) {
             Ok(watch)
-                if rustix::fs::statfs(&path).is_ok_and(|disk| LOCAL_FILE_SYSTEMS.contains(&(disk.f_type as u32))) =>
+                if self.folders.len() < MAX_FOLDERS
+                    && rustix::fs::statfs(&path)
+                        .is_ok_and(|disk| LOCAL_FILE_SYSTEMS.contains(&(disk.f_type as u32))) =>
             {
                 self.folders.insert(watch, folder.clone());
             }
             Err(rustix::io::Errno::NOENT | rustix::io::Errno::NOTDIR | rustix::io::Errno::ACCESS) => {}
-            _ => self.is_complete = false,
+            _ => (self.events, self.folders) = (None, HashMap::new()),
         }
     }
 
     /// False once a folder could not be watched.
     pub fn is_complete(&self) -> bool {
-        self.is_complete
+        self.events.is_some()
     }
 
     /// The paths that have changed since the last call; the root, if events were lost.
     pub fn changes(&mut self) -> Vec<WorkspacePath> {
+        let Some(events) = &self.events else { return Vec::new() };
         let (mut buffer, mut changed) = ([MaybeUninit::uninit(); 8192], Vec::new());
-        let mut reader = inotify::Reader::new(&self.events, &mut buffer);
+        let mut reader = inotify::Reader::new(events, &mut buffer);
         // Bounded, as a writer may be quicker than this loop.
         for _ in 0..50_000 {
             let Ok(event) = reader.next() else { return changed };

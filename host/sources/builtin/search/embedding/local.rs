@@ -13,13 +13,16 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use tokenizers::{Tokenizer, TruncationParams};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use xxhash_rust::xxh3::Xxh3Default;
 
 pub(super) struct Local {
     name: String,
     project: Project,
     loaded: Arc<OnceCell<Arc<Model>>>,
+    /// Work waits for these and not in the pool, where it would stay even after its call had ended.
+    queries: Arc<Semaphore>,
+    batches: Arc<Semaphore>,
 }
 
 struct Model {
@@ -35,7 +38,8 @@ struct Model {
 
 impl Local {
     pub fn new(name: String, project: &Project) -> Self {
-        Self { name, project: project.clone(), loaded: Arc::default() }
+        let (queries, batches) = (Semaphore::new(rayon::current_num_threads()).into(), Semaphore::new(1).into());
+        Self { name, project: project.clone(), loaded: Arc::default(), queries, batches }
     }
 
     /// Loads in a task of its own, so that a download outlives a call that runs out of time.
@@ -70,7 +74,9 @@ impl Embedder for Local {
 
     async fn embed(&self, texts: &[String], purpose: Purpose) -> Result<Vec<Vec<f32>>> {
         let (model, texts) = (self.loaded().await?, texts.to_vec());
+        let place = if purpose == Purpose::Query { &self.queries } else { &self.batches }.clone().acquire_owned().await;
         on_thread(move || {
+            let _place = place;
             let vectors = texts.par_iter().with_max_len(1).map(|text| model.embed(text, purpose));
             vectors
                 .collect::<anyhow::Result<_>>()

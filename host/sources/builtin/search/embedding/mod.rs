@@ -8,16 +8,16 @@ mod hub;
 mod local;
 mod openai;
 
+use super::IDLE_TIME;
 use super::vector_file::MAX_DIMENSIONS;
 use crate::network::{describe, host_client};
 use crate::policy::Project;
 use crate::policy::workspace::{Model, SearchSettings};
-use crate::tool::{Error, Result};
+use crate::sources::fair_cache::FairCache;
+use crate::tool::{Error, Result, TenantId};
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::Duration;
-use url::Url;
 
 /// A provider of embeddings.
 #[async_trait]
@@ -44,38 +44,34 @@ pub enum Purpose {
     Passage,
 }
 
-/// What an embedder is made from: the model, its address, and where its key is.
-type Choice = (Model, Option<Url>, Option<String>);
-
 pub(super) struct Embedders {
     #[cfg_attr(not(feature = "local-embeddings"), expect(dead_code))]
     project: Project,
     brought: Option<Arc<dyn Embedder>>,
-    configured: Mutex<Option<(Choice, Arc<dyn Embedder>)>>,
+    /// By its settings. It serves all tenants.
+    configured: FairCache<String, dyn Embedder>,
 }
 
 impl Embedders {
     pub fn new(project: &Project, brought: Option<Arc<dyn Embedder>>) -> Self {
-        Self { project: project.clone(), brought, configured: Mutex::default() }
+        Self { project: project.clone(), brought, configured: FairCache::new(IDLE_TIME) }
     }
 
-    /// A model stays loaded until the policy names another.
+    /// A model stays loaded until it lies idle, or the policy names another.
     pub fn get(&self, settings: &SearchSettings) -> Option<Arc<dyn Embedder>> {
         if self.brought.is_some() {
             return self.brought.clone();
         }
         let choice = (settings.embedding.clone()?, settings.embedding_url.clone(), settings.embedding_key_env.clone());
-        let mut configured = self.configured.lock();
-        configured.take_if(|(earlier, _)| *earlier != choice);
-        let (_, embedder) = configured.get_or_insert_with(|| {
-            let embedder: Arc<dyn Embedder> = match choice.clone() {
+        let (everyone, key) = (TenantId::default(), format!("{choice:?}"));
+        self.configured.get(&everyone, &key).or_else(|| {
+            let embedder: Arc<dyn Embedder> = match choice {
                 #[cfg(feature = "local-embeddings")]
                 (Model::Local(name), ..) => Arc::new(local::Local::new(name, &self.project)),
                 (Model::OpenAi(model), url, key_variable) => Arc::new(openai::OpenAi::new(model, url, key_variable)),
             };
-            (choice, embedder)
-        });
-        Some(embedder.clone())
+            Some(self.configured.keep(&everyone, key, embedder, 1, 1))
+        })
     }
 }
 
