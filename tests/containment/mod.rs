@@ -6,3 +6,4 @@ mod compiler;
 mod folders;
 mod imports;
 mod requests;
+mod watched;

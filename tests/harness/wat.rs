@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
-use wit_parser::Resolve;
+use wit_parser::{Resolve, WorldId};
 
-const ALLOCATOR: &str = r#"
+pub const ALLOCATOR: &str = r#"
     (global $next (mut i32) (i32.const 524288))
     (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32)
         (global.get $next)
@@ -15,9 +15,13 @@ const ALLOCATOR: &str = r#"
 pub fn component(wit: &str, functions: &str) -> Vec<u8> {
     let mut resolve = Resolve::new();
     let package = resolve.push_str("test.wit", wit).unwrap();
-    let world = resolve.packages[package].worlds[0];
-    let mut module = wat::parse_str(format!("(module {functions} {ALLOCATOR})")).unwrap();
-    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
+    encode(&resolve, resolve.packages[package].worlds[0], &format!("{functions} {ALLOCATOR}"))
+}
+
+/// Makes a component of `world` from the contents of a core module.
+pub fn encode(resolve: &Resolve, world: WorldId, module: &str) -> Vec<u8> {
+    let mut module = wat::parse_str(format!("(module {module})")).unwrap();
+    embed_component_metadata(&mut module, resolve, world, StringEncoding::UTF8).unwrap();
     ComponentEncoder::default().module(&module).unwrap().encode().unwrap()
 }
 
