@@ -28,6 +28,7 @@ impl Guest {
             Self { call, table: ResourceTable::new(), wasi: Wasi::default(), memory_used: 0, has_asked_host: false };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
+        super::host_calls::yield_between(&mut store);
         Self::apply_limits(&mut store);
         store
     }

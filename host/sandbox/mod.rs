@@ -7,6 +7,7 @@ mod compiler;
 mod engine;
 mod functions;
 mod guest;
+mod host_calls;
 mod imports;
 pub(crate) mod outline;
 mod preview1;

@@ -164,3 +164,25 @@ async fn a_tenants_requests_in_flight_are_bounded_and_hold_up_no_other_tenant() 
     tokio::join!(a.call("hoards_at_once", send("/held", 300)), meanwhile).0.expect(200, &["done"]);
     assert_eq!(arrived.load(SeqCst), 300);
 }
+
+/// wasmtime looks at the time only where a function or a loop begins, and this guest has neither between its calls.
+#[tokio::test]
+async fn host_calls_in_a_straight_line_meet_the_time_limit() {
+    let calls = "(call $log (i32.const 0) (i32.const 0) (i32.const 33554432))".repeat(2000);
+    let component = format!(
+        r#"(component
+            (import "witfold:tool/host@0.1.0" (instance $host
+                (type $levels (enum "debug" "info" "warn" "error"))
+                (export "level" (type $level (eq $levels)))
+                (export "log" (func (param "level" $level) (param "message" string)))))
+            (core module $memory (memory (export "memory") 512))
+            (core instance $memory (instantiate $memory))
+            (core func $log (canon lower (func $host "log") (memory (core memory $memory "memory"))))
+            (core module $main (import "host" "log" (func $log (param i32 i32 i32))) (func (export "go") {calls}))
+            (core instance $main (instantiate $main (with "host" (instance (export "log" (func $log))))))
+            (func (export "go") (canon lift (core func $main "go"))))"#
+    );
+    let project = Project::new("limits.time = '200ms'", &[]);
+    project.write("plugins/line.wasm", ::wat::parse_str(component).unwrap());
+    project.cli(&["call", "line_go"]).expect(1, &["time limit"]);
+}
