@@ -33,6 +33,7 @@ impl Guest {
         let guest = Self { call, table, wasi, memory_used: 0, charge, has_asked_host: false };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
+        super::host_calls::yield_between(&mut store);
         Self::apply_limits(&mut store);
         store
     }
