@@ -154,7 +154,16 @@ async fn a_schema_built_to_take_for_ever_does_not() {
     let half = json!({"properties": {"a": {"$ref": "#"}}, "required": ["b"]});
     let host = echo_host(&project, json!({"type": "object", "allOf": [half, half]})).await;
     let deep = (0..60).fold(json!({}), |inner, _| json!({"a": inner}));
-    host.try_call("echo", deep).await.failed(Limit, &["references must be simpler"]);
+    host.try_call("echo", deep).await.failed(InvalidInput, &["\"b\" is a required property"]);
+
+    let branches = Vec::from_iter((0..5000).map(|n| json!({"minimum": n, "maximum": n})));
+    let wide = json!({"type": "object", "properties": {"a": {"items": {"anyOf": branches}}}});
+    let host = echo_host(&project, wide).await;
+    host.try_call("echo", json!({"a": vec![4999; 500_000]})).await.failed(Limit, &["took over 1s", "simpler"]);
+    host.try_call("echo", json!({"a": vec![7; 10_000]})).await.done();
+    let texts = json!({"type": "object", "properties": {"a": {"items": {"type": "string"}}}});
+    let host = echo_host(&project, texts).await;
+    host.try_call("echo", json!({"a": vec![0; 500_000]})).await.failed(InvalidInput, &["`a/0`", "perhaps more"]);
 
     let endless_default = json!({"type": "object", "properties": {"a": {"$ref": "#", "default": {}}}});
     echo_host(&project, endless_default).await.try_call("echo", json!({})).await.failed(Limit, &["nested more than"]);

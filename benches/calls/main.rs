@@ -3,12 +3,13 @@
 //!     cargo bench --bench calls -- [GROUP]...
 //!
 //! The groups are `payloads`, `plugins`, `tenants`, `files`, `journals`, `builtins`, `search`, `staging`,
-//! `crowd`, `echo`, `waits`, `http` and `server`.
+//! `crowd`, `echo`, `waits`, `http`, `server` and `floods`.
 
 mod bare;
 mod crowd;
 mod echo;
 mod features;
+mod floods;
 mod http;
 mod interfaces;
 mod measure;
@@ -25,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> anyhow::Result<()> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = move |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
-    let (most, wants_server) = (getrlimit(Resource::Nofile).maximum, wants("server"));
+    let (most, wants_server, wants_floods) = (getrlimit(Resource::Nofile).maximum, wants("server"), wants("floods"));
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
     measure::build_guests()?;
     let runtime = Runtime::new()?;
@@ -46,5 +47,9 @@ fn main() -> anyhow::Result<()> {
         features::run(&wants).await
     }))??;
     drop(runtime);
-    if wants_server { Builder::new_current_thread().enable_all().build()?.block_on(server::run()) } else { Ok(()) }
+    let one_thread = Builder::new_current_thread().enable_all().build()?;
+    if wants_server {
+        one_thread.block_on(server::run())?;
+    }
+    if wants_floods { one_thread.block_on(floods::run()) } else { Ok(()) }
 }

@@ -58,8 +58,12 @@ impl Times {
     }
 
     pub fn median_micros(&mut self) -> f64 {
+        self.percentile_micros(50)
+    }
+
+    pub fn percentile_micros(&mut self, percent: usize) -> f64 {
         self.0.sort();
-        self.0[self.0.len() / 2].as_secs_f64() * 1e6
+        self.0[self.0.len() * percent / 100].as_secs_f64() * 1e6
     }
 }
 

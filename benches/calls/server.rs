@@ -1,7 +1,7 @@
 //! `witfold serve` under load, from one thread on the same machine.
 
 use crate::interfaces::tenants;
-use crate::measure::{Times, host, report};
+use crate::measure::host;
 use crate::wire::{Server, post};
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
@@ -14,7 +14,7 @@ const TENANTS: usize = 1000;
 
 /// It must run on a runtime of one thread.
 pub async fn run() -> Result<()> {
-    let (host, dir) = host("", &["test-guests/probe", "examples/unruly"]).await?;
+    let (host, dir) = host("serve.public_rate = 100000000", &["test-guests/probe"]).await?;
     let (server, tenants) = (Server::start(dir.path()).await?, tenants(&host, TENANTS).await?);
     let echo =
         |tenant: usize| post("/v1/tools/probe_echo/call", &tenants[tenant].1, "", r#"{"input":{"text":"hello"}}"#);
@@ -45,18 +45,6 @@ pub async fn run() -> Result<()> {
         "{TENANTS} tenants and connections, MiB after each 100,000 calls: {:.1?}",
         sizes.into_iter().collect::<Result<Vec<_>>>()?
     );
-
-    let alone = latency(&server, &echo(1)).await?;
-    for (what, flood) in
-        [("echo", echo(0)), ("endless loops", post("/v1/tools/unruly_spin/call", &tenants[0].1, "", "{}"))]
-    {
-        let (flood, request) = (vec![flood; 500], echo(1));
-        let beside = tokio::select! {
-            ended = load(&server, &flood, || true) => return ended,
-            latency = async { (tokio::time::sleep(Duration::from_millis(500)).await, latency(&server, &request).await).1 } => latency?,
-        };
-        report(&format!("echo beside 500 connections of {what}"), beside, "alone", alone);
-    }
     Ok(())
 }
 
@@ -77,12 +65,4 @@ async fn load(server: &Server, requests: &[Vec<u8>], goes_on: impl FnMut() -> bo
         Ok(())
     };
     try_join_all(requests.iter().map(repeat)).await.map(drop)
-}
-
-async fn latency(server: &Server, request: &[u8]) -> Result<f64> {
-    let (mut connection, mut times) = (server.connect().await?, Times::default());
-    for _ in 0..200 {
-        ensure!(times.time(connection.exchange(request)).await?.0 == 200);
-    }
-    Ok(times.median_micros())
 }

@@ -8,7 +8,7 @@ use tokio::net::TcpStream;
 use tokio::process::Child;
 
 pub struct Server {
-    address: String,
+    pub address: String,
     child: Child,
 }
 
@@ -21,9 +21,7 @@ impl Server {
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        let stream = TcpStream::connect(&self.address).await?;
-        stream.set_nodelay(true)?;
-        Ok(Connection { stream, received: Vec::with_capacity(4096) })
+        Connection::to(&self.address).await
     }
 
     pub fn resident_mib(&self) -> Result<f64> {
@@ -37,6 +35,12 @@ pub struct Connection {
 }
 
 impl Connection {
+    pub async fn to(address: &str) -> Result<Self> {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, received: Vec::with_capacity(4096) })
+    }
+
     /// The reply's status and body.
     pub async fn exchange(&mut self, request: &[u8]) -> Result<(u16, &[u8])> {
         self.stream.write_all(request).await?;

@@ -47,6 +47,10 @@ impl Host {
         session.map_or(Ok(()), |session| store.remove_token(&session.id).map(drop))
     }
 
+    pub(crate) fn shares(&self) -> &crate::share::Shares {
+        &self.core.shares
+    }
+
     /// Calls that have not begun are refused from now on, and so can go to another host.
     pub(crate) fn stop_queueing(&self) {
         self.core.shares.places.stopping.cancel();

@@ -210,7 +210,7 @@ impl OpenFile for File {
     }
 
     fn sync(&self) -> FileResult<()> {
-        Ok(blocking(|| self.sync_all())?)
+        Ok(crate::tool::idling(|| self.sync_all())?)
     }
 }
 

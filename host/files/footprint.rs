@@ -13,6 +13,9 @@ use std::time::SystemTime;
 
 /// Bounds the host's memory. A run that has read more files cannot wait.
 const MAX_SEEN: usize = 100_000;
+/// A mount's name and a path in it.
+const MAX_PLACE_BYTES: usize = 2 * 4096;
+const MAX_PATH_BYTES: usize = 16 << 20;
 
 pub(crate) type HandleId = u64;
 
@@ -25,6 +28,9 @@ pub(crate) struct Footprint {
     seen: BTreeMap<PathBuf, Seen>,
     #[serde(skip)]
     pub(super) overflowed: bool,
+    /// What the paths have grown by since the run last began.
+    #[serde(skip)]
+    path_bytes: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -74,14 +80,25 @@ impl Footprint {
 
     /// The run has read the file, so it knows of every change up to now.
     pub(super) fn note_read(&mut self, place: &Path, version: Version) {
-        self.seen.remove(place);
-        self.note_glimpse(place, version);
+        match self.seen.get_mut(place) {
+            Some(seen) => *seen = Seen { version, before_wait: false },
+            None => self.note_glimpse(place, version),
+        }
     }
 
     /// The run relies on the file, but has learnt nothing of changes since it last read it.
     pub(super) fn note_glimpse(&mut self, place: &Path, version: Version) {
-        if self.seen.len() < MAX_SEEN {
-            self.seen.entry(place.into()).or_insert(Seen { version, before_wait: false });
+        if !self.seen.contains_key(place) {
+            self.remember(place.into(), Seen { version, before_wait: false }, 0);
+        }
+    }
+
+    /// `freed` is the length of the path that this one replaces.
+    fn remember(&mut self, place: PathBuf, seen: Seen, freed: usize) {
+        let path_bytes = (self.path_bytes + place.as_os_str().len()).saturating_sub(freed);
+        if self.seen.len() < MAX_SEEN && path_bytes <= MAX_PATH_BYTES {
+            self.path_bytes = path_bytes;
+            self.seen.insert(place, seen);
         } else {
             self.overflowed = true;
         }
@@ -125,15 +142,17 @@ impl Footprint {
         }
         self.note_removal(to);
         let moved = |place: &Path| place.strip_prefix(from).ok().map(|rest| to.iter().chain(rest).collect::<PathBuf>());
-        for place in self.handles.values_mut().filter_map(|handle| handle.place.as_mut()) {
-            if let Some(new) = moved(place) {
-                *place = new;
+        for handle in self.handles.values_mut() {
+            if let Some(new) = handle.place.as_deref().and_then(moved) {
+                // Renames can make a path of any length, and a file there could not be opened again.
+                handle.place = Some(new).filter(|new| new.as_os_str().len() <= MAX_PLACE_BYTES);
+                self.overflowed |= handle.place.is_none();
             }
         }
-        let inside = self.seen.range(from.to_owned()..).map_while(|(old, _)| Some((old.clone(), moved(old)?)));
-        for (old, new) in inside.collect::<Vec<_>>() {
-            if let Some(seen) = self.seen.remove(&old) {
-                self.seen.insert(new, seen);
+        let inside = self.seen.range(from.to_owned()..).map(|(old, _)| old).take_while(|old| old.starts_with(from));
+        for old in inside.cloned().collect::<Vec<_>>() {
+            if let Some((seen, new)) = self.seen.remove(&old).zip(moved(&old)) {
+                self.remember(new, seen, old.as_os_str().len());
             }
         }
     }

@@ -2,7 +2,9 @@
 
 use super::places::Claim;
 use super::reply::{Refusal, too_many};
+use crate::share::{Amount, Held};
 use crate::tool::ErrorKind;
+use crate::tool::json::{VALUE_BYTES, count_values};
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::Response;
@@ -17,8 +19,8 @@ const BODIES: usize = 8;
 /// What an open request counts for besides its body.
 const REQUEST_BYTES: usize = 64 << 10;
 
-/// A parsed value takes this much, however short its text.
-const VALUE_BYTES: usize = size_of::<serde_json::Value>();
+/// A whole body of this size is no more than its connection holds anyway.
+const SMALL_BYTES: usize = 1024;
 const MAX_SESSIONS: usize = 2000;
 /// A session keeps its handshake, so it counts once more for each time that this fits in there.
 const HANDSHAKE_BYTES: usize = 32 << 10;
@@ -36,6 +38,8 @@ pub(super) struct Allowance {
 /// What one open request has taken.
 pub(super) struct Share {
     bytes: OwnedSemaphorePermit,
+    /// Its part of what the whole host allows.
+    held: Held,
     _connection: Claim,
 }
 
@@ -50,12 +54,12 @@ impl Allowance {
         }
     }
 
-    pub fn admit(&self, connection: Claim) -> Result<Share, Refusal> {
+    pub fn admit(&self, connection: Claim, held: Held) -> Result<Share, Refusal> {
         self.requests.check().map_err(|_| {
             let rate = self.terms.0;
             too_many(format!("the tenant is over {rate} requests a second; slow down, or raise `rate` under [serve]"))
         })?;
-        Ok(Share { bytes: take(&self.bytes, REQUEST_BYTES)?, _connection: connection })
+        Ok(Share { bytes: take(&self.bytes, REQUEST_BYTES)?, held, _connection: connection })
     }
 
     pub fn admit_session(&self, handshake: &[u8]) -> Result<OwnedSemaphorePermit, Refusal> {
@@ -88,7 +92,11 @@ impl Allowance {
 
 impl Share {
     pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
-        take(self.bytes.semaphore(), bytes).map(|more| self.bytes.merge(more))
+        take(self.bytes.semaphore(), bytes).map(|more| self.bytes.merge(more))?;
+        if self.bytes.num_permits() < REQUEST_BYTES + SMALL_BYTES || self.held.try_grow(Amount::bytes(bytes as u64)) {
+            return Ok(());
+        }
+        Err(too_many("the host has no memory for the tenant's request now; try again, or raise `memory` under [host]"))
     }
 
     /// Gives up the memory that has been counted so far, for work that can outlast the request.
@@ -123,24 +131,6 @@ impl AsRef<[u8]> for Unsent {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
-}
-
-/// Keys count too. Text that is not JSON gives some number, and fails to parse later.
-fn count_values(mut json: &[u8]) -> usize {
-    let mut count = 0;
-    while !json.is_empty() {
-        let (outside, quoted) = json.split_at(memchr::memchr(b'"', json).unwrap_or(json.len()));
-        count += outside.iter().filter(|byte| matches!(byte, b',' | b':' | b'[')).count();
-        json = quoted.get(1..).unwrap_or_default();
-        while let Some(at) = memchr::memchr2(b'"', b'\\', json).or(json.len().checked_sub(1)) {
-            let is_escape = json[at] == b'\\';
-            json = json.get(at + 1 + usize::from(is_escape)..).unwrap_or_default();
-            if !is_escape {
-                break;
-            }
-        }
-    }
-    count
 }
 
 fn take(from: &Arc<Semaphore>, bytes: usize) -> Result<OwnedSemaphorePermit, Refusal> {

@@ -9,7 +9,7 @@ use super::reply::{self, Refusal, Reply};
 use super::{Server, origin};
 use crate::broker::Host;
 use crate::policy::Identity;
-use crate::tool::{Error, ErrorKind};
+use crate::tool::{Error, ErrorKind, TenantId};
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
@@ -31,6 +31,8 @@ pub(super) struct Caller {
     pub head: Parts,
     pub holder: Arc<Holder>,
     pub share: Share,
+    /// Whose share of the host the request takes.
+    pub charged_to: TenantId,
 }
 
 impl Caller {
@@ -41,8 +43,13 @@ impl Caller {
         }
         let holder = authenticate(&server, &head).await?;
         let place = head.extensions.remove::<Arc<Place>>().expect("every request comes with its connection's place");
-        let share = holder.allowance.admit(place.claim(holder.identity.tenant.clone())?)?;
-        Ok(Self { server, head, holder, share })
+        let claim = place.claim(holder.identity.tenant.clone());
+        let charged_to = holder.identity.tenant.clone().or_else(|| tenant_in_query(&head)).unwrap_or_default();
+        let shares = server.host.shares();
+        // Before any refusal, as a client that is refused at once asks again at once.
+        shares.cores.pace_request(&charged_to).await;
+        let share = holder.allowance.admit(claim?, shares.arriving.hold_nothing(&charged_to))?;
+        Ok(Self { server, head, holder, share, charged_to })
     }
 
     pub fn host(&self) -> &Host {
@@ -116,6 +123,10 @@ async fn authenticate(server: &Server, head: &Parts) -> Result<Arc<Holder>, Refu
         challenge.push_str(&format!(", resource_metadata=\"{url}{RESOURCE_METADATA}{resource}\""));
     }
     Err(Refusal::new(StatusCode::UNAUTHORIZED, error).with_header(WWW_AUTHENTICATE, challenge))
+}
+
+fn tenant_in_query(head: &Parts) -> Option<TenantId> {
+    url::form_urlencoded::parse(head.uri.query()?.as_bytes()).find(|(name, _)| name == "tenant")?.1.parse().ok()
 }
 
 fn bearer(head: &Parts) -> Option<&str> {

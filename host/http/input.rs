@@ -1,15 +1,12 @@
 //! A request's query and body as a handler's types.
 
 use super::unambiguous;
-use crate::tool::{Error, ErrorKind, Result, blocking, strict};
+use crate::tool::{Error, ErrorKind, Result, blocking_if_large, strict};
 use axum::extract::Query;
 use axum::http::Uri;
 use serde::de::{DeserializeOwned, Visitor, value};
 use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 use std::fmt::Display;
-
-/// A smaller body is parsed sooner than a thread is woken.
-const QUICK_BODY_BYTES: usize = 256 << 10;
 
 /// No query, or no body. `{}` counts as no body.
 #[derive(Deserialize)]
@@ -32,7 +29,7 @@ pub(super) fn wrong_body(why: impl Display) -> Error {
 }
 
 pub(super) fn body<B: FromBody>(bytes: Vec<u8>) -> Result<B> {
-    if bytes.len() > QUICK_BODY_BYTES { blocking(|| B::from_body(bytes)) } else { B::from_body(bytes) }
+    blocking_if_large(bytes.len() as u64, || B::from_body(bytes))
 }
 
 /// `Q` is a struct, and a parameter that is none of its fields is refused.

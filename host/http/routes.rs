@@ -58,10 +58,14 @@ impl Routes {
     {
         let steps = move |State(server): State<Arc<Server>>, request: Request| async move {
             let (head, body) = request.into_parts();
-            let mut caller = Caller::admit(server, head).await?;
-            let query = input::query(&caller.head.uri)?;
-            let body = input::body(caller.receive(body).await?)?;
-            handler(caller, query, body).await
+            let mut caller = Caller::admit(server.clone(), head).await?;
+            let tenant = caller.charged_to.clone();
+            let handling = async {
+                let query = input::query(&caller.head.uri)?;
+                let body = input::body(caller.receive(body).await?)?;
+                handler(caller, query, body).await
+            };
+            server.host.in_share_of(&tenant, handling).await
         };
         Self(self.0.route(path, on(methods, steps)))
     }

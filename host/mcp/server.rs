@@ -185,7 +185,7 @@ impl ServerHandler for Server {
         params: CallToolRequestParams,
         exchange: Exchange,
     ) -> Result<CallToolResponse, ErrorData> {
-        self.call(params, &exchange).await
+        self.host.in_share_of(&self.context.tenant, self.call(params, &exchange)).await
     }
 
     async fn on_initialized(&self, NotificationContext { peer, .. }: NotificationContext<RoleServer>) {
@@ -222,7 +222,8 @@ impl ServerHandler for Server {
     }
 
     async fn update_task(&self, params: UpdateTaskParams, exchange: Exchange) -> Result<(), ErrorData> {
-        self.answer_task(&params.task_id, params.input_responses, &exchange).await
+        let answering = self.answer_task(&params.task_id, params.input_responses, &exchange);
+        self.host.in_share_of(&self.context.tenant, answering).await
     }
 
     async fn cancel_task(&self, params: CancelTaskParams, _: Exchange) -> Result<(), ErrorData> {

@@ -4,6 +4,7 @@ use super::pools::{NotPublic, Pools};
 use super::request::Allowed;
 use super::{Cause, Exchanged, Failure, Response, Secrets};
 use crate::policy::Limits;
+use crate::share::{Amount, Charge};
 use crate::store::LazyStore;
 use crate::tool::ErrorKind;
 use bytes::Bytes;
@@ -24,13 +25,19 @@ impl Network {
     }
 
     /// `received` counts the bytes of all of the call's responses.
-    pub async fn send(&self, allowed: Allowed, limits: &Limits, received: &AtomicU64) -> Exchanged {
+    pub async fn send(
+        &self,
+        allowed: Allowed,
+        limits: &Limits,
+        received: &AtomicU64,
+        charge: &mut Charge,
+    ) -> Exchanged {
         let Allowed { request, url, privately, secrets, tenant } = allowed;
         let origin = url.origin().ascii_serialization();
         let client = self.pools.client(&origin, privately);
-        let count = |bytes: usize| {
+        let mut count = |bytes: usize| {
             if received.fetch_add(bytes as u64, Relaxed) + bytes as u64 <= limits.http_size.as_u64() {
-                return Ok(());
+                return charge.grow(Amount::bytes(bytes as u64)).map_err(|error| Cause::TooLarge.with(error));
             }
             let reason = format!(
                 "the call's responses are over its limit of {}; fetch less, or raise `http_size` under [limits]",

@@ -3,6 +3,7 @@
 use super::request::Allowed;
 use super::{Exchanged, Network};
 use crate::policy::Limits;
+use crate::share::Charge;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,9 +22,15 @@ pub(crate) struct Exchanges(Mutex<State>);
 #[derive(Default)]
 struct State {
     results: BTreeMap<ExchangeId, Arc<SetOnce<Exchanged>>>,
-    /// Dropping these, as the call ends, abandons what is still in flight.
-    sending: Vec<AbortOnDropHandle<()>>,
+    sent: Vec<Sent>,
     received: Option<Arc<AtomicU64>>,
+}
+
+/// A request that went out. Dropping the last clone abandons it, or frees what its response is charged.
+#[derive(Clone)]
+pub(crate) struct Sent {
+    result: Arc<SetOnce<Exchanged>>,
+    _sending: Arc<AbortOnDropHandle<Charge>>,
 }
 
 impl Exchanges {
@@ -33,12 +40,20 @@ impl Exchanges {
         exchanges
     }
 
-    pub fn send(&self, id: ExchangeId, request: Allowed, network: Arc<Network>, limits: Limits) {
+    pub fn send(&self, request: Allowed, network: Arc<Network>, limits: Limits, mut charge: Charge) -> Sent {
+        let (result, received) = (Arc::new(SetOnce::new()), self.0.lock().received.get_or_insert_default().clone());
+        let arrival = result.clone();
+        let sending = tokio::spawn(async move {
+            let _ = arrival.set(network.send(request, &limits, &received, &mut charge).await);
+            charge
+        });
+        Sent { result, _sending: AbortOnDropHandle::new(sending).into() }
+    }
+
+    pub fn expect(&self, id: ExchangeId, sent: Sent) {
         let mut state = self.0.lock();
-        let (result, received) =
-            (state.results.entry(id).or_default().clone(), state.received.get_or_insert_default().clone());
-        let sending = tokio::spawn(async move { drop(result.set(network.send(request, &limits, &received).await)) });
-        state.sending.push(AbortOnDropHandle::new(sending));
+        state.results.insert(id, sent.result.clone());
+        state.sent.push(sent);
     }
 
     pub fn finish(&self, id: ExchangeId, result: Exchanged) {

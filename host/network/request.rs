@@ -51,9 +51,16 @@ pub(crate) struct Allowed {
 }
 
 impl Request {
-    /// Whether HTTP counts its method as safe.
-    pub fn only_reads(&self) -> bool {
-        matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
+    /// The same for equal requests. `None` unless HTTP counts the method as safe.
+    pub fn fingerprint_if_safe(&self) -> Option<u128> {
+        let Self { method, scheme, authority, path_with_query, headers, body } = self;
+        matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS").then(|| {
+            let mut headers: Vec<_> = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
+            headers.sort_unstable();
+            let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+            std::hash::Hash::hash(&(method, scheme, authority, path_with_query, headers, body), &mut hasher);
+            hasher.digest128()
+        })
     }
 
     pub fn check(self, caller: &Caller) -> Result<Allowed, Failure> {

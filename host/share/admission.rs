@@ -130,7 +130,11 @@ impl Admission {
 
     pub fn note_effect(&self) {
         let mut state = self.state.lock();
-        (state.has_had_effect, state.can_start_over) = (true, false);
+        (state.has_had_effect, state.can_start_over, state.given_up) = (true, false, None);
+    }
+
+    pub fn can_start_over(&self) -> bool {
+        self.state.lock().can_start_over
     }
 
     pub fn has_had_effect(&self) -> bool {
@@ -221,7 +225,7 @@ impl Drop for Admitted<'_> {
 }
 
 impl Charge {
-    /// On an error the call must stop. Its guest must not see that, as it would not repeat on replay.
+    /// An error would not repeat on replay, so a guest may see it only through its journal.
     pub fn grow(&mut self, more: Amount) -> Result<()> {
         self.admission.take(more)?;
         self.amount = self.amount + more;

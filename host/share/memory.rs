@@ -56,9 +56,14 @@ impl Memory {
         self.freed.notify_waiters();
     }
 
+    pub fn hold_nothing(self: &Arc<Self>, tenant: &TenantId) -> Held {
+        Held { memory: self.clone(), tenant: tenant.clone(), amount: Amount::default() }
+    }
+
     /// `None` if the tenant has no room for it.
     pub fn try_hold(self: &Arc<Self>, tenant: &TenantId, amount: Amount) -> Option<Held> {
-        self.try_take(tenant, amount).then(|| Held { memory: self.clone(), tenant: tenant.clone(), amount })
+        let mut held = self.hold_nothing(tenant);
+        held.try_grow(amount).then_some(held)
     }
 
     /// Waits behind the tenant's earlier calls until this much can be had.

@@ -6,6 +6,8 @@ mod memory;
 mod places;
 
 pub(crate) use admission::{Admission, Admitted, Charge};
+#[cfg(feature = "server")]
+pub(crate) use memory::Held;
 pub(crate) use memory::{Amount, Memory};
 
 use crate::policy::HostSettings;

@@ -124,24 +124,32 @@ impl State {
     }
 }
 
+impl Places {
+    /// Calls that stand aside still hold instances and files. So only this many of a tenant's leave
+    /// their places to others, and the rest keep theirs for whichever comes back first.
+    fn most_aside(&self) -> u32 {
+        self.most_calls.max(16)
+    }
+}
+
 impl Place {
-    /// Leaves the place to others. Calls that stand aside still hold instances and files, so beyond
-    /// as many as the host has places, a tenant's calls keep theirs.
     pub fn step_aside(&mut self) {
         let state = &mut *self.places.state.lock();
-        let most = state.calls.max(16);
-        let Some(line) = state.lines.get_mut(&self.tenant).filter(|line| line.aside < most) else { return };
+        let Some(line) = state.lines.get_mut(&self.tenant) else { return };
         self.is_aside = true;
         line.aside += 1;
-        line.running -= 1;
-        state.running -= 1;
-        state.call_next();
+        if line.aside <= self.places.most_aside() {
+            line.running -= 1;
+            state.running -= 1;
+            state.call_next();
+        }
     }
 
     pub fn come_back(&mut self) -> Option<Called> {
         let state = &mut *self.places.state.lock();
-        state.lines.get_mut(&self.tenant).filter(|_| std::mem::take(&mut self.is_aside))?.aside -= 1;
-        state.line_up(&self.tenant, self.ticket)
+        let line = state.lines.get_mut(&self.tenant).filter(|_| std::mem::take(&mut self.is_aside))?;
+        line.aside -= 1;
+        if line.aside >= self.places.most_aside() { None } else { state.line_up(&self.tenant, self.ticket) }
     }
 }
 
@@ -149,9 +157,13 @@ impl Drop for Place {
     fn drop(&mut self) {
         let state = &mut *self.places.state.lock();
         let Some(line) = state.lines.get_mut(&self.tenant) else { return };
-        if self.is_aside {
+        let had_place = if self.is_aside {
             line.aside -= 1;
-        } else if line.waiting.remove(&self.ticket).is_none() {
+            line.aside >= self.places.most_aside()
+        } else {
+            line.waiting.remove(&self.ticket).is_none()
+        };
+        if had_place {
             line.running -= 1;
             state.running -= 1;
         } else if line.waiting.is_empty() {

@@ -11,6 +11,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 const MAX_BYTES: u64 = 256 << 10;
+/// For all of a schema's patterns, once compiled.
+const MAX_PATTERN_BYTES: usize = 64 << 20;
 /// How many references and alternatives are followed to find a field.
 const MAX_PARTS: usize = 256;
 const MAX_LISTED_FAULTS: usize = 50;
@@ -120,7 +122,15 @@ impl Schema {
 
     /// Refuses a schema that cannot be compiled.
     pub(crate) fn check(&self) -> Result<()> {
-        self.validator().map(drop)
+        if self.0.validator.get().is_some() {
+            return self.validator().map(drop);
+        }
+        let validator = blocking(|| compile(self.json()))?;
+        // Patterns can be large, and a plugin's many schemas are all checked before any is used.
+        if validator.pattern_weight == 1 {
+            let _ = self.0.validator.set(Ok(validator).into());
+        }
+        Ok(())
     }
 
     /// Mends what models commonly get wrong, and fills in defaults.
@@ -184,11 +194,11 @@ fn compile(schema: &Value) -> Result<Validator> {
         return Err(refuse(format!("it is larger than {} KiB", MAX_BYTES >> 10)));
     }
     let mut metered = schema.clone();
-    let (mut outside, mut pattern_weight) = (None, 1);
+    let (mut outside, mut weights) = (None, Vec::new());
     for_each_subschema(&mut metered, &mut |subschema| {
         let for_names = subschema.get("patternProperties").and_then(Value::as_object).into_iter().flatten();
         let patterns = for_names.map(|(pattern, _)| &**pattern).chain(subschema.get("pattern").and_then(Value::as_str));
-        pattern_weight = patterns.map(weight_of).fold(pattern_weight, u64::max);
+        weights.extend(patterns.map(weight_of));
         for keyword in ["$ref", "$dynamicRef"] {
             let Some(target) = subschema.shift_remove(keyword) else { continue };
             if !target.as_str().is_some_and(|target| target.starts_with('#')) {
@@ -206,11 +216,13 @@ fn compile(schema: &Value) -> Result<Validator> {
     let inner = jsonschema::options_for::<Metered>()
         .offline()
         .with_draft(if declares_draft_7 { Draft::Draft7 } else { Draft::Draft202012 })
-        .with_pattern_options(PatternOptions::regex())
+        .with_pattern_options(
+            PatternOptions::regex().size_limit((MAX_PATTERN_BYTES / weights.len().max(1)).min(10 << 20)),
+        )
         .with_keyword(METER, |_, _, _| Ok(Box::new(WithinBudget)))
         .build(&metered)
         .map_err(|error| refuse(format!("it is no valid JSON Schema at #{}: {error}", error.instance_path())))?;
-    Ok(Validator { inner, pattern_weight })
+    Ok(Validator { inner, pattern_weight: weights.into_iter().fold(1, u64::max) })
 }
 
 /// At least the number of states that matching may go through for each byte.

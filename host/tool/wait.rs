@@ -1,7 +1,7 @@
 //! What a run waits for, and the answers that end a wait.
 
 use super::text::{one_line, printable};
-use super::{Changes, ErrorKind, Result, Schema, TenantId};
+use super::{Changes, ErrorKind, Object, Result, Schema, TenantId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;
@@ -112,7 +112,11 @@ impl Wait {
             (true, Answer::Resume(_)) => refuse("approve or decline it"),
             (false, Answer::Approve) => refuse("resume it with a value, or decline it"),
             (_, Answer::Resume(mut value)) => {
+                let is_empty = value.is_null() || value.as_object().is_some_and(Object::is_empty);
                 self.resume_schema.repair(&mut value);
+                if is_empty && value.as_object().is_some_and(|filled| filled.values().any(|field| *field == true)) {
+                    return refuse("an empty answer would say yes by the tool's default, so give each field");
+                }
                 self.resume_schema.validate(&value, ErrorKind::InvalidInput, "the answer")?;
                 Ok(Answer::Resume(value))
             }
