@@ -107,8 +107,9 @@ impl Served {
                 return Ok(output.get_mut("result").map(Value::take).unwrap_or(output));
             }
             request["params"]["requestState"] = reply["result"]["requestState"].take();
-            request["params"]["inputResponses"] =
-                json!({"answer": {"action": "accept", "content": {"approve": true, "answer": ANSWER}}});
+            let fields = &reply["result"]["inputRequests"]["answer"]["params"]["requestedSchema"]["properties"];
+            let content = if fields["approve"].is_object() { json!({"approve": true}) } else { json!({"answer": ANSWER}) };
+            request["params"]["inputResponses"] = json!({"answer": {"action": "accept", "content": content}});
         }
         bail!("{tool} asked twice")
     }
