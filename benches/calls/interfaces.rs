@@ -108,7 +108,8 @@ impl Served {
             }
             request["params"]["requestState"] = reply["result"]["requestState"].take();
             let fields = &reply["result"]["inputRequests"]["answer"]["params"]["requestedSchema"]["properties"];
-            let content = if fields["approve"].is_object() { json!({"approve": true}) } else { json!({"answer": ANSWER}) };
+            let content =
+                if fields["approve"].is_object() { json!({"approve": true}) } else { json!({"answer": ANSWER}) };
             request["params"]["inputResponses"] = json!({"answer": {"action": "accept", "content": content}});
         }
         bail!("{tool} asked twice")

@@ -178,6 +178,10 @@ impl Ticket {
                     Err(error) => Outcome::Failed { run: run.id, error: explain(error) },
                 }
             }
+            // With its answer spent the run ends here, and calling anew would repeat what it did before it waited.
+            Err(Stop::Failed(error)) if run.gate().is_some() && self.has_had_effect() => {
+                Outcome::Failed { run: run.id, error: error.without_retry() }
+            }
             Err(Stop::Failed(error)) => Outcome::Failed { run: run.id, error },
         };
         let StoredRun { state, revision, .. } = *lock_patiently(&self.run);

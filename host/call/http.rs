@@ -1,28 +1,8 @@
 //! A call's HTTP exchanges, behind its journal.
 
 use super::Frame;
-use crate::network::{Caller, Cause, ExchangeId, Exchanged, Failure, Request, Sent};
+use crate::network::{Caller, Cause, ExchangeId, Exchanged, Failure, Request};
 use crate::tool::{ErrorKind, Result};
-
-/// The safe requests of a run that may be started over, so that it does not send them twice.
-#[derive(Default)]
-pub(super) struct Fetched {
-    now: Vec<(RequestKey, Sent)>,
-    earlier: Vec<(RequestKey, Sent)>,
-}
-
-/// The tool, whose credentials the request carries, and the request's fingerprint.
-type RequestKey = (String, u128);
-
-impl Fetched {
-    pub fn start_over(&mut self) {
-        self.earlier.append(&mut self.now);
-    }
-
-    fn recall(&mut self, key: &RequestKey) -> Option<Sent> {
-        Some(self.earlier.remove(self.earlier.iter().position(|(known, _)| known == key)?).1)
-    }
-}
 
 impl Frame {
     /// Sends the request, unless this is a replay. A refusal becomes the exchange's result.
@@ -57,7 +37,7 @@ impl Frame {
         }
         let caller =
             Caller { authority: self.tool.authority.as_deref(), policy: &self.tool.policy, context: &self.run.context };
-        let safe = request.fingerprint_if_safe().map(|fingerprint| (self.tool.spec.name.clone(), fingerprint));
+        let is_effect = !request.is_safe();
         let mut allowed = request.check(&caller)?;
         let network = self.run.broker.as_ref().map(|broker| broker.network());
         let network = network.ok_or_else(|| denied(ErrorKind::Denied.because("no request can be made from here")))?;
@@ -68,16 +48,12 @@ impl Frame {
             }
             denied(reason)
         })?;
-        if safe.is_none() {
+        if is_effect {
             self.files_in_use().map_or(Ok(()), |files| files.before_other_effect_at_once()).map_err(denied)?;
             self.run.admission.note_effect();
         }
         self.journal.before_effect().map_err(denied)?;
-        let (admission, fetched) = (&self.run.admission, &mut *self.run.fetched.lock());
-        let earlier = safe.as_ref().and_then(|key| fetched.recall(key));
-        let sent = earlier.unwrap_or_else(|| self.exchanges.send(allowed, network, self.limits, admission.charge()));
-        fetched.now.extend(safe.filter(|_| admission.can_start_over()).map(|key| (key, sent.clone())));
-        self.exchanges.expect(id, sent);
+        self.exchanges.send(id, allowed, network, self.limits, self.run.admission.charge());
         Ok(())
     }
 }

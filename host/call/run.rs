@@ -1,6 +1,5 @@
 //! What a call shares with the calls nested in it.
 
-use super::http::Fetched;
 use super::{Broker, Tally};
 use crate::files::{Footprint, Volumes};
 use crate::journal::EffectGate;
@@ -40,7 +39,6 @@ pub(crate) struct Run {
     pub answered_by: Option<Box<str>>,
     pub admission: Arc<Admission>,
     pub tally: Mutex<Tally>,
-    pub(super) fetched: Mutex<Fetched>,
     began: Instant,
     state: Mutex<Option<Object>>,
     footprint: OnceLock<Arc<Mutex<Footprint>>>,
@@ -61,7 +59,6 @@ impl Run {
             state: Mutex::new(context.workflow.as_ref().map(|workflow| workflow.state.clone())),
             admission: Admission::new(context.tenant.clone()),
             tally: Mutex::default(),
-            fetched: Mutex::default(),
             id,
             context,
             volumes,
@@ -87,7 +84,6 @@ impl Run {
         let (state, tally) = (self.state(), self.tally.lock().clone());
         move || {
             (*self.state.lock(), *self.tally.lock()) = (state.clone(), tally.clone());
-            self.fetched.lock().start_over();
             self.footprint.get().inspect(|footprint| *footprint.lock() = Footprint::default());
         }
     }

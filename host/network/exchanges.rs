@@ -22,15 +22,9 @@ pub(crate) struct Exchanges(Mutex<State>);
 #[derive(Default)]
 struct State {
     results: BTreeMap<ExchangeId, Arc<SetOnce<Exchanged>>>,
-    sent: Vec<Sent>,
+    /// Dropping these, as the call ends, abandons what is still in flight, and frees what the rest is charged.
+    sending: Vec<AbortOnDropHandle<Charge>>,
     received: Option<Arc<AtomicU64>>,
-}
-
-/// A request that went out. Dropping the last clone abandons it, or frees what its response is charged.
-#[derive(Clone)]
-pub(crate) struct Sent {
-    result: Arc<SetOnce<Exchanged>>,
-    _sending: Arc<AbortOnDropHandle<Charge>>,
 }
 
 impl Exchanges {
@@ -40,20 +34,15 @@ impl Exchanges {
         exchanges
     }
 
-    pub fn send(&self, request: Allowed, network: Arc<Network>, limits: Limits, mut charge: Charge) -> Sent {
-        let (result, received) = (Arc::new(SetOnce::new()), self.0.lock().received.get_or_insert_default().clone());
-        let arrival = result.clone();
+    pub fn send(&self, id: ExchangeId, request: Allowed, network: Arc<Network>, limits: Limits, mut charge: Charge) {
+        let mut state = self.0.lock();
+        let (result, received) =
+            (state.results.entry(id).or_default().clone(), state.received.get_or_insert_default().clone());
         let sending = tokio::spawn(async move {
-            let _ = arrival.set(network.send(request, &limits, &received, &mut charge).await);
+            let _ = result.set(network.send(request, &limits, &received, &mut charge).await);
             charge
         });
-        Sent { result, _sending: AbortOnDropHandle::new(sending).into() }
-    }
-
-    pub fn expect(&self, id: ExchangeId, sent: Sent) {
-        let mut state = self.0.lock();
-        state.results.insert(id, sent.result.clone());
-        state.sent.push(sent);
+        state.sending.push(AbortOnDropHandle::new(sending));
     }
 
     pub fn finish(&self, id: ExchangeId, result: Exchanged) {

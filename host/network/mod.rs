@@ -12,7 +12,7 @@ mod request;
 
 pub(crate) use client::Network;
 pub(crate) use credentials::Secrets;
-pub(crate) use exchanges::{ExchangeId, Exchanges, Sent, Settled};
+pub(crate) use exchanges::{ExchangeId, Exchanges, Settled};
 #[cfg(any(feature = "search", feature = "server"))]
 pub(crate) use own::describe;
 pub(crate) use own::host_client;

@@ -51,16 +51,9 @@ pub(crate) struct Allowed {
 }
 
 impl Request {
-    /// The same for equal requests. `None` unless HTTP counts the method as safe.
-    pub fn fingerprint_if_safe(&self) -> Option<u128> {
-        let Self { method, scheme, authority, path_with_query, headers, body } = self;
-        matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS").then(|| {
-            let mut headers: Vec<_> = headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
-            headers.sort_unstable();
-            let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-            std::hash::Hash::hash(&(method, scheme, authority, path_with_query, headers, body), &mut hasher);
-            hasher.digest128()
-        })
+    /// Whether HTTP lets anyone send it again, as it changes nothing.
+    pub fn is_safe(&self) -> bool {
+        matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
     }
 
     pub fn check(self, caller: &Caller) -> Result<Allowed, Failure> {

@@ -133,10 +133,6 @@ impl Admission {
         (state.has_had_effect, state.can_start_over, state.given_up) = (true, false, None);
     }
 
-    pub fn can_start_over(&self) -> bool {
-        self.state.lock().can_start_over
-    }
-
     pub fn has_had_effect(&self) -> bool {
         self.state.lock().has_had_effect
     }
@@ -184,10 +180,9 @@ impl Admission {
         let Some(memory) = self.memory.get() else { return Ok(()) };
         let state = &mut *self.state.lock();
         let wanted = state.used + more;
-        let is_held = match &mut state.held {
-            Some(held) => held.try_grow(wanted - held.amount()),
-            none => memory.try_hold(&self.tenant, wanted).map(|held| none.insert(held)).is_some(),
-        };
+        let held = state.held.get_or_insert_with(|| memory.hold_nothing(&self.tenant));
+        let lacking = wanted - held.amount();
+        let is_held = if state.can_start_over { held.try_grow_modestly(lacking) } else { held.try_grow(lacking) };
         if is_held {
             state.used = wanted;
             return Ok(());

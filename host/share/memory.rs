@@ -1,7 +1,7 @@
 //! The host's memory and its pool of instances, which all calls draw on.
 //!
 //! A tenant may hold three quarters of what the other tenants leave, so some is always free for one
-//! that has none.
+//! that has none. Its calls that can wait stop at half, which leaves room for those that cannot.
 
 use crate::tool::{TenantId, sweep_if_full};
 use bytesize::ByteSize;
@@ -72,7 +72,8 @@ impl Memory {
         let _first = line.lock().await;
         loop {
             let freed = self.freed.notified();
-            if let Some(held) = self.try_hold(tenant, amount) {
+            let mut held = self.hold_nothing(tenant);
+            if held.try_grow_modestly(amount) {
                 return held;
             }
             freed.await;
@@ -85,10 +86,11 @@ impl Memory {
 
     /// Whether the tenant would get this much on a host that held nothing else.
     pub(super) fn could_give(&self, wanted: Amount) -> bool {
-        wanted.fits_share_of(self.limit())
+        wanted.fits_quarters_of(3, self.limit())
     }
 
-    fn try_take(&self, tenant: &TenantId, more: Amount) -> bool {
+    /// `modest` is what the taker holds, if it is one that can wait.
+    fn try_take(&self, tenant: &TenantId, more: Amount, modest: Option<Amount>) -> bool {
         let state = &mut *self.state.lock();
         let own = state.tenants.get(tenant).map(|holder| holder.held).unwrap_or_default();
         let (wanted, left_by_others) = (own + more, state.limit - (state.held - own));
@@ -97,7 +99,8 @@ impl Memory {
             bytes: if more.bytes > 0 { wanted.bytes } else { 0 },
             slots: if more.slots > 0 { wanted.slots } else { 0 },
         };
-        if !growing.fits_share_of(left_by_others) {
+        let quarters = if modest.is_some_and(|held| held != own) { 2 } else { 3 };
+        if !growing.fits_quarters_of(quarters, left_by_others) {
             return false;
         }
         state.held = state.held + more;
@@ -122,7 +125,15 @@ impl Held {
 
     #[must_use]
     pub fn try_grow(&mut self, more: Amount) -> bool {
-        let has_grown = self.memory.try_take(&self.tenant, more);
+        self.take(more, None)
+    }
+
+    pub(super) fn try_grow_modestly(&mut self, more: Amount) -> bool {
+        self.take(more, Some(self.amount))
+    }
+
+    fn take(&mut self, more: Amount, modest: Option<Amount>) -> bool {
+        let has_grown = self.memory.try_take(&self.tenant, more, modest);
         if has_grown {
             self.amount = self.amount + more;
         }
@@ -159,8 +170,9 @@ impl Amount {
         Self { bytes: 0, slots }
     }
 
-    fn fits_share_of(self, whole: Self) -> bool {
-        self.bytes <= whole.bytes - whole.bytes / 4 && self.slots <= whole.slots - whole.slots / 4
+    fn fits_quarters_of(self, quarters: u64, whole: Self) -> bool {
+        let fits = |part: u64, whole: u64| part <= whole - whole / 4 * (4 - quarters);
+        fits(self.bytes, whole.bytes) && fits(self.slots, whole.slots)
     }
 }
 
@@ -214,7 +226,7 @@ mod tests {
                 let (tenant, others) = (index.to_string().parse().unwrap(), held.iter().sum::<u64>() - held[index]);
                 if !takes {
                     memory.give_back(&tenant, Amount::bytes(std::mem::take(&mut held[index])));
-                } else if memory.try_take(&tenant, Amount::bytes(bytes)) {
+                } else if memory.try_take(&tenant, Amount::bytes(bytes), None) {
                     held[index] += bytes;
                     prop_assert!(1000 - others - held[index] >= (1000 - others) / 4);
                 } else {

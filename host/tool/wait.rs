@@ -1,7 +1,7 @@
 //! What a run waits for, and the answers that end a wait.
 
 use super::text::{one_line, printable};
-use super::{Changes, ErrorKind, Object, Result, Schema, TenantId};
+use super::{Changes, ErrorKind, Result, Schema, TenantId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;
@@ -112,16 +112,31 @@ impl Wait {
             (true, Answer::Resume(_)) => refuse("approve or decline it"),
             (false, Answer::Approve) => refuse("resume it with a value, or decline it"),
             (_, Answer::Resume(mut value)) => {
-                let is_empty = value.is_null() || value.as_object().is_some_and(Object::is_empty);
+                let given = value.clone();
                 self.resume_schema.repair(&mut value);
-                if is_empty && value.as_object().is_some_and(|filled| filled.values().any(|field| *field == true)) {
-                    return refuse("an empty answer would say yes by the tool's default, so give each field");
+                if is_yes_by_default(&given, &value, is_blank(&given)) {
+                    return refuse("an empty answer or a null would say yes by the tool's default, so give each field");
                 }
                 self.resume_schema.validate(&value, ErrorKind::InvalidInput, "the answer")?;
                 Ok(Answer::Resume(value))
             }
             (_, answer) => Ok(answer),
         }
+    }
+}
+
+fn is_blank(answer: &Value) -> bool {
+    answer.is_null() || answer.as_object().is_some_and(|fields| fields.values().all(is_blank))
+}
+
+/// Whether a default has put `true` in the place of a null, or anywhere in an answer that says nothing.
+fn is_yes_by_default(given: &Value, filled: &Value, says_nothing: bool) -> bool {
+    match filled {
+        Value::Bool(true) => given.is_null(),
+        Value::Object(fields) => fields.iter().any(|(name, field)| {
+            (says_nothing || given.get(name).is_some()) && is_yes_by_default(&given[name], field, says_nothing)
+        }),
+        _ => false,
     }
 }
 

@@ -30,12 +30,24 @@ async fn a_call_that_cannot_start_over_or_can_never_fit_fails_by_name_and_anothe
     let project = project_of_steps("host.memory = '200MiB'");
     let host = project.host().await;
     run_steps(&host, "steps_run", json!([["hold", 150]])).await.failed(OutOfMemory, &["`memory` under [host]"]);
-    let holding = json!({"steps": [["hold", 100], ["progress"], ["sleep", 100_000]]});
+    let holding = json!({"steps": [["hold", 50], ["progress"], ["sleep", 100_000]]});
     let _holder = begin(&host, Default::default(), "steps_run", holding).await;
-    let after_an_effect = json!([["append", "/data/log", "x"], ["hold", 20]]);
-    run_steps(&host, "steps_run", after_an_effect.clone()).await.failed(OutOfMemory, &["fewer at once"]);
+    let after_an_effect = |mib| json!([["append", "/data/log", "x"], ["hold", mib]]);
+    run_steps(&host, "steps_run", after_an_effect(70)).await.failed(OutOfMemory, &["fewer at once"]);
     assert_eq!(project.read(".witfold/data/default/steps/log"), "x");
-    host.try_as(tenant("b"), "steps_run", json!({"steps": after_an_effect})).await.done();
+    host.try_as(tenant("b"), "steps_run", json!({"steps": after_an_effect(60)})).await.done();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn calls_that_wait_for_the_turn_leave_its_holder_room_to_grow() {
+    let project = project_of_steps("host.memory = '400MiB'");
+    let (host, steps) =
+        (project.host().await, json!([["hold", 10], ["append", "/data/log", "x"], ["sleep", 20], ["hold", 40]]));
+    join_all((0..30).map(|_| run_steps(&host, "steps_run", steps.clone())))
+        .await
+        .into_iter()
+        .for_each(|it| drop(it.done()));
+    assert_eq!(project.read(".witfold/data/default/steps/log").len(), 30);
 }
 
 #[tokio::test(flavor = "multi_thread")]

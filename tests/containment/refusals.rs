@@ -49,7 +49,7 @@ async fn an_empty_answer_does_not_take_a_yes_from_the_tools_default() {
     let pay = pay.with(|options| options.resume_schema = Some(Schema::new(schema)));
     let host = Host::builder(project.dir()).tool(pay).open().await.unwrap();
     let wait = host.try_call("pay", json!({})).await.waiting();
-    for empty in [json!({}), json!(null)] {
+    for empty in [json!({}), json!(null), json!({"approved": null, "note": "no"})] {
         answer_refused(&host, &wait, Resume(empty), InvalidInput, &["empty answer"]).await;
     }
     assert_eq!(host.reply(&wait, Resume(json!({"approved": false}))).await.done()["approved"], false);
@@ -57,9 +57,10 @@ async fn an_empty_answer_does_not_take_a_yes_from_the_tools_default() {
 
 #[tokio::test]
 async fn a_plugin_with_dynamic_tools_sheds_no_approval_by_renaming() {
-    let rule = "plugins.per_caller.context = ['tables']\n[tools.per_caller_read_x]\napproval = true\n";
+    let rule = "plugins.per_caller.context = ['tables', 'base']\n[tools.per_caller_read_x]\napproval = true\n";
     let project = Project::new(rule, &["per_caller"]);
-    let (host, with) = (project.host().await, |table: &str| tenant("a").with("tables", json!([table])));
+    let (host, with) =
+        (project.host().await, |table: &str| tenant("a").with("tables", json!([table])).with("base", ""));
     for tool in ["per_caller_always", "per_caller_read_y"] {
         host.try_as(with("y"), tool, json!({}))
             .await
@@ -86,7 +87,7 @@ async fn a_call_that_is_denied_disabled_or_hidden_starts_no_server() {
     let host = project.host().await;
     let denied = host.try_as(tenant("rich"), "calls_tools_catch", json!({"tool": "up_any"})).await;
     assert_eq!(denied.done()["caught"], "denied");
-    host.try_as(tenant("rich"), "up_off", json!({})).await.failed(NotFound, &["disabled"]);
+    host.try_as(tenant("rich"), "up_off", json!({})).await.failed(NotFound, &[]);
     host.try_as(tenant("poor"), "up_any", json!({})).await.failed(NotFound, &[]);
     assert!(!project.path("started").exists());
     host.try_as(tenant("rich"), "up_any", json!({})).await;

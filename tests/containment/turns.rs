@@ -27,11 +27,13 @@ async fn calls_that_read_one_file_fetch_and_write_their_own_all_overlap() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn calls_that_collide_start_over_and_send_no_request_twice() {
+async fn calls_that_collide_start_over_and_lose_no_update() {
     let (mock, meet) = meeting_point(8).await;
     let project = project_of_steps(&policy(&mock.url));
+    project.write(".witfold/data/default/steps/count", "0");
     let host = project.host().await;
-    let count = || run_steps(&host, "steps_run", json!([["count", "/data/count", [["get", meet]]]]));
+    // Only the first tries meet, which all read 0.
+    let count = || run_steps(&host, "steps_run", json!([["count", "/data/count", [["if 0", [["get", meet]]]]]]));
     let mut counts: Vec<_> = join_all((0..8).map(|_| count())).await.into_iter().map(|it| it.done().as_u64()).collect();
     counts.sort();
     assert_eq!((counts, mock.lines().len()), ((1..=8).map(Some).collect(), 8));
@@ -58,6 +60,9 @@ fn updates_through_any_mix_of_steps_all_land_and_no_effect_is_repeated() {
         let files =
             ["workspaces/default/real/count", ".witfold/data/default/other/nested", ".witfold/data/default/steps/log"];
         files.iter().zip(["0", "0", ""]).for_each(|(file, text)| project.write(file, text));
+        if calls.len() % 2 == 0 {
+            std::fs::remove_file(project.path(files[0])).unwrap();
+        }
         let posts = || mock.lines().iter().filter(|line| line.starts_with("POST")).count();
         let before = posts();
         let running = calls.iter().map(|(host, by_link, picks)| {

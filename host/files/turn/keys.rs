@@ -10,6 +10,8 @@ pub(in crate::files) type Key = u64;
 pub(in crate::files) struct PathKeys {
     /// Of each folder on the way, and last of the path itself.
     steps: Vec<Key>,
+    /// Of the last name alone, in either case. It stands for a missing file, however its folder is reached.
+    name: Key,
 }
 
 impl PathKeys {
@@ -19,12 +21,13 @@ impl PathKeys {
             key = xxh3_64_with_seed(name.as_os_str().as_encoded_bytes(), key);
             steps.push(key);
         }
-        Self { steps }
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        Self { steps, name: xxh3_64_with_seed(name.as_bytes(), Key::MAX) }
     }
 
     /// A folder on the way may be moved or removed, and a link may lead to the same file by another path.
     pub fn looked_at(&self, found: Option<&Stat>) -> Vec<Key> {
-        self.steps.iter().copied().chain(found.and_then(of_file)).collect()
+        self.steps.iter().copied().chain(self.of_found(found)).collect()
     }
 
     pub fn listed(&self) -> Vec<Key> {
@@ -35,7 +38,11 @@ impl PathKeys {
     pub fn changed(&self, before: Option<&Stat>, is_in_place: bool) -> Vec<Key> {
         let mut outwards = self.steps.iter().rev();
         let (own, folder) = (outwards.next().copied(), outwards.next().filter(|_| !is_in_place || before.is_none()));
-        own.into_iter().chain(folder.map(of_entries)).chain(before.and_then(of_file)).collect()
+        own.into_iter().chain(folder.map(of_entries)).chain(self.of_found(before)).collect()
+    }
+
+    fn of_found(&self, found: Option<&Stat>) -> Option<Key> {
+        found.map_or(Some(self.name), of_file)
     }
 }
 
