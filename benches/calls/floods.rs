@@ -32,7 +32,6 @@ fn floods() -> Vec<Flood> {
         let body = json!({"input": input}).to_string();
         Flood { name, connections, tool, body: Box::new(move |_| body.clone()), proof }
     };
-    let deep = (0..60).fold(json!({}), |inner, _| json!({"a": inner}));
     let unlike = |n| json!({"input": {"n": n}}).to_string();
     vec![
         fixed("echoes", 300, "probe_echo", json!({"text": "hello"}), "hello"),
@@ -41,7 +40,7 @@ fn floods() -> Vec<Flood> {
             body: Box::new(|_| "{\"input\":".into()),
             ..fixed("invalid JSON", 300, "probe_echo", json!({}), "JSON")
         },
-        fixed("costly schemas", 32, "steps_schema", deep, "schema"),
+        fixed("costly schemas", 32, "steps_schema", json!({"numbers": vec![1999; 100_000]}), "took over"),
         fixed("costly rules", 32, "steps_peek", json!({"steps": Vec::from_iter(0..3000)}), "took over"),
         fixed("4 MB inputs", 16, "probe_echo", json!({"text": "x".repeat(4_000_000)}), "xxx"),
         Flood { body: Box::new(unlike), ..fixed("stored waits", 300, "steps_wait", json!({}), "waiting") },
