@@ -6,6 +6,7 @@ use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre
 use wasmtime::{Result, Store, bail, format_err};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
+#[expect(dead_code, reason = "only the settings are needed")]
 #[path = "../../host/sandbox/engine.rs"]
 mod engine;
 
@@ -25,7 +26,7 @@ pub struct Bare {
 
 impl Bare {
     pub fn load(path: &Path) -> Result<Self> {
-        let engine = engine::for_running(64, 0)?;
+        let engine = engine::for_running(engine::slots_for(64))?;
         let component = Component::from_file(&engine, path)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;

@@ -32,7 +32,7 @@ async fn meeting_point(parties: usize) -> (Mock, String) {
     let barrier = std::sync::Arc::new(tokio::sync::Barrier::new(parties));
     let mock = Mock::start(move |_| {
         let barrier = barrier.clone();
-        async move { drop(barrier.wait().await) }
+        async move { barrier.wait().await.is_leader().to_string() }
     })
     .await;
     let authority = format!("127.0.0.1:{}", mock.port);
