@@ -99,10 +99,10 @@ async fn what_a_guest_has_let_go_of_is_not_held() {
     let project = hoarder("");
     let host = Watched::start(&project);
     host.api.call("hoards_refused", json!({"times": 1})).await.expect(200, &["done"]);
-    for (tool, times) in [("hoards_emptied_headers", 300), ("hoards_refused", 40_000)] {
+    for (tool, times) in [("hoards_emptied_headers", 600), ("hoards_refused", 80_000)] {
         let before = host.reset_peak();
         host.api.call(tool, json!({"times": times})).await.expect(200, &["done"]);
-        host.assert_grew_at_most(before, 3 * MIB, tool);
+        host.assert_grew_at_most(before, 6 * MIB, tool);
     }
 }
 
