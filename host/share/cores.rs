@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -80,9 +79,10 @@ impl Cores {
     }
 
     /// Runs `work` within the tenant's share. Inside another such run, it adds nothing.
-    pub async fn run<F: Future>(&self, tenant: &TenantId, work: F) -> F::Output {
-        let (mut work, mut share, mut in_line) = (pin!(work), None, None::<BoxFuture<Permit>>);
-        poll_fn(|cx| {
+    pub fn run<F: Future>(&self, tenant: &TenantId, work: F) -> impl Future<Output = F::Output> {
+        // Boxed, as each layer that held a call's future in place would copy it, and double its size.
+        let (mut work, mut share, mut in_line) = (Box::pin(work), None, None::<BoxFuture<Permit>>);
+        poll_fn(move |cx| {
             if IS_COUNTED.get() {
                 return work.as_mut().poll(cx);
             }
@@ -91,7 +91,6 @@ impl Cores {
             let _counting = Counting::begin(share, permit.core);
             if permit.leaves_worker { blocking(|| work.as_mut().poll(cx)) } else { work.as_mut().poll(cx) }
         })
-        .await
     }
 
     /// Holds a busy tenant's requests to the rate that its cores can take, so that they wait here

@@ -10,7 +10,7 @@ pub(in crate::files) type Key = u64;
 pub(in crate::files) struct PathKeys {
     /// Of each folder on the way, and last of the path itself.
     steps: Vec<Key>,
-    /// Of the last name alone, in either case. It stands for a missing file, however its folder is reached.
+    /// Of the last name alone, in either case. It stands for an entry that comes or goes, however its folder is reached.
     name: Key,
 }
 
@@ -27,7 +27,7 @@ impl PathKeys {
 
     /// A folder on the way may be moved or removed, and a link may lead to the same file by another path.
     pub fn looked_at(&self, found: Option<&Stat>) -> Vec<Key> {
-        self.steps.iter().copied().chain(self.of_found(found)).collect()
+        self.steps.iter().copied().chain([self.name]).chain(found.and_then(of_file)).collect()
     }
 
     pub fn listed(&self) -> Vec<Key> {
@@ -36,13 +36,12 @@ impl PathKeys {
 
     /// `before` is what stood there. Unless a file is only written, its folder's entries change too.
     pub fn changed(&self, before: Option<&Stat>, is_in_place: bool) -> Vec<Key> {
-        let mut outwards = self.steps.iter().rev();
-        let (own, folder) = (outwards.next().copied(), outwards.next().filter(|_| !is_in_place || before.is_none()));
-        own.into_iter().chain(folder.map(of_entries)).chain(self.of_found(before)).collect()
-    }
-
-    fn of_found(&self, found: Option<&Stat>) -> Option<Key> {
-        found.map_or(Some(self.name), of_file)
+        let (mut outwards, moves_entry) = (self.steps.iter().rev(), !is_in_place || before.is_none());
+        let mut keys = Vec::from_iter(outwards.next().copied().into_iter().chain(before.and_then(of_file)));
+        if moves_entry {
+            keys.extend(outwards.next().map(of_entries).into_iter().chain([self.name]));
+        }
+        keys
     }
 }
 
