@@ -28,9 +28,13 @@
 #![warn(missing_docs)]
 
 // Each module uses only those above it.
+mod support;
+
 mod tool;
 
 mod policy;
+
+mod format;
 
 mod share;
 

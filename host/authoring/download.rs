@@ -3,7 +3,7 @@
 use crate::network::host_client;
 use crate::policy::is_loopback;
 use crate::sources::plugins::MAX_FILE_SIZE;
-use crate::tool::blocking;
+use crate::support::blocking;
 use anyhow::{anyhow, ensure};
 use bytesize::ByteSize;
 use reqwest::redirect::{Action, Attempt, Policy};

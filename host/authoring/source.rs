@@ -3,7 +3,8 @@
 use super::embedded::Files;
 use super::{Example, Language, Report, toolchains};
 use crate::policy::Project;
-use crate::tool::{blocking, check_name};
+use crate::support::blocking;
+use crate::tool::check_name;
 use anyhow::{Context, anyhow, ensure};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

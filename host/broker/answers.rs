@@ -5,11 +5,12 @@ use super::audit::Record;
 use super::catalog::{Catalog, disabled};
 use super::pipeline::Position;
 use super::ticket::{Suspended, Ticket};
-use crate::call::{Checkpoint, OnProgress, Resumption, Run, Served, Stop};
+use crate::call::{Attempt, BoundTool, Checkpoint, OnProgress, Resumption, Stop};
 use crate::policy::Identity;
 use crate::sources::plugins::Plugin;
 use crate::store::{PluginVersion, RunState, StoredRun};
-use crate::tool::{Answer, Context, Error, ErrorKind, Outcome, Output, Result, RunId, blocking, json};
+use crate::support::blocking;
+use crate::tool::{Answer, Context, Error, ErrorKind, Outcome, Output, Result, RunId, json};
 use std::sync::Arc;
 
 impl Core {
@@ -113,7 +114,7 @@ impl Core {
 
     /// The tool that a stored call began on, under today's policy. `busy` means that another host,
     /// or this one later, may have it; any other error ends the run.
-    pub async fn revive(&self, call: &Checkpoint, context: &Context) -> Result<Arc<Served>> {
+    pub async fn revive(&self, call: &Checkpoint, context: &Context) -> Result<Arc<BoundTool>> {
         let catalog = self.catalog_when(|catalog| !catalog.may_gain(&call.name)).await;
         let enabled = |name: &str| if catalog.policy.is_enabled(name) { Ok(()) } else { Err(disabled(name)) };
         enabled(&call.name)?;
@@ -134,7 +135,7 @@ impl Core {
         };
         let plugin = self.revive_plugin(&catalog, version).await?;
         let (mut tools, dynamic) = catalog.serve(&plugin, Some(grant.clone()));
-        let is_it = |tool: &Served| tool.tool.spec().name == *own_name;
+        let is_it = |tool: &BoundTool| tool.tool.spec().name == *own_name;
         if let Some(dynamic) = dynamic.filter(|_| !tools.iter().any(is_it)) {
             tools = dynamic.tools(context).await?;
         }
@@ -180,7 +181,7 @@ impl Core {
 /// Drives one stretch of a stored run until it ends or someone cancels it, and stores its outcome.
 pub(super) async fn supervise(
     ticket: &Ticket,
-    run: &Run,
+    run: &Attempt,
     stretch: impl Future<Output = (Result<Output, Stop>, Record)>,
 ) -> Outcome {
     let (ended, record) = tokio::select! {

@@ -1,13 +1,13 @@
 //! Which tools are served, under which names, and why the others are not.
 
-use crate::call::{Dynamic, Served, Tool, ToolSource};
+use crate::call::{BoundTool, Dynamic, Tool, ToolSource};
 use crate::policy::{Authority, Grant, Policy, Project, Requests};
 use crate::sandbox::outline::Skipped;
 use crate::sources::builtin::Builtins;
 use crate::sources::parallel::in_parallel;
 use crate::sources::plugins::{Plugin, Slot};
 use crate::sources::upstream::Upstreams;
-use crate::tool::text::clipped;
+use crate::support::text::clipped;
 use crate::tool::{Error, ErrorKind, Result, ToolSpec, check_name};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -78,7 +78,7 @@ pub struct PluginInfo {
 /// One consistent view of the policy and the tools. A call keeps the one that it began with.
 pub(super) struct Catalog {
     pub policy: Arc<Policy>,
-    pub tools: BTreeMap<String, Arc<Served>>,
+    pub tools: BTreeMap<String, Arc<BoundTool>>,
     pub dynamic: Vec<Dynamic>,
     pub slots: BTreeMap<String, Slot>,
     pub problems: Vec<Problem>,
@@ -120,8 +120,8 @@ impl Catalog {
             plugin: None,
             policy: policy.clone(),
         }));
-        let mut claims: BTreeMap<String, Vec<Arc<Served>>> = BTreeMap::new();
-        let natives = sources.natives.iter().map(|tool| Served::new(tool.clone(), None, policy));
+        let mut claims: BTreeMap<String, Vec<Arc<BoundTool>>> = BTreeMap::new();
+        let natives = sources.natives.iter().map(|tool| BoundTool::new(tool.clone(), None, policy));
         let loaded: Vec<_> = slots.iter().filter_map(|(name, slot)| catalog.plugin_to_serve(name, slot)).collect();
         let serve = |plugins: &[&Plugin]| {
             let served = plugins.iter().map(|plugin| catalog.serve(plugin, None));
@@ -147,7 +147,7 @@ impl Catalog {
         self.loading.iter().any(|plugin| name.starts_with(&self.policy.prefix(plugin)))
     }
 
-    pub fn find(&self, name: &str) -> Result<Arc<Served>> {
+    pub fn find(&self, name: &str) -> Result<Arc<BoundTool>> {
         match self.tools.get(name) {
             Some(tool) => Ok(tool.clone()),
             None => Err(self.unserved.get(name).cloned().unwrap_or_else(|| self.explain_absence(&clipped(name, 128)))),
@@ -196,7 +196,7 @@ impl Catalog {
     }
 
     /// The plugin's tools under today's policy, and also under the grant that a resumed run began with.
-    pub fn serve(&self, plugin: &Plugin, grant_at_start: Option<Grant>) -> (Vec<Served>, Option<Dynamic>) {
+    pub fn serve(&self, plugin: &Plugin, grant_at_start: Option<Grant>) -> (Vec<BoundTool>, Option<Dynamic>) {
         let (name, policy) = (&plugin.version.name, &self.policy);
         let authority = Authority {
             plugin: name.clone(),
@@ -205,7 +205,7 @@ impl Catalog {
             grant_at_start,
         };
         let origin = Some((plugin.version.clone(), Arc::new(authority)));
-        let tools = plugin.tools.iter().map(|tool| Served::new(tool.clone(), origin.clone(), policy)).collect();
+        let tools = plugin.tools.iter().map(|tool| BoundTool::new(tool.clone(), origin.clone(), policy)).collect();
         (
             tools,
             plugin.dynamic.clone().map(|source| Dynamic {
@@ -254,8 +254,8 @@ impl Catalog {
     }
 
     /// Decides which of the tools that want one name gets it. Native ones come first.
-    fn settle(&mut self, name: String, mut claimants: Vec<Arc<Served>>) {
-        let plugin_of = |tool: &Served| tool.plugin.as_ref().map(|plugin| plugin.name.clone());
+    fn settle(&mut self, name: String, mut claimants: Vec<Arc<BoundTool>>) {
+        let plugin_of = |tool: &BoundTool| tool.plugin.as_ref().map(|plugin| plugin.name.clone());
         let plugins: Vec<_> = claimants.iter().filter_map(|tool| plugin_of(tool)).collect();
         let fault = match check_name(&name) {
             Err(error) => Some(format!("{error}; set a shorter `prefix` for the plugin")),
@@ -313,8 +313,8 @@ pub(super) fn disabled(tool: &str) -> Error {
     ErrorKind::NotFound.because(format!("{tool} is disabled; the operator can change `enabled` under [tools.{tool}]"))
 }
 
-pub(super) fn clash<'t>(name: &str, claimants: impl Iterator<Item = &'t Served>) -> String {
-    let describe = |tool: &Served| match (&tool.plugin, &tool.source_name) {
+pub(super) fn clash<'t>(name: &str, claimants: impl Iterator<Item = &'t BoundTool>) -> String {
+    let describe = |tool: &BoundTool| match (&tool.plugin, &tool.source_name) {
         (Some(plugin), _) => format!("the plugin {}", plugin.name),
         (_, Some(source)) => source.clone(),
         _ => "a built-in".into(),

@@ -5,11 +5,11 @@ use super::builder::Tasks;
 use super::catalog::Catalog;
 use super::ticket::{Ticket, done};
 use super::{Core, PluginInfo, Problem, Request};
-use crate::call::{OnProgress, Run, Stop, Tool};
+use crate::call::{Attempt, OnProgress, Stop, Tool};
 use crate::policy::{Identity, Policy, Project};
 use crate::share::Admission;
 use crate::store::{RunFilter, StoredRun};
-use crate::tool::text::one_line;
+use crate::support::text::one_line;
 use crate::tool::{Answer, Context, ErrorKind, Object, Outcome, Output, Result, RunId, TenantId, ToolSpec, json};
 use serde_json::Value;
 use std::sync::Arc;
@@ -162,14 +162,14 @@ impl Host {
         self.core.catalog_when(|catalog| catalog.loading.is_empty()).await
     }
 
-    fn begin(&self, Request { tool, input, context, on_progress, .. }: Request) -> (Arc<Run>, String, Value) {
+    fn begin(&self, Request { tool, input, context, on_progress, .. }: Request) -> (Arc<Attempt>, String, Value) {
         let mut run = self.core.new_run(RunId::starting_at(SystemTime::now()), context);
         run.on_progress = on_progress;
         (run.into(), tool, input)
     }
 
     /// Only a call that waits touches the store.
-    fn conclude(&self, run: &Run, tool: &str, ended: Result<Output, Stop>) -> Outcome {
+    fn conclude(&self, run: &Attempt, tool: &str, ended: Result<Output, Stop>) -> Outcome {
         let failed = |error| Outcome::Failed { run: run.id, error };
         match ended {
             Ok(output) => done(run, output),

@@ -3,7 +3,7 @@
 use super::Core;
 use super::answers::supervise;
 use super::ticket::Ticket;
-use crate::call::{Run, Stop};
+use crate::call::{Attempt, Stop};
 use crate::store::{RunState, StoredRun};
 use crate::tool::{Error, ErrorKind, Outcome, Result};
 use serde_json::Value;
@@ -13,7 +13,13 @@ const MAX_KEY_BYTES: usize = 255;
 
 impl Core {
     /// Runs the call, unless one with this key has come before: then that one's outcome is this one's.
-    pub async fn call_once(self: &Arc<Self>, run: Arc<Run>, tool: String, input: Value, key: &str) -> Result<Outcome> {
+    pub async fn call_once(
+        self: &Arc<Self>,
+        run: Arc<Attempt>,
+        tool: String,
+        input: Value,
+        key: &str,
+    ) -> Result<Outcome> {
         if key.is_empty() || key.len() > MAX_KEY_BYTES {
             return Err(ErrorKind::InvalidInput.because(format!("an idempotency key has 1 to {MAX_KEY_BYTES} bytes")));
         }

@@ -2,7 +2,7 @@
 
 use super::catalog::{Catalog, clash, disabled, stray_rule};
 use super::run_status;
-use crate::call::{Dynamic, Served};
+use crate::call::{BoundTool, Dynamic};
 use crate::policy::Condition;
 use crate::tool::{Context, Error, ErrorKind, Result, check_name};
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ impl Catalog {
         context: &Context,
         chosen: &[String],
         may_ask: impl Fn(&str) -> bool,
-    ) -> Result<Arc<Served>> {
+    ) -> Result<Arc<BoundTool>> {
         let (visibility, mut found) = (self.policy.visibility(context, chosen)?, self.find(name));
         if !found.as_ref().is_ok_and(|tool| tool.plugin.is_none()) && self.is_dynamic(name) {
             let may_ask = |source: &str| may_ask(source) && is_visible(&visibility, name, source);
@@ -35,7 +35,7 @@ impl Catalog {
     }
 
     /// Also returns why any source gave no tools.
-    pub async fn list_for(&self, context: &Context) -> Result<(Vec<Arc<Served>>, Vec<Error>)> {
+    pub async fn list_for(&self, context: &Context) -> Result<(Vec<Arc<BoundTool>>, Vec<Error>)> {
         let visibility = self.policy.visibility(context, &context.toolsets)?;
         let mut claims: BTreeMap<_, _> =
             self.tools.iter().map(|(name, tool)| (name.clone(), vec![tool.clone()])).collect();
@@ -44,7 +44,7 @@ impl Catalog {
         for (source, tools) in self.dynamic.iter().zip(futures::future::join_all(lists).await) {
             match tools {
                 Ok(tools) => {
-                    let misread = tools.iter().filter_map(Served::misread_by_rule);
+                    let misread = tools.iter().filter_map(BoundTool::misread_by_rule);
                     problems.extend(misread.map(|why| ErrorKind::InvalidInput.because(why)));
                     tools
                         .into_iter()
@@ -80,10 +80,10 @@ impl Catalog {
     async fn find_among_dynamic(
         &self,
         name: &str,
-        fixed: Result<Arc<Served>>,
+        fixed: Result<Arc<BoundTool>>,
         context: &Context,
         may_ask: impl Fn(&str) -> bool,
-    ) -> Result<Arc<Served>> {
+    ) -> Result<Arc<BoundTool>> {
         if !self.policy.is_enabled(name) {
             return Err(disabled(name));
         }
@@ -105,7 +105,7 @@ impl Catalog {
         }
     }
 
-    async fn tools_of_source(&self, source: &Dynamic, context: &Context) -> Result<Vec<Served>> {
+    async fn tools_of_source(&self, source: &Dynamic, context: &Context) -> Result<Vec<BoundTool>> {
         let tools =
             source.tools(context).await.map_err(|error| error.about(format_args!("the tools of {}", source.name)))?;
         match self.awaited_from(source).find(|name| !tools.iter().any(|tool| tool.spec.name == **name)) {
@@ -129,7 +129,7 @@ impl Catalog {
     }
 
     /// A plugin's fixed tool may be a restricted one under a new name, unless its list shows that one too.
-    fn falls_with(&self, tool: &Served, source: &Dynamic) -> bool {
+    fn falls_with(&self, tool: &BoundTool, source: &Dynamic) -> bool {
         tool.source_name.as_ref() == Some(&source.name) && self.awaited_from(source).next().is_some()
     }
 }
@@ -138,7 +138,7 @@ fn is_visible(visibility: &crate::policy::Visibility, name: &str, source: &str) 
     name == run_status::NAME || visibility.is_switched_on(name, source) && visibility.is_chosen(name, source)
 }
 
-fn sole_claimant(name: &str, mut claimants: Vec<Arc<Served>>) -> Result<Arc<Served>> {
+fn sole_claimant(name: &str, mut claimants: Vec<Arc<BoundTool>>) -> Result<Arc<BoundTool>> {
     check_name(name).map_err(|error| ErrorKind::NotFound.because(format!("{error}; set a shorter `prefix`")))?;
     match claimants.len() {
         1 => Ok(claimants.remove(0)),

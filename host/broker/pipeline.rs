@@ -3,16 +3,15 @@
 use super::Core;
 use super::audit::Record;
 use super::catalog::Catalog;
-use crate::call::{Broker, Call, Frame, Paused, Resumption, Run, Served, Stop};
+use crate::call::{Attempt, BoundTool, Broker, Call, Frame, Paused, Resumption, Stop};
 use crate::journal::departed;
 use crate::network::Network;
 use crate::policy::Need;
 use crate::sandbox::MAX_NESTING;
 use crate::share::{Admitted, Amount};
-use crate::tool::text::clipped;
-use crate::tool::{
-    Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind, blocking_if_large, json,
-};
+use crate::support::blocking_if_large;
+use crate::support::text::clipped;
+use crate::tool::{Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind, json};
 use async_trait::async_trait;
 use futures::FutureExt;
 use serde_json::Value;
@@ -30,19 +29,19 @@ const COPIES_OF_INPUT: u64 = 3;
 /// Where a call stands: in a run, and perhaps under another call.
 #[derive(Clone, Copy)]
 pub(super) struct Position<'p> {
-    pub run: &'p Arc<Run>,
+    pub run: &'p Arc<Attempt>,
     pub caller: Option<&'p Arc<Frame>>,
 }
 
 impl Core {
-    pub fn new_run(self: &Arc<Self>, id: RunId, context: Context) -> Run {
-        let mut run = Run::new(id, context, self.builtins.volumes.clone());
+    pub fn new_run(self: &Arc<Self>, id: RunId, context: Context) -> Attempt {
+        let mut run = Attempt::new(id, context, self.builtins.volumes.clone());
         run.broker = Some(self.clone());
         run
     }
 
     /// A call from outside, with its audit record.
-    pub async fn pass_from_top(&self, run: &Arc<Run>, name: &str, input: Value) -> (Result<Output, Stop>, Record) {
+    pub async fn pass_from_top(&self, run: &Arc<Attempt>, name: &str, input: Value) -> (Result<Output, Stop>, Record) {
         let mut record = self.audit.begin(run, name, None);
         (self.pass(Position { run, caller: None }, name, input, &mut record).await, record)
     }
@@ -121,7 +120,7 @@ impl Core {
     async fn execute(
         &self,
         at: Position<'_>,
-        tool: Arc<Served>,
+        tool: Arc<BoundTool>,
         input: Value,
         request_context: Object,
         mut resumed: Option<Resumption>,
@@ -143,9 +142,9 @@ impl Core {
     }
 
     async fn attempt(frame: Arc<Frame>, input: &Value, record: &mut Record) -> Result<Output, Stop> {
-        let mut copies = frame.run.admission.charge();
+        let mut copies = frame.attempt.admission.charge();
         let size = json::memory_of(input);
-        copies.grow(Amount::bytes(COPIES_OF_INPUT * size + frame.run.context.claimed_memory()))?;
+        copies.grow(Amount::bytes(COPIES_OF_INPUT * size + frame.attempt.context.claimed_memory()))?;
         record.refusals = Some(frame.refusals.clone());
         let traces_values = frame.tool.policy.telemetry.arguments;
         record.span.record("gen_ai.tool.call.arguments", traces_values.then(|| display(input)));
@@ -169,7 +168,7 @@ impl Core {
     }
 }
 
-async fn find(catalog: &Catalog, name: &str, Position { run, caller }: Position<'_>) -> Result<Arc<Served>> {
+async fn find(catalog: &Catalog, name: &str, Position { run, caller }: Position<'_>) -> Result<Arc<BoundTool>> {
     let Some(caller) = caller else {
         return catalog.find_for(name, &run.context, &run.context.toolsets, |_| true).await;
     };
@@ -206,7 +205,7 @@ async fn run_tool(frame: &Arc<Frame>, input: Value) -> Result<Output> {
     if !frame.journal.is_replaying() {
         frame.go_live().await;
     }
-    let returned = AssertUnwindSafe(frame.tool.tool.run(input, Call(frame.clone()))).catch_unwind().await;
+    let returned = AssertUnwindSafe(frame.tool.tool.run(input, Call { frame: frame.clone() })).catch_unwind().await;
     // These hold even if a native tool swallowed the error.
     frame.journal.check_running()?;
     if frame.journal.is_replaying() && !matches!(&returned, Ok(Err(error)) if error.kind == ErrorKind::Busy) {
@@ -218,15 +217,15 @@ async fn run_tool(frame: &Arc<Frame>, input: Value) -> Result<Output> {
 #[async_trait]
 impl Broker for Core {
     async fn call(self: Arc<Self>, caller: &Arc<Frame>, name: &str, input: Value) -> Result<Output, Stop> {
-        let mut record = self.audit.begin(&caller.run, name, Some(caller.tool.clone()));
-        let ended = self.pass(Position { run: &caller.run, caller: Some(caller) }, name, input, &mut record).await;
+        let mut record = self.audit.begin(&caller.attempt, name, Some(caller.tool.clone()));
+        let ended = self.pass(Position { run: &caller.attempt, caller: Some(caller) }, name, input, &mut record).await;
         record.finish_nested(&ended);
         ended
     }
 
     async fn resume(self: Arc<Self>, caller: &Arc<Frame>, callee: Resumption) -> Result<Output, Stop> {
-        let mut record = self.audit.begin(&caller.run, &callee.checkpoint.name, Some(caller.tool.clone()));
-        let ended = self.pass_again(Position { run: &caller.run, caller: Some(caller) }, callee, &mut record).await;
+        let mut record = self.audit.begin(&caller.attempt, &callee.checkpoint.name, Some(caller.tool.clone()));
+        let ended = self.pass_again(Position { run: &caller.attempt, caller: Some(caller) }, callee, &mut record).await;
         record.finish_nested(&ended);
         ended
     }

@@ -2,7 +2,7 @@
 //!
 //! Error messages are left out, as they can quote arguments.
 
-use crate::call::Run;
+use crate::call::Attempt;
 use crate::tool::ErrorKind;
 use tracing::Span;
 use tracing::field::{Empty, display};
@@ -11,7 +11,7 @@ use tracing::field::{Empty, display};
 pub(crate) const TARGET: &str = "witfold::call";
 
 /// A nested call's span is a child of the current one, which is its caller's.
-pub(super) fn begin(run: &Run, tool: &str, is_nested: bool) -> Span {
+pub(super) fn begin(run: &Attempt, tool: &str, is_nested: bool) -> Span {
     let agent = run.context.agent.as_ref();
     let span = tracing::info_span!(
         target: TARGET,
@@ -50,7 +50,7 @@ pub(super) use open_telemetry::Metrics;
 
 #[cfg(feature = "telemetry")]
 mod open_telemetry {
-    use super::{ErrorKind, Run, Span};
+    use super::{Attempt, ErrorKind, Span};
     use opentelemetry::metrics::Histogram;
     use opentelemetry::propagation::TextMapPropagator;
     use opentelemetry::trace::TraceContextExt;
@@ -65,7 +65,7 @@ mod open_telemetry {
     const BUCKETS: [f64; 14] = [1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
 
     /// Puts the span under the caller's, and links it to the one that waited.
-    pub(super) fn join(span: &Span, run: &Run) {
+    pub(super) fn join(span: &Span, run: &Attempt) {
         let extract = |parent: &String, state: Option<&String>| {
             let headers = [(PARENT, Some(parent)), ("tracestate", state)].into_iter();
             let headers: HashMap<_, _> = headers.filter_map(|(name, it)| Some((name.into(), it?.clone()))).collect();

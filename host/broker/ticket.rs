@@ -7,15 +7,14 @@
 //! Any host may take over an answered run whose host is gone. A running one is then interrupted.
 
 use super::Core;
-use crate::call::{Checkpoint, Paused, Run, Stop, Tally};
+use crate::call::{Attempt, Checkpoint, Paused, Stop, Tally};
 use crate::files::{Footprint, discard_staged};
 use crate::journal::EffectGate;
 use crate::policy::RunSettings;
 use crate::store::{Attachment, Event, Moment, RunState, Saved, Store, StoredRun};
-use crate::tool::text::clipped;
-use crate::tool::{
-    Answer, Context, Error, ErrorKind, Object, Outcome, Output, Result, RunId, WaitKind, lock_patiently,
-};
+use crate::support::lock_patiently;
+use crate::support::text::clipped;
+use crate::tool::{Answer, Context, Error, ErrorKind, Object, Outcome, Output, Result, RunId, WaitKind};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -73,7 +72,7 @@ impl Ticket {
     }
 
     /// For a run that is not stored yet.
-    pub fn unstored(core: &Arc<Core>, run: &Run, tool: &str) -> Result<Self> {
+    pub fn unstored(core: &Arc<Core>, run: &Attempt, tool: &str) -> Result<Self> {
         let now = SystemTime::now();
         let started_at = now - run.clock();
         let started = Event::Started { by: run.context.credential.clone().map(String::from) };
@@ -168,7 +167,7 @@ impl Ticket {
     }
 
     /// Stores how this stretch of the run ended, before anyone is told.
-    pub fn conclude(&self, run: &Run, ended: Result<Output, Stop>) -> Outcome {
+    pub fn conclude(&self, run: &Attempt, ended: Result<Output, Stop>) -> Outcome {
         let outcome = match self.put_off.get().map_or(ended, |why| Err(why.clone().into())) {
             Ok(output) => done(run, output),
             Err(Stop::Waiting(paused)) => {
@@ -204,7 +203,7 @@ impl Ticket {
         }
     }
 
-    fn wait(&self, run: &Run, Paused { wait, checkpoint, footprint }: Paused) -> Result<Outcome> {
+    fn wait(&self, run: &Attempt, Paused { wait, checkpoint, footprint }: Paused) -> Result<Outcome> {
         let plugins: Vec<_> = checkpoint.chain().filter_map(|call| Some(call.plugin.as_ref()?.0.clone())).collect();
         let is_new_approval =
             wait.kind == WaitKind::Approval && checkpoint.started.is_none() && lock_patiently(&self.run).revision == 0;
@@ -342,7 +341,7 @@ impl EffectGate for Ticket {
     }
 }
 
-pub(super) fn done(run: &Run, output: Output) -> Outcome {
+pub(super) fn done(run: &Attempt, output: Output) -> Outcome {
     Outcome::Done { run: run.id, output, state: run.state() }
 }
 

@@ -1,6 +1,6 @@
 //! What is kept of a call while it waits. These types are part of the store's format.
 
-use super::Served;
+use super::BoundTool;
 use crate::files::{Footprint, Overlay, Plan};
 use crate::journal::Recording;
 use crate::network::Settled;
@@ -64,7 +64,7 @@ pub(crate) struct Started {
 }
 
 impl Checkpoint {
-    pub fn new(tool: &Served, input: Value, started: Option<Started>) -> Self {
+    pub fn new(tool: &BoundTool, input: Value, started: Option<Started>) -> Self {
         let plugin = tool.plugin.clone().zip(tool.authority.as_ref());
         Self {
             name: tool.spec.name.clone(),
@@ -94,7 +94,7 @@ impl Paused {
     }
 
     /// A call held before any of its code runs.
-    pub fn for_approval(tool: &Served, input: Value, rule: Option<Unevaluated>) -> Self {
+    pub fn for_approval(tool: &BoundTool, input: Value, rule: Option<Unevaluated>) -> Self {
         let message = format!("{} needs approval before it runs.{}", tool.spec.name, note_on(rule));
         Self {
             wait: new_wait(tool, &input, WaitKind::Approval, message, Value::Null, None),
@@ -110,7 +110,7 @@ pub(super) fn note_on(rule: Option<Unevaluated>) -> String {
 }
 
 pub(super) fn new_wait(
-    tool: &Served,
+    tool: &BoundTool,
     input: &Value,
     kind: WaitKind,
     message: String,

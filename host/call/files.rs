@@ -8,18 +8,18 @@ impl Frame {
     pub fn files(&self) -> &Arc<Session> {
         self.files.get_or_init(|| {
             let scope = Scope {
-                volumes: self.run.volumes.clone(),
+                volumes: self.attempt.volumes.clone(),
                 policy: self.tool.policy.clone(),
                 authority: self.tool.authority.clone(),
-                tenant: self.run.context.tenant.clone(),
-                chosen_root: self.run.volumes.chosen_root(&self.run.context),
+                tenant: self.attempt.context.tenant.clone(),
+                chosen_root: self.attempt.volumes.chosen_root(&self.attempt.context),
                 limits: self.limits,
                 read_only: self.is_read_only(),
                 stage: self.stage().cloned(),
-                admission: self.run.admission.clone(),
+                admission: self.attempt.admission.clone(),
             };
             let caller = self.caller.as_ref().map(|caller| &**caller.files());
-            Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.run.footprint().clone())
+            Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.attempt.footprint().clone())
                 .into()
         })
     }

@@ -35,25 +35,30 @@ impl Frame {
             );
             return Err(denied(ErrorKind::Limit.because(reason)));
         }
-        let caller =
-            Caller { authority: self.tool.authority.as_deref(), policy: &self.tool.policy, context: &self.run.context };
+        let caller = Caller {
+            authority: self.tool.authority.as_deref(),
+            policy: &self.tool.policy,
+            context: &self.attempt.context,
+        };
         let is_effect = !request.is_safe();
         let mut allowed = request.check(&caller)?;
-        let network = self.run.broker.as_ref().map(|broker| broker.network());
+        let network = self.attempt.broker.as_ref().map(|broker| broker.network());
         let network = network.ok_or_else(|| denied(ErrorKind::Denied.because("no request can be made from here")))?;
         allowed.add_credentials(&caller, &network.store).map_err(|reason| {
             // The operator can still supply it, here or on another host, so the answer is not spent.
-            if reason.kind != ErrorKind::InvalidContext && self.run.gate().is_some_and(|gate| !gate.has_had_effect()) {
+            if reason.kind != ErrorKind::InvalidContext
+                && self.attempt.gate().is_some_and(|gate| !gate.has_had_effect())
+            {
                 self.chain().for_each(|call| drop(call.journal.halt(ErrorKind::Busy.because(&reason.message))));
             }
             denied(reason)
         })?;
         if is_effect {
             self.files_in_use().map_or(Ok(()), |files| files.before_other_effect_at_once()).map_err(denied)?;
-            self.run.admission.note_effect();
+            self.attempt.admission.note_effect();
         }
         self.journal.before_effect().map_err(denied)?;
-        self.exchanges.send(id, allowed, network, self.limits, self.run.admission.charge());
+        self.exchanges.send(id, allowed, network, self.limits, self.attempt.admission.charge());
         Ok(())
     }
 }

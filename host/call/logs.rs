@@ -1,8 +1,8 @@
 //! What a tool prints and logs, bounded and made safe for a terminal.
 
 use super::Frame;
+use crate::support::text::one_line;
 use crate::tool::ErrorKind;
-use crate::tool::text::one_line;
 use parking_lot::Mutex;
 
 /// Enough for a panic's message or a traceback.
@@ -82,7 +82,7 @@ impl Written {
 }
 
 fn emit(call: &Frame, level: Level, line: &str) {
-    let (tool, tenant) = (call.tool.spec.name.as_str(), call.run.context.tenant.as_str());
+    let (tool, tenant) = (call.tool.spec.name.as_str(), call.attempt.context.tenant.as_str());
     // tracing fixes an event's level at compile time.
     match level {
         Level::ERROR => tracing::error!(target: "witfold::tool", tool, tenant, "{line}"),

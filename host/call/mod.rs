@@ -1,23 +1,23 @@
 //! One running call: the trait that every tool implements, and what it sees of the host.
 
+mod attempt;
+mod bound_tool;
 mod checkpoint;
 mod files;
 mod http;
 mod logs;
 mod native;
 mod review;
-mod run;
-mod served;
 mod source;
 mod tally;
 mod waiting;
 
+pub use attempt::Progress;
+pub(crate) use attempt::{Attempt, OnProgress};
+pub(crate) use bound_tool::BoundTool;
 pub(crate) use checkpoint::{Checkpoint, Paused, Resumption, Stop};
 pub use logs::Level;
 pub use native::NativeTool;
-pub use run::Progress;
-pub(crate) use run::{OnProgress, Run};
-pub(crate) use served::Served;
 pub(crate) use source::{Closure, Dynamic, ToolSource};
 pub(crate) use tally::Tally;
 pub use waiting::Reply;
@@ -25,11 +25,10 @@ pub use waiting::Reply;
 use crate::files::{Session, Stage};
 use crate::journal::Journal;
 use crate::network::{Exchanges, Network};
-use crate::policy::{Limits, Need, Policy};
+use crate::policy::{Limits, Need, Policy, Refusals};
 use crate::share::Charge;
-use crate::tool::{
-    Context, Error, ErrorKind, Object, Output, Refusals, Result, RunId, ToolSpec, blocking_if_large, json,
-};
+use crate::support::blocking_if_large;
+use crate::tool::{Context, Error, ErrorKind, Object, Output, Result, RunId, ToolSpec, json};
 use async_trait::async_trait;
 use checkpoint::Pending;
 use logs::Logs;
@@ -70,32 +69,36 @@ pub(crate) trait Broker: Send + Sync {
 /// When a tool that waited is resumed, it runs again from the top, and these methods return what
 /// they returned before without doing anything, until it reaches the point where it waited. So a
 /// native tool that may wait puts each effect, and whatever can vary, in a [`Call::step`].
-pub struct Call(pub(crate) Arc<Frame>);
+pub struct Call {
+    pub(crate) frame: Arc<Frame>,
+}
 
 impl Call {
     /// The run that this call is part of.
     pub fn run_id(&self) -> RunId {
-        self.0.run.id
+        self.frame.attempt.id
     }
 
     /// Who is calling. A workflow's state here is the one that the run began with.
     pub fn context(&self) -> &Context {
-        &self.0.run.context
+        &self.frame.attempt.context
     }
 
     /// The request context, repaired and checked against the tool's context schema.
     pub fn request_context(&self) -> &Object {
-        &self.0.request_context
+        &self.frame.request_context
     }
 
     /// The workflow's state now, or `None` outside a workflow.
     pub fn state(&mut self) -> Result<Option<Object>> {
-        self.0.journal.record("state", || self.0.run.state())
+        self.frame.journal.record("state", || self.frame.attempt.state())
     }
 
     /// Sets the keys of `patch` in the workflow's state.
     pub fn merge_state(&mut self, patch: Object) -> Result<()> {
-        self.0.journal.record(("merge state", &patch), || self.0.run.merge_state(&patch, self.0.limits.output))?
+        self.frame
+            .journal
+            .record(("merge state", &patch), || self.frame.attempt.merge_state(&patch, self.frame.limits.output))?
     }
 
     /// Does `work` once for the whole run, however often the run is resumed.
@@ -104,26 +107,26 @@ impl Call {
         name: &str,
         work: impl Future<Output = T>,
     ) -> Result<T> {
-        self.0.journal.record_async(("step", name), work).await
+        self.frame.journal.record_async(("step", name), work).await
     }
 
     /// Writes to the operator's log.
     pub fn log(&self, level: Level, message: &str) {
-        self.0.logs.write(&self.0, level, format!("{message}\n").as_bytes());
+        self.frame.logs.write(&self.frame, level, format!("{message}\n").as_bytes());
     }
 
     /// Tells the caller how far the work has come.
     pub fn progress(&self, progress: Progress) {
-        if self.0.caller.is_none() && !self.0.journal.is_replaying() {
-            self.0.run.report(progress);
+        if self.frame.caller.is_none() && !self.frame.journal.is_replaying() {
+            self.frame.attempt.report(progress);
         }
     }
 }
 
 /// The state of one call. A nested call has its own, under its caller's.
 pub(crate) struct Frame {
-    pub run: Arc<Run>,
-    pub tool: Arc<Served>,
+    pub attempt: Arc<Attempt>,
+    pub tool: Arc<BoundTool>,
     pub caller: Option<Arc<Frame>>,
     pub limits: Limits,
     pub journal: Arc<Journal>,
@@ -152,8 +155,8 @@ pub(crate) struct Frame {
 impl Frame {
     /// `resumed` is what an earlier host left, if the tool had begun to run.
     pub fn new(
-        run: Arc<Run>,
-        tool: Arc<Served>,
+        run: Arc<Attempt>,
+        tool: Arc<BoundTool>,
         caller: Option<Arc<Frame>>,
         input: Arc<Value>,
         request_context: Object,
@@ -187,7 +190,7 @@ impl Frame {
             stop: Mutex::new(None),
             stopped: Notify::new(),
             began: run.admission.now(),
-            run,
+            attempt: run,
             tool,
             caller,
             limits,
@@ -201,9 +204,9 @@ impl Frame {
     pub fn without_capabilities(policy: &Arc<Policy>, limits: Limits, context: Context) -> Arc<Self> {
         static NO_TOOL: LazyLock<Arc<NativeTool>> =
             LazyLock::new(|| NativeTool::new("describe", "", async |_: Object, _| Ok(())).into());
-        let tool = Served { limits, ..Served::new(NO_TOOL.clone(), None, policy) };
+        let tool = BoundTool { limits, ..BoundTool::new(NO_TOOL.clone(), None, policy) };
         let request_context = context.request.clone();
-        let run = Run::new(RunId::starting_at(SystemTime::now()), context, Arc::default());
+        let run = Attempt::new(RunId::starting_at(SystemTime::now()), context, Arc::default());
         Self::new(run.into(), tool.into(), None, Arc::default(), request_context, None)
     }
 
@@ -224,15 +227,15 @@ impl Frame {
     /// The context as a plugin sees it, as JSON.
     pub fn context_for_guest(&self) -> Result<String> {
         self.journal.record("context", || {
-            let (context, may) = (&self.run.context, |need| self.tool.allows(need));
-            let mut view = serde_json::json!({"tenant": context.tenant, "run": self.run.id, "request": self.request_context});
+            let (context, may) = (&self.attempt.context, |need| self.tool.allows(need));
+            let mut view = serde_json::json!({"tenant": context.tenant, "run": self.attempt.id, "request": self.request_context});
             if let Some(mut agent) = context.agent.clone() {
                 agent.messages.take_if(|_| !may(Need::Messages));
                 view["agent"] = serde_json::json!(agent);
             }
             if let Some(workflow) = &context.workflow {
                 view["workflow"] = serde_json::json!({
-                    "runId": workflow.run_id, "workflowId": workflow.workflow_id, "state": self.run.state(),
+                    "runId": workflow.run_id, "workflowId": workflow.workflow_id, "state": self.attempt.state(),
                 });
             }
             if let Some(mcp) = &context.mcp {
@@ -270,10 +273,10 @@ impl Frame {
     /// Resolves when the call has used up its time. Replay has a budget of its own.
     pub async fn out_of_time(&self) -> Error {
         let limit = humantime::format_duration(self.limits.time);
-        let clock = &self.run.admission;
+        let clock = &self.attempt.admission;
         let live_since = tokio::select! {
             biased;
-            live_since = self.run.until_live() => live_since,
+            live_since = self.attempt.until_live() => live_since,
             () = clock.sleep_until(self.began + 2 * self.limits.time) => {
                 return ErrorKind::Busy.because(format!("replaying the call took over twice its time limit of {limit}"));
             }
@@ -285,6 +288,6 @@ impl Frame {
     }
 
     fn live_time(&self) -> Duration {
-        self.run.live_since().map_or(Duration::ZERO, |since| self.run.admission.now() - since.max(self.began))
+        self.attempt.live_since().map_or(Duration::ZERO, |since| self.attempt.admission.now() - since.max(self.began))
     }
 }

@@ -3,7 +3,8 @@
 use super::checkpoint::{Finished, new_wait, note_on};
 use super::{Checkpoint, Frame, Paused, Stop};
 use crate::files::{FileError, Footprint, Plan};
-use crate::tool::{Error, ErrorKind, Output, Result, WaitKind, blocking};
+use crate::support::blocking;
+use crate::tool::{Error, ErrorKind, Output, Result, WaitKind};
 
 impl Frame {
     pub fn is_reviewed(&self) -> bool {
@@ -14,7 +15,7 @@ impl Frame {
     pub async fn review(&self, output: Output) -> Result<Output, Stop> {
         let Some((stage, authority)) = self.stage.as_ref().zip(self.tool.authority.as_ref()) else { return Ok(output) };
         let Some(report) = self.files().report(stage).map_err(explain)? else { return Ok(output) };
-        let (policy, context) = (&self.tool.policy, &self.run.context);
+        let (policy, context) = (&self.tool.policy, &self.attempt.context);
         let is_let_through =
             blocking(|| policy.applies_unasked(&authority.plugin, &self.input, context, || report.for_rule()));
         if is_let_through == Ok(true) {
@@ -30,7 +31,7 @@ impl Frame {
         let (name, note) = (&self.tool.spec.name, note_on(is_let_through.err()));
         let message = format!("{name} has changes to review: {}.{note}", changes.summary());
         let wait = new_wait(&self.tool, &self.input, WaitKind::Changes, message, serde_json::json!(changes), None);
-        self.run.tally.lock().check_may_wait(&wait, self.limits_of_run())?;
+        self.attempt.tally.lock().check_may_wait(&wait, self.limits_of_run())?;
         stage.keep().map_err(explain)?;
         let finished = Some(Finished { output, plan: report.plan }.into());
         let checkpoint = Checkpoint { finished, ..Checkpoint::new(&self.tool, serde_json::Value::Null, None) };
@@ -38,7 +39,7 @@ impl Frame {
     }
 
     pub async fn apply(&self, plan: &Plan) -> Result<()> {
-        self.files().apply(plan, self.run.id).await.map_err(reason_for)
+        self.files().apply(plan, self.attempt.id, || self.journal.before_effect()).await.map_err(reason_for)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Sources whose tools depend on who is asking.
 
-use super::{Served, Tool};
+use super::{BoundTool, Tool};
 use crate::policy::{Authority, Limits, Policy};
 use crate::store::PluginVersion;
 use crate::tool::{Context, Result};
@@ -36,11 +36,11 @@ impl Dynamic {
         self.policy.limits(Some(&self.name))
     }
 
-    pub async fn tools(&self, context: &Context) -> Result<Vec<Served>> {
+    pub async fn tools(&self, context: &Context) -> Result<Vec<BoundTool>> {
         let tools = self.source.tools(self, context).await?;
         Ok(tools
             .into_iter()
-            .map(|tool| Served::from_source(tool, Some(&self.name), self.plugin.clone(), &self.policy))
+            .map(|tool| BoundTool::from_source(tool, Some(&self.name), self.plugin.clone(), &self.policy))
             .collect())
     }
 }

@@ -6,7 +6,7 @@ use super::{Broker, Call, Checkpoint, Frame, Paused, Stop};
 use crate::files::Footprint;
 use crate::journal::departed;
 use crate::network::Settled;
-use crate::tool::text::clipped;
+use crate::support::text::clipped;
 use crate::tool::{Answer, ErrorKind, Output, Result, Schema, Wait, WaitKind, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,22 +28,22 @@ impl Call {
     /// Waits for an approver's answer, which may take days and outlive this process.
     /// `answer_schema` replaces the tool's resume schema for this wait.
     pub async fn suspend(&mut self, message: &str, payload: Value, answer_schema: Option<Schema>) -> Result<Value> {
-        let schema = answer_schema.or_else(|| self.0.tool.spec.options.resume_schema.clone());
-        match self.0.wait(WaitKind::Input, message, payload, schema).await? {
+        let schema = answer_schema.or_else(|| self.frame.tool.spec.options.resume_schema.clone());
+        match self.frame.wait(WaitKind::Input, message, payload, schema).await? {
             Reply::Accepted(answer) => Ok(answer),
             // A declined suspension ends the call without resuming it.
-            Reply::Declined(_) => Err(self.0.journal.halt(departed())),
+            Reply::Declined(_) => Err(self.frame.journal.halt(departed())),
         }
     }
 
     /// Asks the tool's user a question, and waits as [`Call::suspend`] does.
     pub async fn ask(&mut self, message: &str, answer_schema: Schema) -> Result<Reply> {
-        self.0.wait(WaitKind::Question, message, Value::Null, Some(answer_schema)).await
+        self.frame.wait(WaitKind::Question, message, Value::Null, Some(answer_schema)).await
     }
 
     /// Calls another tool for the same tenant, and returns its full output. If that tool waits, so does this one.
     pub async fn call_tool(&mut self, name: &str, input: Value) -> Result<Value> {
-        self.0.journal.record_async(("call", name, &input), self.0.call_nested(name, &input)).await?
+        self.frame.journal.record_async(("call", name, &input), self.frame.call_nested(name, &input)).await?
     }
 }
 
@@ -76,13 +76,13 @@ impl Frame {
 
     async fn call_nested(self: &Arc<Self>, name: &str, input: &Value) -> Result<Value> {
         let broker =
-            self.run.broker.clone().ok_or_else(|| ErrorKind::Denied.because("no tool can be called from here"))?;
+            self.attempt.broker.clone().ok_or_else(|| ErrorKind::Denied.because("no tool can be called from here"))?;
         let ended = match self.end_replay().await {
             None => self.call_anew(broker, name, input).await,
             Some(Pending::Answer(_)) => self.stop(departed().into()).await,
             Some(Pending::Callee(callee)) => match broker.resume(self, *callee).await {
                 // The answer never arrived, so this call must not go on without it.
-                Err(stop) if self.run.live_since().is_none() => self.stop(stop).await,
+                Err(stop) if self.attempt.live_since().is_none() => self.stop(stop).await,
                 // Nor may it swallow a failure that a later try, with the same answer, need not meet.
                 Err(Stop::Failed(error))
                     if error.kind == ErrorKind::Busy && self.journal.unspent_answer().is_some() =>
@@ -108,12 +108,12 @@ impl Frame {
     }
 
     async fn call_anew(self: &Arc<Self>, broker: Arc<dyn Broker>, name: &str, input: &Value) -> Result<Output, Stop> {
-        let counted = self.run.tally.lock().count_nested_call(self.limits_of_run());
+        let counted = self.attempt.tally.lock().count_nested_call(self.limits_of_run());
         if let Err(error) = counted {
             self.stop(error.into()).await
         }
         match broker.call(self, name, input.clone()).await {
-            Err(stop) if self.run.admission.is_given_up() => self.stop(stop).await,
+            Err(stop) if self.attempt.admission.is_given_up() => self.stop(stop).await,
             ended => ended,
         }
     }
@@ -127,7 +127,7 @@ impl Frame {
 
     /// The host cannot see a native tool's effects, so any of its code that runs live counts as one.
     pub(crate) async fn go_live(&self) {
-        self.run.go_live();
+        self.attempt.go_live();
         if self.tool.plugin.is_none()
             && let Err(error) = self.before_native_code().await
         {
@@ -139,7 +139,7 @@ impl Frame {
         if let Some(files) = self.caller.as_ref().and_then(|caller| caller.files_in_use()) {
             files.before_other_effect().await?;
         }
-        self.run.admission.note_effect();
+        self.attempt.admission.note_effect();
         self.journal.before_effect()
     }
 
@@ -160,7 +160,7 @@ impl Frame {
             return Err(ErrorKind::InvalidOutput.because(format!("the answer's schema: {error}")));
         }
         let wait = new_wait(&self.tool, &self.input, kind, clipped(message, MAX_MESSAGE_BYTES).into(), payload, schema);
-        self.run.tally.lock().check_may_wait(&wait, self.limits_of_run()).map(|()| wait)
+        self.attempt.tally.lock().check_may_wait(&wait, self.limits_of_run()).map(|()| wait)
     }
 
     async fn pause(&self, wait: Wait, callee: Option<Checkpoint>, footprint: Option<Footprint>) -> ! {

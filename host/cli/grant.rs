@@ -4,7 +4,7 @@ use super::list::find_plugin;
 use super::{Exit, Session, prompt};
 use crate::policy::edit::change_grant;
 use crate::policy::{Access, Grant, HttpRule, Mount, Need, Project, Requests, WORKSPACE};
-use crate::tool::text::one_line;
+use crate::support::text::one_line;
 use anyhow::bail;
 use clap::Args;
 

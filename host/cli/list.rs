@@ -4,7 +4,7 @@ use super::context::ContextArgs;
 use super::terminal::table;
 use super::{Exit, Session};
 use crate::broker::{Host, PluginInfo};
-use crate::tool::text::{clipped, one_line};
+use crate::support::text::{clipped, one_line};
 use crate::tool::{Format, ToolSpec};
 use anyhow::anyhow;
 use clap::Args;

@@ -19,7 +19,7 @@ mod serve;
 mod terminal;
 
 use crate::broker::Host;
-use crate::tool::text::printable;
+use crate::support::text::printable;
 use crate::tool::{Answer, Error};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::ContextArgs;

@@ -23,7 +23,7 @@ impl Exporters {
         let mut exporters = Self { spans: None, metrics: None };
         if is_wanted("TRACES") || is_wanted("METRICS") {
             // The exporter makes its own HTTP client, which takes the process's provider.
-            let _ = crate::tool::crypto_provider().install_default();
+            let _ = crate::support::crypto_provider().install_default();
         }
         if is_wanted("TRACES") {
             let exporter = SpanExporter::builder().with_http().build().context(advice)?;

@@ -1,6 +1,6 @@
 //! Asks the person at the terminal.
 
-use crate::tool::text::{clipped, one_line};
+use crate::support::text::{clipped, one_line};
 use crate::tool::{Answer, Object, Wait};
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde_json::Value;

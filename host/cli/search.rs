@@ -19,8 +19,8 @@ mod commands {
     use crate::cli::context::ContextArgs;
     use crate::cli::{Exit, Session};
     use crate::sources::builtin::search::{INDEX, Indexed, Mode, Results, SEARCH, matching_words};
+    use crate::support::text::one_line;
     use crate::tool::Outcome;
-    use crate::tool::text::one_line;
     use bytesize::ByteSize;
     use clap::{Args, Subcommand};
     use indicatif::{ProgressBar, ProgressStyle};

@@ -2,7 +2,7 @@
 
 use crate::broker::Host;
 use crate::call::Progress;
-use crate::tool::text::{one_line, printable};
+use crate::support::text::{one_line, printable};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use std::io::{self, Write};

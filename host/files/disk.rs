@@ -2,7 +2,7 @@
 
 use super::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, NewTime, OpenFile, OpenMode, Stat};
 use crate::policy::Area;
-use crate::tool::blocking;
+use crate::support::blocking;
 use bytes::Bytes;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, FileType, Metadata, MetadataExt, OpenOptions, Permissions, PermissionsExt};
@@ -210,7 +210,7 @@ impl OpenFile for File {
     }
 
     fn sync(&self) -> FileResult<()> {
-        Ok(crate::tool::idling(|| self.sync_all())?)
+        Ok(crate::support::idling(|| self.sync_all())?)
     }
 }
 

@@ -11,7 +11,8 @@
 use super::staging::finish_interrupted;
 use super::{Fault, FileError, FileResult};
 use crate::policy::Areas;
-use crate::tool::{ErrorKind, blocking, idling};
+use crate::support::{blocking, idling};
+use crate::tool::ErrorKind;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};

@@ -10,16 +10,13 @@ use super::{Fault, FileError, FileResult, Files};
 use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
 use crate::share::Admission;
 use crate::store::LazyStore;
-use crate::tool::{Context, Error, ErrorKind, Result, TenantId, lock_patiently, sweep_if_full};
+use crate::support::{lock_patiently, shared_entry};
+use crate::tool::{Context, Error, ErrorKind, Result, TenantId};
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-
-/// Beyond this many entries, those that no call uses are forgotten.
-const MAX_REMEMBERED: usize = 16_384;
 
 /// The embedding program's way to choose a call's workspace root.
 pub(crate) type ChooseRoot = Box<dyn Fn(&Context) -> Result<PathBuf> + Send + Sync>;
@@ -57,14 +54,6 @@ impl Volumes {
     pub(super) fn line_for(&self, lock_file: &Path) -> Arc<tokio::sync::Mutex<()>> {
         shared_entry(&self.turn_lines, lock_file.into())
     }
-}
-
-fn shared_entry<K: Eq + Hash, V: Default>(map: &Mutex<HashMap<K, Arc<V>>>, key: K) -> Arc<V> {
-    let mut map = map.lock();
-    if map.len() >= MAX_REMEMBERED {
-        sweep_if_full(&mut map, |value| Arc::strong_count(value) > 1);
-    }
-    map.entry(key).or_default().clone()
 }
 
 /// All that decides which files one call can reach.

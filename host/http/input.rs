@@ -1,7 +1,8 @@
 //! A request's query and body as a handler's types.
 
 use super::unambiguous;
-use crate::tool::{Error, ErrorKind, Result, blocking_if_large, strict};
+use crate::support::blocking_if_large;
+use crate::tool::{Error, ErrorKind, Result, strict};
 use axum::extract::Query;
 use axum::http::Uri;
 use serde::de::{DeserializeOwned, Visitor, value};

@@ -1,7 +1,7 @@
 //! Parses JSON that every reader understands alike.
 
+use crate::support::text::clipped;
 use crate::tool::Object;
-use crate::tool::text::clipped;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::map::Entry;

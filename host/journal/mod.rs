@@ -106,6 +106,14 @@ impl Journal {
         self.gate.as_ref().filter(|gate| !gate.has_had_effect() && !self.is_replaying())
     }
 
+    pub fn has_unspent_answer(&self) -> bool {
+        self.unspent_answer().is_some()
+    }
+
+    pub fn put_off(&self, why: Error) {
+        self.gate.iter().for_each(|gate| gate.put_off(self.halt(why.clone())));
+    }
+
     /// Ends the call: every later event fails with the first error given here.
     pub fn halt(&self, error: Error) -> Error {
         self.halted.lock().get_or_insert(error).clone()

@@ -1,6 +1,6 @@
 //! Waits as elicitation forms, and filled forms as answers.
 
-use crate::tool::text::{clipped, one_line};
+use crate::support::text::{clipped, one_line};
 use crate::tool::{Answer, Error, ErrorKind, Object, Result, TenantId, Wait};
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema};
 use serde_json::{Value, json};

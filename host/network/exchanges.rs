@@ -1,7 +1,7 @@
 //! One call's requests, from the moment that they are sent until the guest takes their results.
 
 use super::request::Allowed;
-use super::{Exchanged, Network};
+use super::{ExchangeId, Exchanged, Network, Settled};
 use crate::policy::Limits;
 use crate::share::Charge;
 use parking_lot::Mutex;
@@ -10,11 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use tokio::sync::SetOnce;
 use tokio_util::task::AbortOnDropHandle;
-
-/// Counts a call's requests from 1, the same on every replay.
-pub(crate) type ExchangeId = u32;
-/// The results that the guest had not taken when it began to wait.
-pub(crate) type Settled = BTreeMap<ExchangeId, Exchanged>;
 
 #[derive(Default)]
 pub(crate) struct Exchanges(Mutex<State>);

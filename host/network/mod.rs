@@ -10,44 +10,16 @@ mod own;
 mod pools;
 mod request;
 
+pub(crate) use crate::format::network::{Cause, ExchangeId, Exchanged, Failure, Response, Settled};
 pub(crate) use client::Network;
 pub(crate) use credentials::Secrets;
-pub(crate) use exchanges::{ExchangeId, Exchanges, Settled};
+pub(crate) use exchanges::Exchanges;
 #[cfg(any(feature = "search", feature = "server"))]
 pub(crate) use own::describe;
 pub(crate) use own::host_client;
 pub(crate) use request::{Caller, Request};
 
 use crate::tool::Error;
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-
-/// These types are recorded in journals, and so are part of the store's format.
-pub(crate) type Exchanged = Result<Response, Failure>;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Response {
-    pub status: u16,
-    pub headers: Vec<(String, Bytes)>,
-    pub body: Bytes,
-}
-
-/// The guest sees the cause, and the caller the reason.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Failure {
-    pub cause: Cause,
-    pub reason: Error,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Cause {
-    Denied,
-    Invalid,
-    Unreachable,
-    Broken,
-    Timeout,
-    TooLarge,
-}
 
 impl Cause {
     fn with(self, reason: Error) -> Failure {

@@ -1,6 +1,6 @@
 //! The host's own requests, to places that the operator named.
 
-use crate::tool::tls_settings;
+use crate::support::tls_settings;
 use std::time::Duration;
 
 pub(crate) fn host_client() -> reqwest::ClientBuilder {

@@ -1,7 +1,8 @@
 //! Connections, pooled for the origins that were used last, and each tenant's share of them.
 
 use crate::policy::is_public;
-use crate::tool::{TenantId, blocking, sweep_if_full, tls_settings};
+use crate::support::{blocking, sweep_if_full, tls_settings};
+use crate::tool::TenantId;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::Uri;

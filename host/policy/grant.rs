@@ -1,7 +1,7 @@
 //! What a plugin requests, and what the operator grants.
 
 use super::HttpRule;
-use crate::tool::text::one_line;
+use crate::support::text::one_line;
 use crate::tool::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -12,6 +12,7 @@ mod http;
 mod identity;
 mod limits;
 mod project;
+mod refusals;
 mod rule;
 mod servers;
 mod toolsets;
@@ -34,6 +35,7 @@ pub(crate) use limits::Limits;
 pub(crate) use project::Project;
 #[cfg(feature = "local-embeddings")]
 pub(crate) use project::user_cache;
+pub(crate) use refusals::Refusals;
 pub(crate) use rule::{Condition, Unevaluated};
 pub(crate) use servers::ServerSettings;
 pub(crate) use toolsets::Visibility;

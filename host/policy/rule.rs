@@ -1,7 +1,8 @@
 //! The operator's CEL rules.
 
-use crate::tool::text::{clipped, one_line};
-use crate::tool::{Object, blocking, json};
+use crate::support::blocking;
+use crate::support::text::{clipped, one_line};
+use crate::tool::{Object, json};
 use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
 use cel::{Deadline, Env, ExecutionError, IdedExpr, Program};
 use serde::{Deserialize, Deserializer, de};

@@ -4,7 +4,8 @@
 use super::checksum;
 use crate::policy::Project;
 use crate::store::PluginVersion;
-use crate::tool::{Error, ErrorKind, Result, blocking};
+use crate::support::blocking;
+use crate::tool::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};

@@ -4,7 +4,7 @@ use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 use super::wasi::Wasi;
 use crate::call::{Call, Frame};
 use crate::share::{Amount, Charge};
-use crate::tool::text::clipped;
+use crate::support::text::clipped;
 use crate::tool::{Error, ErrorKind, Result};
 use rustix::io::Errno;
 use wasmtime::component::{ResourceTable, ResourceTableError};
@@ -29,7 +29,7 @@ pub(crate) struct Guest {
 
 impl Guest {
     pub(super) fn new_store(engine: &Engine, call: Call) -> Store<Self> {
-        let (table, wasi, charge) = (ResourceTable::new(), Wasi::default(), call.0.run.admission.charge());
+        let (table, wasi, charge) = (ResourceTable::new(), Wasi::default(), call.frame.attempt.admission.charge());
         let guest = Self { call, table, wasi, memory_used: 0, charge, has_asked_host: false };
         let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
@@ -45,7 +45,7 @@ impl Guest {
     }
 
     fn hand_to(&mut self, call: Call) {
-        (self.charge, self.call) = (call.0.run.admission.charge(), call);
+        (self.charge, self.call) = (call.frame.attempt.admission.charge(), call);
     }
 
     /// Counts the instance, with whatever memory it has already, towards its tenant's share of the host.
@@ -76,7 +76,7 @@ impl Guest {
     }
 
     pub(super) fn fits(&self, call: &Call) -> bool {
-        self.memory_used <= call.0.limits.memory.as_u64()
+        self.memory_used <= call.frame.limits.memory.as_u64()
     }
 
     /// Lets go of the call, and so of its files and its turn, before the instance itself is dropped.
@@ -86,7 +86,7 @@ impl Guest {
     }
 
     pub(super) fn frame(&self) -> &Frame {
-        &self.call.0
+        &self.call.frame
     }
 
     /// Counts memory towards the call's limit, unless it does not fit. If the host lacks it, the call is halted.

@@ -3,7 +3,7 @@
 use super::Guest;
 use super::bindings::{Plugin, host, types};
 use crate::call::{Level, Progress, Reply};
-use crate::tool::text::clipped;
+use crate::support::text::clipped;
 use crate::tool::{Error, ErrorKind, Schema};
 use serde_json::Value;
 use wasmtime::Result;

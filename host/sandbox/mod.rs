@@ -27,7 +27,8 @@ use crate::call::Call;
 use crate::policy::{HostSettings, Policy, Project};
 use crate::share::Memory;
 use crate::store::PluginVersion;
-use crate::tool::{ErrorKind, Result, blocking, blocking_in_task, lock_patiently};
+use crate::support::{blocking, blocking_in_task, lock_patiently};
+use crate::tool::{ErrorKind, Result};
 use compiler::{Compiler, Job};
 use outline::Outline;
 use parking_lot::Mutex;
@@ -147,7 +148,7 @@ impl Sandbox {
     ) -> Result<T> {
         let Runtime { engine, ticker, spares, .. } = &*prepared.runtime;
         let _ticking = ticker.keep_ticking();
-        call.0.run.admission.draw_on(&self.memory);
+        call.frame.attempt.admission.draw_on(&self.memory);
         let (mut store, made_ahead) = match spares.take(prepared, call) {
             Ok((store, instance)) => (store, Some(instance)),
             Err(call) => (Guest::new_store(engine, call), None),

@@ -117,7 +117,7 @@ impl Spares {
         }
         let (policy, limits) = (&used.data().frame().tool.policy, used.data().frame().limits);
         let no_call = prepared.no_call.get_or_init(|| Frame::without_capabilities(policy, limits, Default::default()));
-        used.data_mut().release(Call(no_call.clone()));
+        used.data_mut().release(Call { frame: no_call.clone() });
         let chore = Chore { ready: self.ready.clone(), prepared: prepared.clone(), used };
         let errand = (chore, prepared.is_large.then(|| self.maker.get_or_init(start_maker).clone()));
         if can_put_off { PUT_OFF.set(Some(Some(errand))) } else { begin(errand) }
@@ -145,7 +145,7 @@ impl Chore {
 }
 
 fn restock(ready: &Mutex<VecDeque<Spare>>, prepared: &Arc<Prepared>, used: Store<Guest>) {
-    let idle_call = Call(used.data().call.0.clone());
+    let idle_call = Call { frame: used.data().call.frame.clone() };
     drop(used);
     if ready.lock().iter().filter(|spare| spare.of.as_ptr() == Arc::as_ptr(prepared)).count() >= SPARES_PER_PLUGIN {
         return;

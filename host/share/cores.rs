@@ -4,7 +4,8 @@
 //! counted. A busy tenant is polled off the runtime's workers, which so stay free to read requests,
 //! and on a host that serves others too it leaves them a quarter of the cores.
 
-use crate::tool::{CORE, TenantId, blocking, sweep_if_full};
+use crate::support::{CORE, blocking, sweep_if_full};
+use crate::tool::TenantId;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use std::cell::Cell;

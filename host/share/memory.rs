@@ -3,7 +3,8 @@
 //! A tenant may hold three quarters of what the other tenants leave, so some is always free for one
 //! that has none. Its calls that can wait stop at half, which leaves room for those that cannot.
 
-use crate::tool::{TenantId, sweep_if_full};
+use crate::support::sweep_if_full;
+use crate::tool::TenantId;
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 use std::collections::HashMap;

@@ -1,7 +1,8 @@
 //! A cache that tenants share. When it is full, whoever holds the most gives way, so no tenant can
 //! push out one that holds less. What lies unused is forgotten.
 
-use crate::tool::{TenantId, blocking};
+use crate::support::blocking;
+use crate::tool::TenantId;
 use lru::LruCache;
 use parking_lot::Mutex;
 use std::cmp::Reverse;

@@ -19,7 +19,8 @@ pub(crate) use runs::{Attachment, Saved};
 pub use tokens::{TokenInfo, TokenPurpose};
 
 use crate::policy::{Policy, Project, Template};
-use crate::tool::{Error, ErrorKind, Result, TenantId, idling, lock_patiently};
+use crate::support::{idling, lock_patiently};
+use crate::tool::{Error, ErrorKind, Result, TenantId};
 use database::Database;
 use parking_lot::Mutex;
 use sealing::Sealer;

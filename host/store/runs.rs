@@ -3,7 +3,8 @@
 use super::database::{Cell, Row, Sql, damaged};
 use super::{PluginVersion, RunState, Store, StoredRun};
 use crate::policy::RunSettings;
-use crate::tool::{Result, RunId, TenantId, Wait, idling, lock_patiently, sweep_if_full};
+use crate::support::{idling, lock_patiently, sweep_if_full};
+use crate::tool::{Result, RunId, TenantId, Wait};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -2,7 +2,8 @@
 
 use super::database::{Cell, Database, Row, Sql};
 use super::unavailable;
-use crate::tool::{Error, Result, idling, lock_patiently};
+use crate::support::{idling, lock_patiently};
+use crate::tool::{Error, Result};
 use parking_lot::Mutex;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};

@@ -1,6 +1,6 @@
 //! Staged file changes, as an approver sees them.
 
-use super::text::{one_line, printable};
+use crate::support::text::{one_line, printable};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use std::fmt;

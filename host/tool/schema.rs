@@ -1,7 +1,8 @@
 //! JSON Schemas from untrusted authors.
 
 use super::metered::{Budget, Metered, Seen, WithinBudget};
-use super::{Error, ErrorKind, Result, blocking, blocking_if_large, json, repair, text};
+use super::{Error, ErrorKind, Result, json, repair};
+use crate::support::{blocking, blocking_if_large, text};
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, ValidationError};
 use schemars::{JsonSchema, generate::SchemaSettings};

@@ -106,6 +106,6 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     }
     Err(ErrorKind::InvalidInput.because(format!(
         "{:?} cannot be a name: use 1 to {MAX_NAME_LENGTH} ASCII letters, digits, `_` or `-`",
-        super::text::clipped(name, 2 * MAX_NAME_LENGTH)
+        crate::support::text::clipped(name, 2 * MAX_NAME_LENGTH)
     )))
 }

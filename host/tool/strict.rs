@@ -36,7 +36,7 @@ impl<'de> Deserializer<'de> for Strict {
             return Err(Error::custom(format_args!("expected an object that can have the fields {known:?}")));
         };
         match fields.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(unknown) => Err(Error::unknown_field(&super::text::clipped(unknown, 128), known)),
+            Some(unknown) => Err(Error::unknown_field(&crate::support::text::clipped(unknown, 128), known)),
             None => self.deserialize_any(visitor),
         }
     }

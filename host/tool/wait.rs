@@ -1,7 +1,7 @@
 //! What a run waits for, and the answers that end a wait.
 
-use super::text::{one_line, printable};
 use super::{Changes, ErrorKind, Result, Schema, TenantId};
+use crate::support::text::{one_line, printable};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;

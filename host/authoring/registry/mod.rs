@@ -9,7 +9,7 @@ use super::download::{Downloader, Progress, read_body, send};
 use crate::policy::is_loopback;
 use crate::sandbox::digest_of;
 use crate::sources::plugins::MAX_FILE_SIZE;
-use crate::tool::text::{clipped, one_line};
+use crate::support::text::{clipped, one_line};
 use anyhow::{Context, bail, ensure};
 use bytesize::ByteSize;
 use login::Login;

@@ -1,6 +1,6 @@
 //! What is recorded of one call, and its line.
 
-use crate::call::Served;
+use crate::call::BoundTool;
 use crate::tool::{Error, ErrorKind, RunId, TenantId};
 use serde::Serialize;
 use std::io::{self, Write};
@@ -13,8 +13,8 @@ pub(super) struct Entry {
     pub run: RunId,
     pub tenant: TenantId,
     /// The name alone, if no such tool was found.
-    pub tool: Result<Arc<Served>, Box<str>>,
-    pub caller: Option<Arc<Served>>,
+    pub tool: Result<Arc<BoundTool>, Box<str>>,
+    pub caller: Option<Arc<BoundTool>>,
     pub credential: Option<Box<str>>,
     /// What the person did, and who that was.
     pub answer: Option<(&'static str, Box<str>)>,

@@ -3,7 +3,8 @@
 use super::entry::Entry;
 use super::files::Files;
 use super::thinning::thin;
-use crate::tool::{TenantId, blocking};
+use crate::support::blocking;
+use crate::tool::TenantId;
 use bytesize::ByteSize;
 use parking_lot::{Condvar, Mutex};
 use std::collections::HashMap;

@@ -9,10 +9,10 @@ mod log;
 mod thinning;
 
 use super::telemetry;
-use crate::call::{Run, Served, Stop};
-use crate::policy::Project;
-use crate::tool::text::clipped;
-use crate::tool::{Answer, ErrorKind, Outcome, Output, Refusals};
+use crate::call::{Attempt, BoundTool, Stop};
+use crate::policy::{Project, Refusals};
+use crate::support::text::clipped;
+use crate::tool::{Answer, ErrorKind, Outcome, Output};
 use bytesize::ByteSize;
 use entry::Entry;
 use log::Log;
@@ -47,7 +47,7 @@ impl Audit {
         self.0.set_size(size);
     }
 
-    pub fn begin(&self, run: &Run, name: &str, caller: Option<Arc<Served>>) -> Record {
+    pub fn begin(&self, run: &Attempt, name: &str, caller: Option<Arc<BoundTool>>) -> Record {
         let name = clipped(name, 128);
         let span = telemetry::begin(run, &name, caller.is_some());
         let entry = Entry {
@@ -78,7 +78,7 @@ impl Drop for Audit {
 }
 
 impl Record {
-    pub fn set_answer(&mut self, run: &Run, answer: &Answer) {
+    pub fn set_answer(&mut self, run: &Attempt, answer: &Answer) {
         if let Some(entry) = &mut self.entry {
             entry.answer = run.answered_by.as_deref().map(|by| (answer.verb(), shortened(by)));
         }
@@ -88,7 +88,7 @@ impl Record {
         self.refusals.is_some()
     }
 
-    pub fn set_tool(&mut self, tool: &Arc<Served>) {
+    pub fn set_tool(&mut self, tool: &Arc<BoundTool>) {
         self.span.record("gen_ai.tool.description", tool.spec.description.as_str());
         if let Some(entry) = &mut self.entry {
             entry.tool = Ok(tool.clone());

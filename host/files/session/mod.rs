@@ -12,8 +12,8 @@ use super::{
     Change, Edit, Entry, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, OpenMode, Scope, Stat,
 };
 use crate::journal::Journal;
-use crate::policy::{Access, WORKSPACE};
-use crate::tool::{ErrorKind, Refusals};
+use crate::policy::{Access, Refusals, WORKSPACE};
+use crate::tool::ErrorKind;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -300,7 +300,7 @@ impl Session {
 
     /// A resumed run's first effect spends its answer, so a host that is short of something finds out before.
     fn check_room_for_answer(&self, Target { mount, path, .. }: &Target) -> FileResult<()> {
-        if self.journal.unspent_answer().is_none() {
+        if !self.journal.has_unspent_answer() {
             return Ok(());
         }
         let tried = [mount.files.check_room(), mount.files.stat(path, true).map(drop)];
@@ -334,8 +334,8 @@ impl Session {
 
     fn note_refusal(&self, error: &FileError, node: Node, path: &str) {
         let FileError::Refused(_, reason) = error else { return };
-        if let Some(gate) = self.journal.unspent_answer().filter(|_| error.is_passing()) {
-            gate.put_off(self.journal.halt(reason.clone()));
+        if error.is_passing() && self.journal.has_unspent_answer() {
+            self.journal.put_off(reason.clone());
         }
         let start = match node {
             Node::Root(index) => Some(self.places[index].clone()),

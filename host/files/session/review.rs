@@ -5,7 +5,8 @@ use crate::files::mounts::{open, refused};
 use crate::files::staging::{self, Application};
 use crate::files::{Fault, FileResult, Plan, Report, Stage};
 use crate::policy::WORKSPACE;
-use crate::tool::{ErrorKind, RunId, blocking};
+use crate::support::blocking;
+use crate::tool::{ErrorKind, Result, RunId};
 use std::time::Duration;
 
 /// On top of the time limit of the calls that are in the workspace.
@@ -23,8 +24,9 @@ impl Session {
         Ok((!plan.is_empty()).then_some(Report { plan, real, drafts }))
     }
 
-    /// Fails with `busy` only if nothing has changed, and a later try may work.
-    pub async fn apply(&self, plan: &Plan, run: RunId) -> FileResult<()> {
+    /// Fails with `busy` only if nothing has changed, and a later try may work. `commit` is asked just
+    /// before the first change that cannot be undone.
+    pub async fn apply(&self, plan: &Plan, run: RunId, commit: impl FnOnce() -> Result<()>) -> FileResult<()> {
         let (scope, areas) = (&self.scope, &self.scope.policy.areas);
         let workspace = scope.workspace().map_err(refused)?;
         scope.check_may_apply().map_err(refused)?;
@@ -45,8 +47,7 @@ impl Session {
         let (drafts, conflicts) = (areas.drafts(&scope.tenant, run, &plan.stage), areas.conflicts(&scope.tenant, run));
         let application =
             Application { gate: &gate, workspace: &workspace, drafts: &drafts, conflicts: &conflicts, plan };
-        let (applied, log) =
-            (blocking(|| application.run(|| self.journal.before_effect())), scope.change_log(&workspace, &workspace));
+        let (applied, log) = (blocking(|| application.run(commit)), scope.change_log(&workspace, &workspace));
         log.iter().for_each(|log| plan.paths().for_each(|path| log.note(path)));
         drop(closed);
         applied.inspect(|()| staging::discard(&drafts.anchor, &scope.volumes, &scope.tenant))

@@ -5,7 +5,7 @@ use super::plan::{Plan, Put, Step};
 use crate::files::disk::Disk;
 use crate::files::{FileError, FileResult, Files, Kind};
 use crate::policy::Area;
-use crate::tool::text::one_line;
+use crate::support::text::one_line;
 use std::collections::{BTreeSet, HashMap};
 
 const MAX_NAMED: usize = 50;

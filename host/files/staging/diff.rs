@@ -4,7 +4,7 @@ use super::overlay::Mark;
 use super::plan::{Plan, Put, Step};
 use crate::files::disk::Disk;
 use crate::files::{FileResult, Files, Kind, OpenMode};
-use crate::tool::text::one_line;
+use crate::support::text::one_line;
 use crate::tool::{ChangeKind, ChangedFile, Changes, NotShown};
 use serde_json::{Value, json};
 use similar::TextDiff;

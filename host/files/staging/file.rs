@@ -4,7 +4,7 @@
 use super::Staged;
 use super::overlay::{DraftId, Overlay};
 use crate::files::{Change, Edit, FileResult, Files, Kind, NewTime, OpenFile, OpenMode, Stat};
-use crate::tool::blocking;
+use crate::support::blocking;
 use bytes::Bytes;
 use std::sync::{Arc, OnceLock};
 

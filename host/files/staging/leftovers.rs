@@ -3,7 +3,8 @@
 use crate::files::Volumes;
 use crate::files::walk::remove_tree;
 use crate::policy::{Areas, Policy};
-use crate::tool::{RunId, TenantId, blocking};
+use crate::support::blocking;
+use crate::tool::{RunId, TenantId};
 use std::fs::{self, DirEntry};
 use std::path::Path;
 use std::time::Duration;

@@ -6,7 +6,7 @@ use super::overlay::{Found, Growth, Mark, Node, Overlay, Source, join, or_root};
 use crate::files::disk::Disk;
 use crate::files::quota::Quota;
 use crate::files::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
-use crate::tool::{blocking, lock_patiently};
+use crate::support::{blocking, lock_patiently};
 use parking_lot::MutexGuard;
 use std::sync::Arc;
 

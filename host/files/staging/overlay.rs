@@ -4,7 +4,8 @@
 
 use crate::files::disk::Disk;
 use crate::files::{Entry, Fault, FileError, FileResult, Files, Kind, Stat};
-use crate::tool::{ErrorKind, blocking};
+use crate::support::blocking;
+use crate::tool::ErrorKind;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::SystemTime;

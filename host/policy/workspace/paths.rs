@@ -1,6 +1,6 @@
 //! Paths and globs in a workspace, as tools and the policy write them.
 
-use crate::tool::text::clipped;
+use crate::support::text::clipped;
 use crate::tool::{ErrorKind, Result};
 use globset::{GlobBuilder, GlobMatcher};
 use std::fmt;

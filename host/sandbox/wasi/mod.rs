@@ -33,7 +33,7 @@ pub(super) struct Wasi {
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         self.asked();
-        let ctx = self.wasi.stock.get_or_insert_with(|| stock_context(&self.call.0).build().into());
+        let ctx = self.wasi.stock.get_or_insert_with(|| stock_context(&self.call.frame).build().into());
         WasiCtxView { ctx, table: &mut self.table }
     }
 }

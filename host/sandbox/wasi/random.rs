@@ -11,7 +11,7 @@ const MAX_BYTES_AT_ONCE: u64 = 16 << 20;
 
 impl Guest {
     fn generator(&mut self) -> &mut ChaCha20Rng {
-        self.wasi.random.get_or_insert_with(|| ChaCha20Rng::from_seed(self.call.0.seed).into())
+        self.wasi.random.get_or_insert_with(|| ChaCha20Rng::from_seed(self.call.frame.seed).into())
     }
 }
 

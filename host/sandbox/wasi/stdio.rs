@@ -55,7 +55,7 @@ impl Sink for Printer {
 
 impl Guest {
     fn printer(&mut self, stream: Stream) -> Result<Resource<DynOutputStream>> {
-        let printer = Printer { call: self.call.0.clone(), stream, printed: self.wasi.printed.clone() };
+        let printer = Printer { call: self.call.frame.clone(), stream, printed: self.wasi.printed.clone() };
         Ok(self.table.push(Writer::boxed(printer))?)
     }
 }

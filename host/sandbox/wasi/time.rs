@@ -1,7 +1,7 @@
 //! Clocks, timers and polling. On replay, what was ready comes from the journal, so nothing sleeps.
 
 use super::Guest;
-use crate::call::Run;
+use crate::call::Attempt;
 use async_trait::async_trait;
 use futures::future::poll_immediate;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub(super) fn datetime(time: SystemTime) -> wall_clock::Datetime {
 impl monotonic_clock::Host for Guest {
     fn now(&mut self) -> Result<u64> {
         let call = self.frame();
-        Ok(call.journal.record("monotonic clock", || call.run.clock().as_nanos() as u64)?)
+        Ok(call.journal.record("monotonic clock", || call.attempt.clock().as_nanos() as u64)?)
     }
 
     fn resolution(&mut self) -> Result<u64> {
@@ -38,7 +38,8 @@ impl monotonic_clock::Host for Guest {
     }
 
     fn subscribe_instant(&mut self, when: u64) -> Result<Resource<DynPollable>> {
-        let timer = self.table.push(Timer { run: self.call.0.run.clone(), due: Duration::from_nanos(when) })?;
+        let timer =
+            self.table.push(Timer { attempt: self.call.frame.attempt.clone(), due: Duration::from_nanos(when) })?;
         subscribe(&mut self.table, timer)
     }
 
@@ -49,14 +50,14 @@ impl monotonic_clock::Host for Guest {
 }
 
 struct Timer {
-    run: Arc<Run>,
+    attempt: Arc<Attempt>,
     due: Duration,
 }
 
 #[async_trait]
 impl Pollable for Timer {
     async fn ready(&mut self) {
-        if let Some(left) = self.due.checked_sub(self.run.clock()) {
+        if let Some(left) = self.due.checked_sub(self.attempt.clock()) {
             tokio::time::sleep(left).await;
         }
     }
@@ -66,7 +67,7 @@ impl Guest {
     /// Which of the pollables are ready, after waiting for one if `waits`.
     async fn record_readiness(&mut self, pollables: Vec<Resource<DynPollable>>, waits: bool) -> Result<Vec<u32>> {
         let reps: Vec<_> = pollables.iter().map(Resource::rep).collect();
-        let (journal, mut trap) = (&self.call.0.journal, None);
+        let (journal, mut trap) = (&self.call.frame.journal, None);
         let is_replay = journal.is_replaying();
         let live = async {
             let polling = poll::Host::poll(&mut self.table, pollables);

@@ -8,7 +8,7 @@ mod text;
 mod tree;
 mod typed;
 
-use crate::call::{Served, Tool};
+use crate::call::{BoundTool, Tool};
 use crate::files::{ChooseRoot, Volumes};
 use crate::policy::{Access, Authority, BUILT_IN, Condition, Grant, Policy, Project};
 use crate::store::LazyStore;
@@ -54,7 +54,7 @@ impl Builtins {
     }
 
     /// The tools that this policy switches on. Called whenever the catalog is rebuilt.
-    pub fn tools(self: &Arc<Self>, policy: &Arc<Policy>) -> Vec<Served> {
+    pub fn tools(self: &Arc<Self>, policy: &Arc<Policy>) -> Vec<BoundTool> {
         let mut tools = Vec::new();
         tools.extend(policy.workspace.iter().flat_map(|settings| files::tools(settings, policy)));
         tools.extend(policy.memory.iter().flat_map(|settings| memory::tools(settings, &self.store)));
@@ -64,8 +64,8 @@ impl Builtins {
     }
 }
 
-fn serve(tool: Arc<dyn Tool>, policy: &Arc<Policy>) -> Served {
-    let mut served = Served::new(tool, None, policy);
+fn serve(tool: Arc<dyn Tool>, policy: &Arc<Policy>) -> BoundTool {
+    let mut served = BoundTool::new(tool, None, policy);
     let is_reviewed = policy.workspace.as_ref().is_some_and(|workspace| workspace.review);
     let grant = Grant { workspace: Some(if is_reviewed { Access::Review } else { Access::Write }), ..Grant::default() };
     served.authority = Some(Authority { plugin: BUILT_IN.into(), grant, ..Authority::default() }.into());

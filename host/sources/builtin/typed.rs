@@ -82,11 +82,11 @@ where
 
 /// Comes before a change to the store, as the file layers do it before a change to a file.
 pub(super) fn before_storing(call: &Call) -> Result<()> {
-    if call.0.is_read_only() {
+    if call.frame.is_read_only() {
         return Err(ErrorKind::Denied
             .because("a tool that called this one declares itself read-only; its author must remove that"));
     }
-    call.0.journal.before_effect()
+    call.frame.journal.before_effect()
 }
 
 /// Runs slow work on a thread of its own, so that the call can still time out or be cancelled.

@@ -29,7 +29,7 @@ impl Code {
         match self.sandbox.map(&self.version, &self.mapping) {
             Ok(prepared) => prepared,
             // Boxed, so that this rare path does not enlarge the future of every call.
-            Err(_) => Box::pin(call.run.admission.aside(self.prepared(call.tool.policy.host))).await,
+            Err(_) => Box::pin(call.attempt.admission.aside(self.prepared(call.tool.policy.host))).await,
         }
     }
 

@@ -62,7 +62,7 @@ impl Tool for CommandTool {
             return Err(invalid("`args` cannot hold a NUL character, which would end an argument early".into()));
         }
         args.insert(0, self.code.version.name.clone());
-        let frame = call.0.clone();
+        let frame = call.frame.clone();
         let prepared = &self.code.prepared_for(&frame).await?;
         let running = self.code.sandbox.run(prepared, call, async |store, instance| {
             let printed = store.data_mut().start_command(&args, stdin);

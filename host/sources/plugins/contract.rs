@@ -4,8 +4,9 @@ use super::{Code, check_tool_count};
 use crate::call::{Call, Frame, Tool};
 use crate::policy::{Policy, Requests};
 use crate::sandbox::{Guest, PluginIndices, types};
-use crate::tool::text::clipped;
-use crate::tool::{Content, Context, Error, ErrorKind, Output, Result, Schema, ToolSpec, blocking, json};
+use crate::support::blocking;
+use crate::support::text::clipped;
+use crate::tool::{Content, Context, Error, ErrorKind, Output, Result, Schema, ToolSpec, json};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
@@ -35,7 +36,7 @@ impl Tool for ContractTool {
     }
 
     async fn run(&self, input: Value, call: Call) -> Result<Output> {
-        let frame = call.0.clone();
+        let frame = call.frame.clone();
         let prepared = &self.code.prepared_for(&frame).await?;
         let returned = self.code.sandbox.run(prepared, call, async |store, instance| {
             let exports = match prepared.exports.get() {
@@ -98,9 +99,9 @@ pub(super) async fn ask<T>(
     work: impl AsyncFnOnce(&InstancePre<Guest>, &mut Store<Guest>, Instance) -> wasmtime::Result<T>,
 ) -> Result<T> {
     let prepared = &code.prepared_for(&frame).await?;
-    let asking = code
-        .sandbox
-        .run(prepared, Call(frame.clone()), async |store, instance| work(&prepared.component, store, instance).await);
+    let asking = code.sandbox.run(prepared, Call { frame: frame.clone() }, async |store, instance| {
+        work(&prepared.component, store, instance).await
+    });
     match tokio::time::timeout(DESCRIBE_TIME, asking).await {
         Ok(answer) => {
             answer.map_err(|error| frame.refusals.explain(error).about(format_args!("its `{export}` failed")))

@@ -3,7 +3,8 @@
 use super::{Code, Description, check_tool_count, wit_json, wit_schema};
 use crate::call::{Call, Tool};
 use crate::sandbox::outline::{Exports, Function, Shape, Skipped};
-use crate::tool::{Error, ErrorKind, Output, Result, Schema, ToolSpec, blocking};
+use crate::support::blocking;
+use crate::tool::{Error, ErrorKind, Output, Result, Schema, ToolSpec};
 use async_trait::async_trait;
 use serde_json::Value;
 use std::sync::Arc;
@@ -74,7 +75,7 @@ impl Tool for PlainTool {
     async fn run(&self, mut input: Value, call: Call) -> Result<Output> {
         let params = self.function.params.iter().map(|param| wit_json::take_field(&mut input, param));
         let params = params.collect::<Result<Vec<_>>>()?;
-        let prepared = &self.code.prepared_for(&call.0).await?;
+        let prepared = &self.code.prepared_for(&call.frame).await?;
         let export = self.find_export(prepared.component.component());
         let mut result = self.function.result.as_ref().map(|_| Val::Bool(false));
         let calling = self.code.sandbox.run(prepared, call, async |store, instance| {

@@ -9,8 +9,9 @@ use super::{Shared, json_size};
 use crate::network::{Secrets, host_client};
 use crate::policy::{Piece, ServerSettings, Template};
 use crate::store::LazyStore;
-use crate::tool::text::{clipped, one_line};
-use crate::tool::{Context, Error, ErrorKind, Result, ToolSpec, blocking};
+use crate::support::blocking;
+use crate::support::text::{clipped, one_line};
+use crate::tool::{Context, Error, ErrorKind, Result, ToolSpec};
 use anyhow::Context as _;
 use bytesize::ByteSize;
 use rmcp::model::{

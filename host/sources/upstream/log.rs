@@ -1,7 +1,7 @@
 //! Passes a process's standard error on to the log.
 
 use crate::network::Secrets;
-use crate::tool::text::one_line;
+use crate::support::text::one_line;
 use futures::StreamExt;
 use std::time::{Duration, Instant};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};

@@ -42,8 +42,8 @@ impl Tool for UpstreamTool {
     }
 
     async fn run(&self, input: Value, mut call: Call) -> Result<Output> {
-        let (frame, shared) = (call.0.clone(), &self.server.shared);
-        let (context, mut conversation) = (&frame.run.context, None);
+        let (frame, shared) = (call.frame.clone(), &self.server.shared);
+        let (context, mut conversation) = (&frame.attempt.context, None);
         let mut said = call
             .step("call", async {
                 let params = self.params(input, context);
@@ -63,7 +63,7 @@ impl Tool for UpstreamTool {
                 call.step("park", async { (store.host_id().into(), rand::random()) }).await?;
             if let Some(conversation) = conversation.take() {
                 let (bytes, expire) = (conversation.size(), frame.tool.policy.runs.expire);
-                shared.parked.park(name, conversation, bytes, &context.tenant, frame.run.id, expire)?;
+                shared.parked.park(name, conversation, bytes, &context.tenant, frame.attempt.id, expire)?;
             } else if !shared.parked.holds(name) && host != store.host_id() && store.is_alive(&host) {
                 return Err(ErrorKind::Busy.because("another host holds the connection to the server that asked"));
             }

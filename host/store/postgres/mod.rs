@@ -4,7 +4,8 @@ mod presence;
 
 use super::database::{Cell, Database, Row, Sql};
 use super::{Listener, unavailable};
-use crate::tool::{Result, idling};
+use crate::support::idling;
+use crate::tool::Result;
 use deadpool_postgres::{Manager, Object, Pool};
 use presence::Presence;
 use std::net::IpAddr;
@@ -39,7 +40,7 @@ pub(super) struct Postgres {
 impl Postgres {
     pub fn open(url: &str, listener: Listener) -> Result<Self> {
         let config = configure(url)?;
-        let tls = MakeRustlsConnect::new(crate::tool::tls_settings());
+        let tls = MakeRustlsConnect::new(crate::support::tls_settings());
         let manager = Manager::new(config.clone(), tls.clone());
         let pool = Pool::builder(manager).max_size(CONNECTIONS).build().map_err(unavailable)?;
         let presence = Presence::new(config, tls, listener);

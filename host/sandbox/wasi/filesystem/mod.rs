@@ -32,7 +32,7 @@ struct Listing {
 
 impl Guest {
     fn files(&self) -> &Arc<Session> {
-        self.call.0.files()
+        self.call.frame.files()
     }
 
     fn descriptor(&self, fd: &Fd) -> FsResult<&Descriptor> {
@@ -88,12 +88,12 @@ impl Guest {
 
     async fn stat_of_path(&mut self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Stat> {
         let folder = self.folder(fd)?;
-        Ok(self.call.0.files().stat(folder, path, flags.contains(PathFlags::SYMLINK_FOLLOW)).await?)
+        Ok(self.call.frame.files().stat(folder, path, flags.contains(PathFlags::SYMLINK_FOLLOW)).await?)
     }
 
     async fn change(&mut self, fd: &Fd, path: &str, change: Change<'_>) -> FsResult<()> {
         let folder = self.folder(fd)?;
-        Ok(self.call.0.files().change(folder, path, change).await?)
+        Ok(self.call.frame.files().change(folder, path, change).await?)
     }
 }
 
@@ -103,7 +103,7 @@ fn set_times(opened: &Opened, accessed: NewTimestamp, modified: NewTimestamp) ->
 
 impl preopens::Host for Guest {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
-        let places = self.call.0.files().places().iter().map(String::as_str).enumerate();
+        let places = self.call.frame.files().places().iter().map(String::as_str).enumerate();
         // A preview 1 program has no working folder. Its libc takes relative paths from the one named ".".
         let workspace = places.clone().find(|(_, place)| *place == WORKSPACE && self.wasi.printed.is_some());
         let places = workspace.map(|(index, _)| (index, ".")).into_iter().chain(places);
@@ -239,7 +239,7 @@ impl types::HostDescriptor for Guest {
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
         let folder = self.folder(&fd)?;
-        let entries = self.call.0.files().list(folder).await?;
+        let entries = self.call.frame.files().list(folder).await?;
         // A fixed cost for each entry, as it must be the same on every host that replays the call.
         let bytes = entries.iter().map(|entry| 32 + entry.name.len() as u64).sum();
         if !self.take_memory(bytes) {
@@ -262,12 +262,12 @@ impl types::HostDescriptor for Guest {
 
     async fn rename_at(&mut self, fd: Fd, path: String, to_fd: Fd, to_path: String) -> FsResult<()> {
         let (folder, to_folder) = (self.folder(&fd)?, self.folder(&to_fd)?);
-        Ok(self.call.0.files().rename(folder, &path, to_folder, &to_path).await?)
+        Ok(self.call.frame.files().rename(folder, &path, to_folder, &to_path).await?)
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
         let folder = self.folder(&fd)?;
-        Ok(self.call.0.files().read_link(folder, &path).await?)
+        Ok(self.call.frame.files().read_link(folder, &path).await?)
     }
 
     async fn link_at(&mut self, _: Fd, _: PathFlags, target: String, fd: Fd, path: String) -> FsResult<()> {
@@ -276,7 +276,7 @@ impl types::HostDescriptor for Guest {
 
     async fn symlink_at(&mut self, fd: Fd, _: String, path: String) -> FsResult<()> {
         let folder = self.folder(&fd)?;
-        Ok(self.call.0.files().link(folder, &path).await?)
+        Ok(self.call.frame.files().link(folder, &path).await?)
     }
 }
 

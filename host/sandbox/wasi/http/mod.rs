@@ -7,8 +7,8 @@ use super::streams::{Sink, Writer};
 use super::{Guest, retype};
 use crate::call::Frame;
 use crate::network::{Cause, ExchangeId, Failure, Request, Response};
+use crate::support::text::clipped;
 use crate::tool::json::check_size;
-use crate::tool::text::clipped;
 use async_trait::async_trait;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -168,7 +168,7 @@ impl Guest {
         self.wasi.http.requests = self.wasi.http.requests.saturating_add(1);
         self.wasi.http.awaited.insert(self.wasi.http.requests);
         let pending = PendingResponse {
-            call: self.call.0.clone(),
+            call: self.call.frame.clone(),
             id: self.wasi.http.requests,
             authority: clipped(&request.authority, 256).into(),
             is_taken: false,
@@ -226,7 +226,8 @@ impl Guest {
         if std::mem::replace(&mut body.lock().has_stream, true) {
             return Ok(Err(()));
         }
-        let sink = BodySink { body, call: self.call.0.clone(), bytes_written: self.wasi.http.bytes_written.clone() };
+        let sink =
+            BodySink { body, call: self.call.frame.clone(), bytes_written: self.wasi.http.bytes_written.clone() };
         Ok(Ok(self.table.push(Writer::boxed(sink))?))
     }
 

@@ -6,8 +6,8 @@ use super::{MAX_PAGE_BYTES, more};
 use crate::call::Call;
 use crate::files::Kind;
 use crate::policy::workspace::{Pattern, WorkspacePath};
+use crate::support::text::one_line;
 use crate::tool::Result;
-use crate::tool::text::one_line;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow::{Break, Continue};
@@ -103,7 +103,7 @@ async fn page(
     enters: impl Fn(&WorkspacePath) -> bool + Send + 'static,
     shows: impl Fn(&WorkspacePath, Kind) -> bool + Send + 'static,
 ) -> Result<Listing> {
-    let files = call.0.files().view().await.map_err(at(&start))?;
+    let files = call.frame.files().view().await.map_err(at(&start))?;
     let abandoned = CancellationToken::new();
     let _on_drop = abandoned.clone().drop_guard();
     on_thread(move || {

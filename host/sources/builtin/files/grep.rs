@@ -7,7 +7,7 @@ use crate::call::Call;
 use crate::files::{FileResult, Files, Kind, OpenFile};
 use crate::policy::workspace::{Pattern, WorkspacePath};
 use crate::sources::parallel::in_parallel;
-use crate::tool::text::one_line;
+use crate::support::text::one_line;
 use crate::tool::{ErrorKind, Result};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -98,7 +98,7 @@ impl Report for Matches {
 pub(super) async fn grep(input: Grep, call: Call) -> Result<Matches> {
     let mut pattern = Pattern::new(&input.path, &input.glob)?;
     pattern.hidden |= input.hidden;
-    let files = call.0.files().view().await.map_err(at(&pattern.folder))?;
+    let files = call.frame.files().view().await.map_err(at(&pattern.folder))?;
     let abandoned = CancellationToken::new();
     let _on_drop = abandoned.clone().drop_guard();
     on_thread(move || {
@@ -274,5 +274,5 @@ fn shown(line: &[u8], focus: usize) -> String {
         return text.into();
     }
     let start = text.floor_char_boundary(focus.saturating_sub(MAX_LINE_BYTES / 4));
-    format!("{}{}", if start > 0 { "…" } else { "" }, crate::tool::text::clipped(&text[start..], MAX_LINE_BYTES))
+    format!("{}{}", if start > 0 { "…" } else { "" }, crate::support::text::clipped(&text[start..], MAX_LINE_BYTES))
 }

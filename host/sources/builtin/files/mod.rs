@@ -14,7 +14,8 @@ use crate::call::{Call, Tool};
 use crate::files::{Fault, FileResult, HandleId, Kind, Node, OpenMode, Session, Stat};
 use crate::policy::Policy;
 use crate::policy::workspace::{WorkspacePath, WorkspaceSettings};
-use crate::tool::{ErrorKind, Result, blocking};
+use crate::support::blocking;
+use crate::tool::{ErrorKind, Result};
 use bytesize::ByteSize;
 use std::sync::Arc;
 
@@ -64,7 +65,7 @@ impl Drop for Opened<'_> {
 
 impl<'c> Workspace<'c> {
     fn of(call: &'c Call) -> Self {
-        let session = call.0.files();
+        let session = call.frame.files();
         Self { session, root: session.workspace() }
     }
 

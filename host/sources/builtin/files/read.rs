@@ -6,7 +6,8 @@ use super::super::typed::{Report, number};
 use super::{MAX_PAGE_BYTES, Workspace, binary};
 use crate::call::Call;
 use crate::policy::workspace::WorkspacePath;
-use crate::tool::{ErrorKind, Result, blocking};
+use crate::support::blocking;
+use crate::tool::{ErrorKind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

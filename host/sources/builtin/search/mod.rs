@@ -144,21 +144,21 @@ impl Search {
     }
 
     fn sources(&self, call: &Call) -> Result<Sources> {
-        let view = call.0.files().real_view().map_err(at(&WorkspacePath::default()))?;
+        let view = call.frame.files().real_view().map_err(at(&WorkspacePath::default()))?;
         let root = if view.is_chosen { view.area.id() } else { String::new() };
         Ok(Sources { view, store: self.store.clone(), space: Space { tenant: call.context().tenant.clone(), root } })
     }
 
     fn job(&self, call: &Call) -> Result<Arc<Job>> {
-        let (sources, policy) = (self.sources(call)?, call.0.tool.policy.clone());
+        let (sources, policy) = (self.sources(call)?, call.frame.tool.policy.clone());
         let home = self.folder.join(sources.space.tenant.folder_name()).join(sources.view.area.id());
         let known = self.open.get(&sources.space.tenant, &home);
         let index = known.unwrap_or_else(|| OpenIndex::new(home).into()).keep_open(&self.open, &sources, &policy);
         Ok(Arc::new(Job {
             open: self.open.clone(),
-            volumes: call.0.run.volumes.clone(),
-            call: Arc::downgrade(&call.0),
-            deadline: Instant::now() + call.0.limits.time.mul_f32(0.8),
+            volumes: call.frame.attempt.volumes.clone(),
+            call: Arc::downgrade(&call.frame),
+            deadline: Instant::now() + call.frame.limits.time.mul_f32(0.8),
             stage: Mutex::default(),
             index,
             sources,
@@ -220,7 +220,7 @@ impl Job {
         }
         if let Some(frame) = self.call.upgrade() {
             let (done, total) = ((*before + done) as f64, Some((*before + total) as f64));
-            Call(frame).progress(Progress { done, total, message: Some(stage.into()) });
+            Call { frame }.progress(Progress { done, total, message: Some(stage.into()) });
         }
     }
 

@@ -119,7 +119,7 @@ impl Search {
             filter: (!filter.folder.is_root() || !options.glob.is_empty()).then_some(filter),
             terms: Words::default().of_query(&query),
             // JSON's escapes can make text six times longer, but hardly ever double it.
-            content_budget: call.0.limits.output.as_u64() as usize / 3,
+            content_budget: call.frame.limits.output.as_u64() as usize / 3,
             options,
         });
         let meaning = match embedder {

@@ -1,7 +1,7 @@
 //! Downloads a model from Hugging Face, once for each user.
 
 use super::{describe, http_client};
-use crate::tool::blocking;
+use crate::support::blocking;
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::StatusCode;
 use std::env::var;

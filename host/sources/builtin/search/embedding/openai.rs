@@ -1,7 +1,7 @@
 //! Any endpoint that speaks OpenAI's `POST /embeddings`.
 
 use super::{Embedder, Purpose, describe, http_client};
-use crate::tool::text::{clipped, one_line};
+use crate::support::text::{clipped, one_line};
 use crate::tool::{Error, ErrorKind, Result};
 use async_trait::async_trait;
 use reqwest::{Client, Response, StatusCode};

@@ -26,7 +26,7 @@ pub struct Progress {
 pub(crate) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
 
 /// One stretch of a run: from its start or an answer, to its end or a wait.
-pub(crate) struct Run {
+pub(crate) struct Attempt {
     pub id: RunId,
     pub context: Context,
     pub volumes: Arc<Volumes>,
@@ -53,7 +53,7 @@ struct Resumed {
     live_since: SetOnce<Instant>,
 }
 
-impl Run {
+impl Attempt {
     pub fn new(id: RunId, context: Context, volumes: Arc<Volumes>) -> Self {
         Self {
             state: Mutex::new(context.workflow.as_ref().map(|workflow| workflow.state.clone())),

@@ -1,8 +1,8 @@
 //! What the host refused a running tool. A guest sees only an error code, so its failure is
 //! explained from here.
 
-use super::text::clipped;
-use super::{Error, ErrorKind};
+use crate::support::text::clipped;
+use crate::tool::{Error, ErrorKind};
 use parking_lot::Mutex;
 
 const MAX_KEPT: usize = 8;

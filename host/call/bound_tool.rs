@@ -8,7 +8,7 @@ use serde_json::Value;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub(crate) struct Served {
+pub(crate) struct BoundTool {
     /// The tool's own spec, under the name that callers use.
     pub spec: ToolSpec,
     pub tool: Arc<dyn Tool>,
@@ -22,7 +22,7 @@ pub(crate) struct Served {
     pub source_name: Option<String>,
 }
 
-impl Served {
+impl BoundTool {
     pub fn new(tool: Arc<dyn Tool>, plugin: Option<(PluginVersion, Arc<Authority>)>, policy: &Arc<Policy>) -> Self {
         let name = plugin.as_ref().map(|(version, _)| version.name.clone());
         Self::from_source(tool, name.as_deref(), plugin, policy)

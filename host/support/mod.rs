@@ -1,0 +1,12 @@
+//! Plumbing that knows nothing of tools.
+
+mod maps;
+pub(crate) mod text;
+mod threads;
+mod tls;
+
+pub(crate) use maps::{shared_entry, sweep_if_full};
+pub(crate) use threads::{CORE, blocking, blocking_if_large, blocking_in_task, idling, lock_patiently};
+#[cfg(feature = "telemetry")]
+pub(crate) use tls::crypto_provider;
+pub(crate) use tls::tls_settings;
