@@ -30,6 +30,8 @@
 // Each module uses only those above it.
 mod support;
 
+mod platform;
+
 mod tool;
 
 mod policy;

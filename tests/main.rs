@@ -1,5 +1,6 @@
 //! Every test drives the real thing: built components, the library, the binary and real clients.
 
+mod absent_tools;
 mod admission;
 mod approvals;
 mod audit;
@@ -12,7 +13,9 @@ mod context;
 mod crashes;
 mod documents;
 mod files;
+mod floats;
 mod folder;
+mod forms;
 mod harness;
 mod input;
 mod installing;
@@ -27,6 +30,8 @@ mod network;
 mod per_caller;
 mod plain;
 mod policy;
+#[cfg(debug_assertions)]
+mod portable;
 mod released;
 mod replay;
 mod review;

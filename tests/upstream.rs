@@ -97,7 +97,7 @@ async fn a_dead_or_missing_server_hurts_nothing_else() {
     let host = project.host().await;
     let names = host.names().await;
     assert!(names.contains(&"up_die".into()) && names.iter().any(|name| name.starts_with("calculator_")), "{names:?}");
-    host.try_call("gone_tool", json!({})).await.failed(Busy, &["[servers.gone]", "./none"]);
+    host.try_call("gone_tool", json!({})).await.failed(Busy, &["[servers.gone]", "cannot start \"none\""]);
     let died = host.try_call("up_die", json!({})).await;
     assert!(matches!(died, witfold::Outcome::Failed { .. }), "{died:?}");
     assert_eq!(host.try_call("up_math_add", json!({"a": 1, "b": 2})).await.done()["result"], 3);

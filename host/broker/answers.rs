@@ -123,7 +123,7 @@ impl Core {
                 return Err(ErrorKind::Busy.because(format!("{} is a native tool of another program", call.name)));
             }
             // A server that is down, or whose credential is missing, may yet come back.
-            let found = catalog.find_for(&call.name, context, &[], |_| true).await;
+            let found = catalog.find_for(&call.name, context, &[]).await;
             let tool = found.map_err(|error| {
                 if error.kind == ErrorKind::NotFound { error } else { ErrorKind::Busy.because(error.message) }
             })?;
@@ -161,9 +161,7 @@ impl Core {
             .plugin(name)
             .check_pin(digest)
             .map_err(|error| error.about(format_args!("the version of {name} that the run began on")))?;
-        if let Some(why) = catalog.withheld.get(name) {
-            return Err(ErrorKind::Busy.because(format!("the plugin {name} is not served: {why}")));
-        }
+        catalog.check_serves(name).map_err(|error| ErrorKind::Busy.because(error.message))?;
         if let Some(plugin) = slot.serving.as_ref().filter(|plugin| plugin.version == *version) {
             return Ok(plugin.clone());
         }

@@ -1,5 +1,6 @@
 //! Which tools are served, under which names, and why the others are not.
 
+use super::names::{Award, Claims, Reader, StrayRules, award};
 use crate::call::{BoundTool, Dynamic, Tool, ToolSource};
 use crate::policy::{Authority, Grant, Policy, Project, Requests};
 use crate::sandbox::outline::Skipped;
@@ -8,7 +9,7 @@ use crate::sources::parallel::in_parallel;
 use crate::sources::plugins::{Plugin, Slot};
 use crate::sources::upstream::Upstreams;
 use crate::support::text::clipped;
-use crate::tool::{Error, ErrorKind, Result, ToolSpec, check_name};
+use crate::tool::{Error, ErrorKind, Result, ToolSpec};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -82,12 +83,18 @@ pub(super) struct Catalog {
     pub dynamic: Vec<Dynamic>,
     pub slots: BTreeMap<String, Slot>,
     pub problems: Vec<Problem>,
-    /// Plugins that are loaded but not served until the policy is mended.
-    pub withheld: BTreeMap<String, String>,
+    pub stray_rules: StrayRules,
     /// Plugins with no version loaded yet.
     pub loading: Vec<String>,
+    /// Plugins that are loaded but not served until the policy is mended.
+    withheld: BTreeMap<String, String>,
     /// Tools that exist but are not served.
-    unserved: BTreeMap<String, Error>,
+    unserved: BTreeMap<String, Unserved>,
+}
+
+enum Unserved {
+    Disabled,
+    Withheld(String),
 }
 
 impl Catalog {
@@ -101,6 +108,7 @@ impl Catalog {
             tools: BTreeMap::new(),
             dynamic: sources.upstreams.sources(policy),
             problems: Vec::new(),
+            stray_rules: StrayRules::default(),
             withheld: BTreeMap::new(),
             unserved: BTreeMap::new(),
         };
@@ -120,7 +128,7 @@ impl Catalog {
             plugin: None,
             policy: policy.clone(),
         }));
-        let mut claims: BTreeMap<String, Vec<Arc<BoundTool>>> = BTreeMap::new();
+        let mut claims = Claims::new();
         let natives = sources.natives.iter().map(|tool| BoundTool::new(tool.clone(), None, policy));
         let loaded: Vec<_> = slots.iter().filter_map(|(name, slot)| catalog.plugin_to_serve(name, slot)).collect();
         let serve = |plugins: &[&Plugin]| {
@@ -134,10 +142,8 @@ impl Catalog {
         {
             claims.entry(tool.spec.name.clone()).or_default().push(tool);
         }
-        for name in policy.named_tools().filter(|name| !claims.contains_key(*name)) {
-            catalog.withhold_for_stray_rule(name);
-        }
-        claims.into_iter().for_each(|(name, claimants)| catalog.settle(name, claimants));
+        catalog.follow(StrayRules::find(&catalog, &claims));
+        claims.into_iter().for_each(|(name, claimants)| catalog.settle(name, &claimants));
         catalog.dynamic.retain(|source| source.plugin.is_none() || !catalog.withheld.contains_key(&source.name));
         catalog
     }
@@ -147,11 +153,19 @@ impl Catalog {
         self.loading.iter().any(|plugin| name.starts_with(&self.policy.prefix(plugin)))
     }
 
-    pub fn find(&self, name: &str) -> Result<Arc<BoundTool>> {
-        match self.tools.get(name) {
-            Some(tool) => Ok(tool.clone()),
-            None => Err(self.unserved.get(name).cloned().unwrap_or_else(|| self.explain_absence(&clipped(name, 128)))),
-        }
+    pub(super) fn find(&self, name: &str, reader: Reader) -> Result<Arc<BoundTool>> {
+        self.tools.get(name).cloned().ok_or_else(|| match self.unserved.get(name) {
+            Some(Unserved::Disabled) => disabled(name),
+            Some(Unserved::Withheld(why)) => reader.not_served(name, why),
+            None => self.explain_absence(&clipped(name, 128), reader),
+        })
+    }
+
+    /// Fails while the plugin is withheld. The error may be stored with a run, for anyone who can read that.
+    pub fn check_serves(&self, plugin: &str) -> Result<()> {
+        self.withheld
+            .get(plugin)
+            .map_or(Ok(()), |why| Err(Reader::Other.not_served(&format!("the plugin {plugin}"), why)))
     }
 
     /// Whether the name is that of a tool which exists for every caller, served or not.
@@ -159,7 +173,7 @@ impl Catalog {
         self.tools.contains_key(name) || self.explains(name)
     }
 
-    /// Whether the name is that of a tool which is not served, for a reason that any caller may know.
+    /// Whether the name is that of a tool which exists but is not served.
     pub fn explains(&self, name: &str) -> bool {
         self.unserved.contains_key(name)
     }
@@ -234,52 +248,44 @@ impl Catalog {
         slot.serving.as_deref()
     }
 
-    /// A renamed tool must not shed its approval, so the plugin that such a rule points at is not served.
-    fn withhold_for_stray_rule(&mut self, tool: &str) {
-        if self.may_gain(tool) {
-            return;
-        }
-        let (mut plugins, stray) = (self.sources_meant_by(tool), stray_rule(tool, &self.policy));
-        if plugins.is_empty() {
-            self.report(None, stray.clone());
-        }
-        // Only a caller's own list can tell what a dynamic source has, so that is checked for each caller.
-        plugins.retain(|name| self.dynamic.iter().all(|source| source.name != *name));
-        for plugin in plugins {
-            if self.slots[&plugin].serving.is_some() {
-                self.report(Some(&plugin), format!("it is not served, as {stray}"));
+    fn follow(&mut self, rules: StrayRules) {
+        for (plugin, why) in &rules.certain {
+            let Some(plugin) = plugin else {
+                self.report(None, why.clone());
+                continue;
+            };
+            if self.slots[plugin].serving.is_some() {
+                self.report(Some(plugin), format!("it is not served, as {why}"));
             }
-            self.withheld.insert(plugin, stray.clone());
+            self.withheld.insert(plugin.clone(), why.clone());
         }
+        self.stray_rules = rules;
     }
 
-    /// Decides which of the tools that want one name gets it. Native ones come first.
-    fn settle(&mut self, name: String, mut claimants: Vec<Arc<BoundTool>>) {
-        let plugin_of = |tool: &BoundTool| tool.plugin.as_ref().map(|plugin| plugin.name.clone());
-        let plugins: Vec<_> = claimants.iter().filter_map(|tool| plugin_of(tool)).collect();
-        let fault = match check_name(&name) {
-            Err(error) => Some(format!("{error}; set a shorter `prefix` for the plugin")),
-            Ok(()) if claimants.len() > 1 => Some(clash(&name, claimants.iter().map(|tool| &**tool))),
-            Ok(()) => None,
-        };
+    fn settle(&mut self, name: String, claimants: &[Arc<BoundTool>]) {
+        let Award { tool, fault } = award(&name, claimants);
         if let Some(fault) = &fault {
-            plugins.iter().for_each(|plugin| self.report(Some(plugin), fault.clone()));
+            let plugins = claimants.iter().filter_map(|tool| tool.plugin.as_ref());
+            plugins.for_each(|plugin| self.report(Some(&plugin.name), fault.clone()));
         }
-        let tool = claimants.swap_remove(0);
-        let obstacle = plugin_of(&tool).and_then(|plugin| fault.or_else(|| self.withheld.get(&plugin).cloned()));
-        if let Some(why) = obstacle {
-            self.unserved.insert(name.clone(), ErrorKind::NotFound.because(format!("{name} is not served: {why}")));
+        let Some(tool) = tool else {
+            self.unserved.insert(name, Unserved::Withheld(fault.unwrap_or_default()));
+            return;
+        };
+        let plugin = tool.plugin.as_ref().map(|plugin| plugin.name.as_str());
+        if let Some(why) = plugin.and_then(|plugin| self.withheld.get(plugin)) {
+            self.unserved.insert(name, Unserved::Withheld(why.clone()));
         } else if !self.policy.is_enabled(&name) {
-            self.unserved.insert(name.clone(), disabled(&name));
+            self.unserved.insert(name, Unserved::Disabled);
         } else {
             if let Some(misread) = tool.misread_by_rule() {
-                self.report(plugin_of(&tool).as_deref(), misread);
+                self.report(plugin, misread);
             }
             self.tools.insert(name, tool);
         }
     }
 
-    fn explain_absence(&self, name: &str) -> Error {
+    fn explain_absence(&self, name: &str, reader: Reader) -> Error {
         if self.may_gain(name) {
             return ErrorKind::Busy
                 .because(format!("there is no tool named {name:?} yet, but a plugin is still compiling; try again"));
@@ -292,14 +298,15 @@ impl Catalog {
         }
         let is_meant =
             |plugin: &String| name.starts_with(&self.policy.prefix(plugin)) && self.slots[plugin].serving.is_none();
-        let broken = self.problems.iter().find(|problem| problem.plugin.as_ref().is_some_and(is_meant));
+        if let Some(broken) = self.problems.iter().find(|problem| problem.plugin.as_ref().is_some_and(is_meant)) {
+            return reader.not_found(&format!("there is no tool named {name:?}"), &broken.to_string());
+        }
         let likeness = |known: &&String| (strsim::normalized_damerau_levenshtein(name, known) * 100.0) as u32;
         let nearest = self.tools.keys().max_by_key(likeness).filter(|known| likeness(known) >= 60);
         let nearest = nearest.or_else(|| self.tools.keys().find(|known| known.ends_with(&format!("_{name}"))));
-        let advice = match (broken, nearest) {
-            (Some(problem), _) => problem.to_string(),
-            (_, Some(known)) => format!("did you mean {known}?"),
-            _ => "list the tools to see which there are".into(),
+        let advice = match nearest {
+            Some(known) => format!("did you mean {known}?"),
+            None => "list the tools to see which there are".into(),
         };
         ErrorKind::NotFound.because(format!("there is no tool named {name:?}; {advice}"))
     }
@@ -311,22 +318,4 @@ impl Catalog {
 
 pub(super) fn disabled(tool: &str) -> Error {
     ErrorKind::NotFound.because(format!("{tool} is disabled; the operator can change `enabled` under [tools.{tool}]"))
-}
-
-pub(super) fn clash<'t>(name: &str, claimants: impl Iterator<Item = &'t BoundTool>) -> String {
-    let describe = |tool: &BoundTool| match (&tool.plugin, &tool.source_name) {
-        (Some(plugin), _) => format!("the plugin {}", plugin.name),
-        (_, Some(source)) => source.clone(),
-        _ => "a built-in".into(),
-    };
-    format!(
-        "{} both have a tool named {name}; give one another `prefix`",
-        claimants.map(describe).collect::<Vec<_>>().join(" and ")
-    )
-}
-
-pub(super) fn stray_rule(tool: &str, policy: &Policy) -> String {
-    let place =
-        if policy.tools.contains_key(tool) { format!("[tools.{tool}]") } else { format!("the toolset entry {tool}") };
-    format!("{place} in {} names no tool; correct or remove it", Project::CONFIG)
 }

@@ -7,6 +7,7 @@ mod catalog;
 mod host;
 mod keyed;
 mod lookup;
+mod names;
 mod pipeline;
 mod request;
 mod run_status;

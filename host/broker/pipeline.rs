@@ -170,12 +170,12 @@ impl Core {
 
 async fn find(catalog: &Catalog, name: &str, Position { run, caller }: Position<'_>) -> Result<Arc<BoundTool>> {
     let Some(caller) = caller else {
-        return catalog.find_for(name, &run.context, &run.context.toolsets, |_| true).await;
+        return catalog.find_for(name, &run.context, &run.context.toolsets).await;
     };
     check_may_reach(catalog, caller, name)?;
     // A caller's choice of toolsets is for its model. What a tool may call, its grant decides.
     let may_call = |source: &str| caller.tool.allows(Need::Call { tool: name, source });
-    let found = catalog.find_for(name, &run.context, &[], may_call).await?;
+    let found = catalog.find_nested(name, &run.context, may_call).await?;
     check_may_call(caller, name, found.source()).map(|()| found)
 }
 

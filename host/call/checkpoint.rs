@@ -58,6 +58,9 @@ pub(crate) struct Started {
     pub time_used: Duration,
     pub memory: ByteSize,
     pub handles: u32,
+    /// Store format 4 began without it, and its runs were recorded with the CPU's own NaNs.
+    #[serde(default)]
+    pub canonical_nans: bool,
     pub staged: Option<Overlay>,
     /// The nested call that this one waits for.
     pub callee: Option<Box<Checkpoint>>,

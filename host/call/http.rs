@@ -58,7 +58,7 @@ impl Frame {
             self.attempt.admission.note_effect();
         }
         self.journal.before_effect().map_err(denied)?;
-        self.exchanges.send(id, allowed, network, self.limits, self.attempt.admission.charge());
+        self.exchanges.send(id, allowed, network, self.limits, self.attempt.admission.charge(), self.journal.clone());
         Ok(())
     }
 }

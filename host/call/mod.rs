@@ -135,6 +135,8 @@ pub(crate) struct Frame {
     pub exchanges: Exchanges,
     /// All of a guest's randomness follows from this.
     pub seed: [u8; 32],
+    /// Whether a guest's NaNs are the same on every CPU. It must not change under a replay.
+    pub canonical_nans: bool,
     /// Running time used before this resume.
     time_used: Duration,
     /// By the admission's clock.
@@ -163,6 +165,7 @@ impl Frame {
         resumed: Option<Resumption>,
     ) -> Arc<Self> {
         let (started, pending) = resumed.and_then(Resumption::split).unzip();
+        let canonical_nans = started.as_ref().map_or(tool.can_wait_while_running(), |started| started.canonical_nans);
         let mut limits = tool.limits;
         let (mut seed, mut time_used, mut recording) = (rand::random(), Duration::ZERO, None);
         let (mut exchanges, mut staged) = (Exchanges::default(), None);
@@ -195,6 +198,7 @@ impl Frame {
             caller,
             limits,
             seed,
+            canonical_nans,
             time_used,
             request_context,
         })

@@ -175,6 +175,8 @@ impl Frame {
         callee: Option<Checkpoint>,
         footprint: Option<Footprint>,
     ) -> Result<Stop> {
+        // A response may have halted the call while it was let to end.
+        self.journal.check_running()?;
         let started = Started {
             exchanges,
             seed: self.seed,
@@ -182,6 +184,7 @@ impl Frame {
             time_used: self.time_used + self.live_time(),
             memory: self.limits.memory,
             handles: self.limits.handles,
+            canonical_nans: self.canonical_nans,
             staged: self.stage.as_ref().map(|stage| stage.keep()).transpose().map_err(super::review::explain)?,
             callee: callee.map(Box::new),
         };

@@ -24,7 +24,6 @@ use crate::tool::{Answer, Error};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::ContextArgs;
 use logging::{LogFormat, Logging};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -229,8 +228,7 @@ pub fn main() -> ExitCode {
     let Arguments { dir, json, log_format, command } =
         Arguments::from_arg_matches(&Arguments::with_examples().get_matches()).unwrap_or_else(|error| error.exit());
     // Every running call may hold files open, and the usual soft limit of 1,024 is soon reached.
-    let most = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    let _ = crate::platform::raise_descriptor_limit();
     let mut session = Session { dir, terminal: Terminal::new(json), host: OnceLock::new(), stop: OnceLock::new() };
     let exit = Logging::start(log_format).and_then(|_logging| {
         let runtime = tokio::runtime::Runtime::new()?;

@@ -1,6 +1,7 @@
 //! A real folder. cap-std resolves every path beneath it.
 
 use super::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, NewTime, OpenFile, OpenMode, Stat};
+use crate::platform;
 use crate::policy::Area;
 use crate::support::blocking;
 use bytes::Bytes;
@@ -10,6 +11,7 @@ use rustix::buffer::spare_capacity;
 use rustix::fs::{Access, AtFlags};
 use std::fs::{File, FileTimes};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -99,8 +101,9 @@ impl Disk {
     /// Makes these files and folders durable, those that still exist.
     pub fn sync(&self, paths: Vec<String>) -> FileResult<()> {
         let reading = OpenMode { read: true, ..OpenMode::default() };
-        if paths.len() > FEW_TO_SYNC {
-            return Ok(rustix::fs::syncfs(self.0.open_with(".", OpenOptions::new().read(true).maybe_dir(true))?)?);
+        let root = || self.0.open_with(".", OpenOptions::new().read(true).maybe_dir(true));
+        if paths.len() > FEW_TO_SYNC && platform::sync_file_system(root()?.as_fd())? {
+            return Ok(());
         }
         paths.iter().try_for_each(|path| match self.open(path, reading) {
             Ok((file, _)) => file.sync(),
@@ -198,7 +201,7 @@ impl OpenFile for File {
     fn edit(&self, edit: &Edit) -> FileResult<()> {
         match edit {
             Edit::Write { offset, bytes } => self.write_all_at(bytes, *offset)?,
-            Edit::Append(bytes) => append(self, bytes)?,
+            Edit::Append(bytes) => platform::append(self, bytes)?,
             Edit::Resize(size) => self.set_len(*size)?,
             Edit::Times { accessed, modified } => {
                 let time = |new: NewTime| if let NewTime::At(time) = new { time } else { SystemTime::now() };
@@ -212,15 +215,6 @@ impl OpenFile for File {
     fn sync(&self) -> FileResult<()> {
         Ok(crate::support::idling(|| self.sync_all())?)
     }
-}
-
-/// Lands at the end even while others append, without making the descriptor append-only.
-fn append(file: &File, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        let written = rustix::io::pwritev2(file, &[io::IoSlice::new(bytes)], 0, rustix::io::ReadWriteFlags::APPEND)?;
-        bytes = &bytes[written..];
-    }
-    Ok(())
 }
 
 fn kind_of(file_type: FileType) -> Kind {

@@ -49,7 +49,7 @@ pub(super) fn of(wait: &Wait, tenant: &TenantId, refused: Option<&Error>) -> Vec
     let form = |requested_schema, heading: &str| ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: format!("{refused}{}{heading}", wait.account(tenant)),
-        requested_schema: with_confirmation(requested_schema),
+        requested_schema: with_confirmation(without_preset_yes(requested_schema)),
     };
     if let Some(parts) = parts(wait) {
         let heading = |key: &str| format!("\n> ({})", one_line(key));
@@ -69,6 +69,22 @@ fn only_form(wait: &Wait) -> ElicitationSchema {
         flat_form(schema).or_else(|| single_field(schema)).or_else(|| single_field(&as_text))
     };
     form.unwrap_or_else(|| ElicitationSchema::new(Default::default()))
+}
+
+/// A client may send a form's defaults with nobody looking, so a person has to set such a field.
+fn without_preset_yes(form: ElicitationSchema) -> ElicitationSchema {
+    let mut schema = json!(form);
+    let mut required = form.required.clone().unwrap_or_default();
+    for (name, field) in schema["properties"].as_object_mut().into_iter().flatten() {
+        if let Some(field) = field.as_object_mut().filter(|field| field.get("default") == Some(&Value::Bool(true))) {
+            field.shift_remove("default");
+            required.extend((!required.contains(name)).then(|| name.clone()));
+        }
+    }
+    if !required.is_empty() {
+        schema["required"] = required.into();
+    }
+    serde_json::from_value(schema).unwrap_or(form)
 }
 
 /// An empty reply never counts, so a form in which nothing needs filling gets a box to tick.
@@ -156,7 +172,7 @@ fn values(form: &ElicitationSchema, mut content: Object) -> Result<Option<Object
     if let Some((name, _)) = fields_of(&form).find(|(name, field)| field["default"] == true && is_left_out(name)) {
         return Err(unclear(format!("the form's field {:?} must be set to true or false", clipped(name, 128))));
     }
-    match (content.values().all(Value::is_null), confirmed) {
+    match (fields_of(&form).all(|(name, _)| is_left_out(name)), confirmed) {
         (true, None) => Err(unclear("the form was accepted with nothing filled in".into())),
         (true, Some(false)) => Ok(None),
         _ => Ok(Some(content)),

@@ -3,6 +3,7 @@
 mod asking;
 mod context;
 mod forms;
+mod known;
 mod null_arguments;
 mod progress;
 mod results;
@@ -14,4 +15,4 @@ pub(crate) use null_arguments::without_null_arguments;
 pub use server::Server;
 pub use stdio::serve_stdio;
 #[cfg(feature = "server")]
-pub(crate) use {asking::Forbidden, server::LastList};
+pub(crate) use {asking::Forbidden, known::LastList};

@@ -1,5 +1,6 @@
 //! The request handlers.
 
+use super::known::{self, KnownList, LastList, ListVersion};
 use super::{context, progress, results};
 use crate::broker::{Host, Request, Started};
 use crate::policy::Identity;
@@ -13,20 +14,11 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use std::sync::Arc;
-use tokio::sync::{OnceCell, OwnedSemaphorePermit, watch};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(super) type Exchange = RequestContext<RoleServer>;
-
-/// A list of tools, and the context that it is for.
-pub(super) type Listed = (Context, Vec<ToolSpec>);
-
-/// The list that a client was last given.
-pub(crate) type LastList = Arc<watch::Sender<Option<Arc<Listed>>>>;
-
-/// A list is remembered without a request's own context if that is larger.
-const MAX_REMEMBERED_CONTEXT: u64 = 16 << 10;
 
 /// An rmcp server for one client. Whoever is there counts as the operator, and may answer any wait
 /// of the tenant.
@@ -103,43 +95,43 @@ impl Server {
 
     /// Whether the tool's results stand under a key, as its output schema describes no object.
     pub(super) async fn wraps_results(&self, tool: &str, exchange: &Exchange) -> bool {
-        let wraps = |spec: &ToolSpec| spec.output_schema.as_ref().is_some_and(|schema| !schema.describes_object());
-        let among = |(_, tools): &Listed| tools.iter().find(|spec| spec.name == tool).map(wraps);
-        if let Some(known) = self.host.with_spec(tool, wraps).or_else(|| among(self.listed.borrow().as_ref()?)) {
-            return known;
+        let as_listed = || self.listed.borrow().as_ref()?.wraps_results(tool);
+        if let Some(wraps) = self.host.with_spec(tool, known::wraps_results).or_else(as_listed) {
+            return wraps;
         }
         // The client may have had its list from another host.
-        let Ok(listed) = Box::pin(self.list(exchange)).await else { return false };
-        let wraps = among(&listed) == Some(true);
-        self.listed.send_if_modified(|known| known.is_none() && known.replace(self.to_remember(listed)).is_none());
+        let Ok(list) = Box::pin(self.as_if_listed(exchange)).await else { return false };
+        let wraps = list.wraps_results(tool) == Some(true);
+        self.listed.send_if_modified(|known| known.is_none() && known.replace(list).is_none());
         wraps
     }
 
-    fn to_remember(&self, (context, tools): Listed) -> Arc<Listed> {
-        let is_small = context.claimed_size("").is_ok_and(|bytes| bytes <= MAX_REMEMBERED_CONTEXT);
-        Arc::new((if is_small { context } else { self.context.clone() }, tools))
+    async fn as_if_listed(&self, exchange: &Exchange) -> Result<KnownList, ErrorData> {
+        let (context, tools) = self.list(exchange).await?;
+        KnownList::of(&self.host, &self.context, context, tools).await.map_err(results::protocol_error)
+    }
+
+    fn version_listed(&self) -> Option<ListVersion> {
+        self.listed.borrow().as_ref().map(|list| list.version.clone())
     }
 
     /// Calls `announce` whenever the tools come to differ from those that the client knows.
     fn announce_changes<F: Future<Output = bool> + Send, A: Fn() -> F + Send>(
         &self,
-        mut known: Option<Arc<Listed>>,
+        mut known: Option<ListVersion>,
         announce: A,
     ) -> impl Future<Output = ()> + Send + use<F, A> {
         let (host, mut changes, mut listed) = (self.host.clone(), self.host.changes(), self.listed.subscribe());
         async move {
             loop {
-                if let Some((context, tools)) = known.as_deref()
-                    && let Ok(now) = host.list_for(context).await
-                    && now != *tools
+                if let Some(known) = &mut known
+                    && known.catch_up(&host).await
+                    && !announce().await
                 {
-                    known = Some(Arc::new((context.clone(), now)));
-                    if !announce().await {
-                        return;
-                    }
+                    return;
                 }
                 tokio::select! {
-                    Ok(()) = listed.changed() => known.clone_from(&listed.borrow_and_update()),
+                    Ok(()) = listed.changed() => known = listed.borrow_and_update().as_ref().map(|list| list.version.clone()),
                     true = changes.next() => {}
                     else => return,
                 }
@@ -147,7 +139,8 @@ impl Server {
         }
     }
 
-    pub(super) async fn list(&self, exchange: &Exchange) -> Result<Listed, ErrorData> {
+    /// The request's tools, and the context that they are for.
+    pub(super) async fn list(&self, exchange: &Exchange) -> Result<(Context, Vec<ToolSpec>), ErrorData> {
         let context = context::of_request(&self.context, exchange).map_err(results::protocol_error)?;
         let tools = self.host.list_for(&context).await.map_err(results::protocol_error)?;
         Ok((context, tools))
@@ -168,7 +161,8 @@ impl ServerHandler for Server {
     ) -> Result<ListToolsResult, ErrorData> {
         let (context, tools) = self.list(&exchange).await?;
         let list = ListToolsResult::with_all_items(tools.iter().map(ToolSpec::for_mcp).collect());
-        self.listed.send_replace(Some(self.to_remember((context, tools))));
+        let known = KnownList::of(&self.host, &self.context, context, tools).await;
+        self.listed.send_replace(Some(known.map_err(results::protocol_error)?));
         Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }
 
@@ -189,8 +183,7 @@ impl ServerHandler for Server {
     }
 
     async fn on_initialized(&self, NotificationContext { peer, .. }: NotificationContext<RoleServer>) {
-        let known = self.listed.borrow().clone();
-        let announcing = self.announce_changes(known, move || {
+        let announcing = self.announce_changes(self.version_listed(), move || {
             let peer = peer.clone();
             async move { peer.notify_tool_list_changed().await.is_ok() }
         });
@@ -202,10 +195,9 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let listed = self.listed.borrow().clone();
-        let known = match listed {
-            Some(listed) => listed,
-            None => self.list(subscription.request_context()).await?.into(),
+        let known = match self.version_listed() {
+            Some(version) => version,
+            None => self.as_if_listed(subscription.request_context()).await?.version,
         };
         let announcing = self
             .announce_changes(Some(known), || async { subscription.sink().notify_tool_list_changed().await.is_ok() });

@@ -4,9 +4,8 @@ use super::pools::{NotPublic, Pools};
 use super::request::Allowed;
 use super::{Cause, Exchanged, Failure, Response, Secrets};
 use crate::policy::Limits;
-use crate::share::{Amount, Charge};
 use crate::store::LazyStore;
-use crate::tool::ErrorKind;
+use crate::tool::{ErrorKind, Result};
 use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http_body_util::BodyExt;
@@ -24,20 +23,20 @@ impl Network {
         Arc::new(Self { store, pools: Pools::new() })
     }
 
-    /// `received` counts the bytes of all of the call's responses.
+    /// `received` counts the bytes of all of the call's responses. `charge` ends the call if it fails.
     pub async fn send(
         &self,
         allowed: Allowed,
         limits: &Limits,
         received: &AtomicU64,
-        charge: &mut Charge,
+        mut charge: impl FnMut(u64) -> Result<()>,
     ) -> Exchanged {
         let Allowed { request, url, privately, secrets, tenant } = allowed;
         let origin = url.origin().ascii_serialization();
         let client = self.pools.client(&origin, privately);
         let mut count = |bytes: usize| {
             if received.fetch_add(bytes as u64, Relaxed) + bytes as u64 <= limits.http_size.as_u64() {
-                return charge.grow(Amount::bytes(bytes as u64)).map_err(|error| Cause::TooLarge.with(error));
+                return charge(bytes as u64).map_err(|error| Cause::Broken.with(error));
             }
             let reason = format!(
                 "the call's responses are over its limit of {}; fetch less, or raise `http_size` under [limits]",

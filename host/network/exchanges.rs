@@ -2,8 +2,9 @@
 
 use super::request::Allowed;
 use super::{ExchangeId, Exchanged, Network, Settled};
+use crate::journal::Journal;
 use crate::policy::Limits;
-use crate::share::Charge;
+use crate::share::{Amount, Charge};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,12 +30,22 @@ impl Exchanges {
         exchanges
     }
 
-    pub fn send(&self, id: ExchangeId, request: Allowed, network: Arc<Network>, limits: Limits, mut charge: Charge) {
+    /// A host that lacks the memory for the response halts `journal`, as that is no fact about the response.
+    pub fn send(
+        &self,
+        id: ExchangeId,
+        request: Allowed,
+        network: Arc<Network>,
+        limits: Limits,
+        mut charge: Charge,
+        journal: Arc<Journal>,
+    ) {
         let mut state = self.0.lock();
         let (result, received) =
             (state.results.entry(id).or_default().clone(), state.received.get_or_insert_default().clone());
         let sending = tokio::spawn(async move {
-            let _ = result.set(network.send(request, &limits, &received, &mut charge).await);
+            let grow = |bytes| charge.grow(Amount::bytes(bytes)).map_err(|error| journal.halt(error));
+            let _ = result.set(network.send(request, &limits, &received, grow).await);
             charge
         });
         state.sending.push(AbortOnDropHandle::new(sending));

@@ -1,7 +1,8 @@
 //! Private copies of plugins, their machine code and their descriptions. Every file's name starts
 //! with its plugin's digest, and no code changes once it is there.
 
-use super::checksum;
+use super::{Nans, checksum};
+use crate::platform;
 use crate::policy::Project;
 use crate::store::PluginVersion;
 use crate::support::blocking;
@@ -21,8 +22,6 @@ use wasmtime::Engine;
 
 /// Another host may still serve a plugin that this one has replaced. It says so by touching the files.
 const KEEP_UNUSED: Duration = Duration::from_hours(24);
-
-const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -69,17 +68,17 @@ impl Cache {
         self.folder.join(format!("{digest}.wasm"))
     }
 
-    pub(super) fn code_path(&self, digest: &str) -> PathBuf {
-        self.folder.join(format!("{digest}.{}.code", self.engine_tag))
+    pub(super) fn code_path(&self, digest: &str, nans: Nans) -> PathBuf {
+        self.folder.join(format!("{}.{}.code", code_name(digest, nans), self.engine_tag))
     }
 
     /// Fails if the machine code is missing or damaged. Reading tens of megabytes would double a warm start,
     /// so that is done again only once the file has been touched, or the machine has restarted.
-    pub(super) fn check_code(&self, digest: &str) -> io::Result<()> {
-        let (file, note) = (File::open(self.code_path(digest))?, format!("{digest}.checked"));
+    pub(super) fn check_code(&self, digest: &str, nans: Nans) -> io::Result<()> {
+        let (file, note) = (File::open(self.code_path(digest, nans))?, format!("{}.checked", code_name(digest, nans)));
         let found = file.metadata()?;
         let state = (found.ino(), found.len(), found.ctime(), found.ctime_nsec());
-        let state = fs::read_to_string(BOOT_ID).ok().map(|boot| (boot, state));
+        let state = platform::boot_id().map(|boot| (boot, state));
         if state.is_some() && self.note(&note) == state {
             return Ok(());
         }
@@ -130,6 +129,13 @@ impl Cache {
         let mut file = self.scratch_file().map_err(unusable)?;
         file.write_all(bytes).map_err(unusable)?;
         publish(file, path)
+    }
+}
+
+fn code_name(digest: &str, nans: Nans) -> String {
+    match nans {
+        Nans::Native => digest.into(),
+        Nans::Canonical => format!("{digest}.canonical"),
     }
 }
 

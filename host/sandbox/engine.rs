@@ -1,5 +1,6 @@
 //! Engine settings.
 
+use serde::{Deserialize, Serialize};
 use wasmtime::component::Component;
 use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig, WasmBacktraceDetails};
 
@@ -16,6 +17,15 @@ const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// A slot of the pool has these, a memory, a heap for garbage collection and a stack.
 const TABLES_PER_SLOT: u32 = 8;
 
+/// The bits of a NaN that arithmetic makes. One engine runs machine code of both kinds.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Nans {
+    /// As the CPU has them.
+    Native,
+    /// The same on every CPU, for a check after each operation on floats.
+    Canonical,
+}
+
 /// Enough for all calls to be nested as deeply as allowed, and for one tenant to do so with the largest components.
 pub(crate) fn slots_for(calls: u32) -> u32 {
     calls.saturating_mul(MAX_NESTING + 1).max(64)
@@ -27,13 +37,14 @@ pub(super) fn slots_of(component: &Component) -> u32 {
 }
 
 /// Settings that shape machine code, which the compiling process and the running one must share.
-pub(super) fn for_compiling() -> Config {
+pub(super) fn for_compiling(nans: Nans) -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
         .concurrency_support(false)
         // A run may be replayed on another CPU.
         .relaxed_simd_deterministic(true)
+        .cranelift_nan_canonicalization(matches!(nans, Nans::Canonical))
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         // Only a debugger needs it, and registering it slows loading.
         .native_unwind_info(false)
@@ -66,7 +77,7 @@ pub(super) fn for_running(slots: u32) -> wasmtime::Result<Engine> {
         .table_keep_resident(256 << 10)
         .async_stack_keep_resident(16 << 10)
         .pagemap_scan(Enabled::Auto);
-    let mut config = for_compiling();
+    let mut config = for_compiling(Nans::Native);
     // Compiling happens in another process, so this one needs no threads for it.
     config.parallel_compilation(false);
     Engine::new(config.clone().allocation_strategy(InstanceAllocationStrategy::Pooling(pool))).or_else(|error| {

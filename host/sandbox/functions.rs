@@ -16,8 +16,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 /// Less code than this compiles before a pack would be read.
 pub(super) const WORTHWHILE_BYTES: usize = 1 << 20;
-/// Room for a few languages, and a few versions of them.
-const MAX_PACKS: usize = 6;
+/// Room for a few languages, with both kinds of NaN, and a few versions of them.
+const MAX_PACKS: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Functions {

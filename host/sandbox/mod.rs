@@ -19,7 +19,7 @@ mod wasi;
 
 pub(crate) use bindings::{DynamicIndices, PluginIndices, types};
 pub(crate) use cache::{Cache, digest_of};
-pub(crate) use engine::{MAX_NESTING, slots_for};
+pub(crate) use engine::{MAX_NESTING, Nans, slots_for};
 pub(crate) use guest::Guest;
 pub(crate) use spares::{Prepared, putting_off_chores};
 
@@ -34,14 +34,17 @@ use outline::Outline;
 use parking_lot::Mutex;
 use runtime::Runtime;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use wasmtime::component::{Component, Instance};
 use wasmtime::{Engine, Store};
 
-/// The pool is replaced once it has held this much, unused, for this long.
+/// The pool is replaced once it holds this much unused, and has had no call for this long.
 const WORTH_GIVING_BACK: u64 = 16 << 20;
-const GIVE_BACK_AFTER: Duration = Duration::from_secs(5);
+const GIVE_BACK_WHEN_IDLE_FOR: Duration = Duration::from_secs(5);
+/// Calls that keep coming would fill a new pool again, but a trickle must not keep all that a burst left.
+const GIVE_BACK_IN_USE_AFTER: Duration = Duration::from_mins(5);
 
 /// Where a plugin keeps its component between calls. It is emptied when the runtime is replaced.
 pub(crate) type Mapping = Mutex<Option<Arc<Prepared>>>;
@@ -58,12 +61,13 @@ struct Current {
     mappings: Vec<Weak<Mapping>>,
     /// When the pool last had little to give back.
     needed_at: Instant,
+    used_at: Instant,
 }
 
 impl Current {
     fn start(memory: &Memory) -> Result<Self> {
         let runtime = Runtime::start(memory.limit().slots as u32)?;
-        Ok(Self { runtime, mappings: Vec::new(), needed_at: Instant::now() })
+        Ok(Self { runtime, mappings: Vec::new(), needed_at: Instant::now(), used_at: Instant::now() })
     }
 }
 
@@ -81,8 +85,13 @@ impl Sandbox {
         if unused < WORTH_GIVING_BACK {
             current.needed_at = Instant::now();
         }
-        let is_due = current.needed_at.elapsed() > GIVE_BACK_AFTER
-            || unused > WORTH_GIVING_BACK.max(self.memory.limit().bytes / 2);
+        if current.runtime.was_used.swap(false, Relaxed) {
+            current.used_at = Instant::now();
+        }
+        let is_idle = current.used_at.elapsed() > GIVE_BACK_WHEN_IDLE_FOR;
+        let patience = if is_idle { GIVE_BACK_WHEN_IDLE_FOR } else { GIVE_BACK_IN_USE_AFTER };
+        let is_due =
+            current.needed_at.elapsed() > patience || unused > WORTH_GIVING_BACK.max(self.memory.limit().bytes / 2);
         drop(current);
         if is_due && let Ok(new) = blocking(|| Current::start(&self.memory)) {
             let old = std::mem::replace(&mut *self.current.lock(), new);
@@ -106,13 +115,18 @@ impl Sandbox {
     }
 
     /// Puts the component's machine code in the cache.
-    pub async fn compile(&self, version: &PluginVersion, limits: &HostSettings) -> Result<()> {
-        let code = self.compiler.run(Job::Compile, version, &self.cache, limits).await?;
-        blocking_in_task(|| cache::publish(code, &self.cache.code_path(&version.digest))).await
+    pub async fn compile(&self, version: &PluginVersion, nans: Nans, limits: &HostSettings) -> Result<()> {
+        let code = self.compiler.run(Job::Compile(nans), version, &self.cache, limits).await?;
+        blocking_in_task(|| cache::publish(code, &self.cache.code_path(&version.digest, nans))).await
     }
 
     /// Fails if the machine code is missing or damaged, and inside that if it cannot be linked.
-    pub fn map(&self, version: &PluginVersion, mapping: &Arc<Mapping>) -> wasmtime::Result<Result<Arc<Prepared>>> {
+    pub fn map(
+        &self,
+        version: &PluginVersion,
+        nans: Nans,
+        mapping: &Arc<Mapping>,
+    ) -> wasmtime::Result<Result<Arc<Prepared>>> {
         let mut mapped = lock_patiently(mapping);
         if let Some(prepared) = &*mapped {
             return Ok(Ok(prepared.clone()));
@@ -123,7 +137,7 @@ impl Sandbox {
             current.mappings.push(Arc::downgrade(mapping));
             current.runtime.clone()
         };
-        Ok(match runtime.linker.instantiate_pre(&self.load(&runtime.engine, &version.digest)?) {
+        Ok(match runtime.linker.instantiate_pre(&self.load(&runtime.engine, &version.digest, nans)?) {
             Ok(linked) => Ok(mapped.insert(Prepared::new(linked, runtime)).clone()),
             Err(error) => Err(ErrorKind::InvalidInput.because(format!(
                 "it needs something that this host does not offer, which is WASI 0.2 and witfold:tool 0.1: {error:#}"
@@ -132,11 +146,11 @@ impl Sandbox {
     }
 
     #[expect(unsafe_code)]
-    fn load(&self, engine: &Engine, digest: &str) -> wasmtime::Result<Component> {
-        self.cache.check_code(digest)?;
+    fn load(&self, engine: &Engine, digest: &str, nans: Nans) -> wasmtime::Result<Component> {
+        self.cache.check_code(digest, nans)?;
         // SAFETY: only this user can enter the cache, and no guest can be granted it. Its files are
         // the compiler's own output, are published whole by rename, and never change afterwards.
-        unsafe { Component::deserialize_file(engine, self.cache.code_path(digest)) }
+        unsafe { Component::deserialize_file(engine, self.cache.code_path(digest, nans)) }
     }
 
     /// Makes an instance for this one call, and lets `work` use it.
@@ -146,7 +160,8 @@ impl Sandbox {
         call: Call,
         work: impl AsyncFnOnce(&mut Store<Guest>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T> {
-        let Runtime { engine, ticker, spares, .. } = &*prepared.runtime;
+        let Runtime { engine, ticker, spares, was_used, .. } = &*prepared.runtime;
+        was_used.store(true, Relaxed);
         let _ticking = ticker.keep_ticking();
         call.frame.attempt.admission.draw_on(&self.memory);
         let (mut store, made_ahead) = match spares.take(prepared, call) {

@@ -6,6 +6,7 @@ use super::ticker::Ticker;
 use super::{Guest, engine, imports, preview1, wasi};
 use crate::tool::{ErrorKind, Result};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 
@@ -14,6 +15,8 @@ pub(super) struct Runtime {
     pub linker: Linker<Guest>,
     pub ticker: Ticker,
     pub spares: Spares,
+    /// Whether a call has begun since the last look.
+    pub was_used: AtomicBool,
 }
 
 impl Runtime {
@@ -25,7 +28,9 @@ impl Runtime {
             imports::add_to_linker(&mut linker)?;
             preview1::add_to_linker(&mut linker)?;
             let ticker = Ticker::start(engine.clone())?;
-            wasmtime::Result::<_>::Ok(Self { engine, linker, ticker, spares: Spares::default() }.into())
+            wasmtime::Result::<_>::Ok(
+                Self { engine, linker, ticker, spares: Spares::default(), was_used: false.into() }.into(),
+            )
         };
         start().map_err(|error| ErrorKind::Busy.because(format!("the sandbox cannot start: {error:#}")))
     }

@@ -49,7 +49,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: ?Sized + Send + Sync + 'static> F
     }
 
     /// Keeps `value`, unless the key has one already, and returns the one that is kept. That now
-    /// counts as `weight`, and others make way until all are within `capacity`.
+    /// counts as `weight`, and others make way until all are within `capacity`, but for what is in use.
     pub fn keep(&self, tenant: &TenantId, key: K, value: Arc<V>, weight: usize, capacity: usize) -> Arc<V> {
         let mut state = self.state.lock();
         let value = state.remove(tenant, &key).unwrap_or(value);
@@ -95,7 +95,12 @@ impl<K: Clone + Eq + Hash, V: ?Sized> State<K, V> {
             let (key, entry) = shelf.entries.iter().rfind(|(_, entry)| !entry.is_in_use())?;
             Some(((shelf.weight, Reverse(entry.used_at)), tenant, key))
         });
-        let (_, tenant, key) = oldest_of_each.max_by_key(|(rank, ..)| *rank)?;
+        let ((weight, _), tenant, key) = oldest_of_each.max_by_key(|(rank, ..)| *rank)?;
+        // Heavier shelves are all in use. What they hold beyond this one is theirs to give up later.
+        let fair_total: usize = self.shelves.values().map(|shelf| shelf.weight.min(weight)).sum();
+        if fair_total <= capacity {
+            return None;
+        }
         self.remove(&tenant.clone(), &key.clone())
     }
 
@@ -150,6 +155,33 @@ mod tests {
             }
         };
         tokio::time::timeout(Duration::from_mins(2), gone).await.unwrap();
+    }
+
+    fn tenant(number: usize) -> TenantId {
+        number.to_string().parse().unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_large_entry_in_use_pushes_out_no_smaller_tenant() {
+        let cache = FairCache::new(Duration::from_hours(1));
+        let keep = |number, weight| cache.keep(&tenant(number), (), Arc::new(()), weight, 8);
+        let kept = || Vec::from_iter((0..5).filter(|number| cache.get(&tenant(*number), &()).is_some()));
+        (1..5).for_each(|number| drop(keep(number, 1)));
+        let large = keep(0, 8);
+        keep(1, 1);
+        assert_eq!(kept(), [0, 1, 2, 3, 4]);
+        drop(large);
+        keep(1, 1);
+        assert_eq!(kept(), [1, 2, 3, 4]);
+    }
+
+    #[tokio::test]
+    async fn ever_larger_newcomers_overshoot_only_by_what_is_in_use() {
+        let cache = FairCache::new(Duration::from_hours(1));
+        for weight in 1..100 {
+            let _in_use = cache.keep(&tenant(weight), (), Arc::new(()), weight, 100);
+            assert!(cache.state.lock().weight <= 100 + weight);
+        }
     }
 
     #[tokio::test]

@@ -57,13 +57,17 @@ impl Context {
 
     fn measure_claims(&self, measure: impl Fn(&Value) -> Result<u64>) -> Result<u64> {
         let (agent, workflow, mcp) = (self.agent.iter(), self.workflow.iter(), self.mcp.iter());
-        let objects =
-            [&self.claimed].into_iter().chain(workflow.clone().map(|it| &it.state)).chain(mcp.map(|it| &it.meta));
+        let objects = [&self.claimed]
+            .into_iter()
+            .chain(workflow.clone().map(|it| &it.state))
+            .chain(mcp.clone().map(|it| &it.meta));
         let ids = agent.clone().flat_map(|it| [&it.tool_call_id, &it.thread_id, &it.resource_id]);
         let ids = ids
             .chain(workflow.flat_map(|it| [&it.run_id, &it.workflow_id]))
             .chain([&self.traceparent, &self.tracestate]);
-        let text: usize = objects.clone().flat_map(Object::keys).chain(ids.flatten()).map(String::len).sum();
+        let client = mcp.flat_map(|it| [&it.client_name, &it.client_version]);
+        let text: usize =
+            objects.clone().flat_map(Object::keys).chain(ids.flatten()).chain(client).map(String::len).sum();
         let values = objects.flat_map(Object::values).chain(agent.flat_map(|it| &it.messages).flatten());
         values.map(measure).sum::<Result<u64>>().map(|bytes| bytes + text as u64)
     }

@@ -1,4 +1,4 @@
-//! Tries to make the host hold things. Only `at_once` names an address, which the tests own.
+//! Tries to make the host hold things. Only `send` names an address, which the tests own.
 
 use wasip2::http::outgoing_handler::handle;
 use wasip2::http::types::{Fields, FutureIncomingResponse, OutgoingBody, OutgoingRequest, RequestOptions, Scheme};
@@ -78,6 +78,38 @@ fn emptied_headers(repeat: Repeat) -> Result<()> {
     Ok(())
 }
 
+/// Hands over requests that share one large set of headers, and never finishes their bodies.
+#[tool]
+fn shared_headers(repeat: Repeat) -> Result<()> {
+    let fields = Fields::new();
+    fields.set("a", &vec![Vec::new(); 400])?;
+    for _ in 0..repeat.times {
+        let request = OutgoingRequest::new(fields.clone());
+        std::mem::forget(body_of(&request)?);
+        drop(handle(request, None)?);
+    }
+    Ok(())
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Bodies {
+    mib: Vec<usize>,
+}
+
+/// Writes bodies of these sizes, one after another, for requests that name no host.
+#[tool]
+fn bodies(bodies: Bodies) -> Result<()> {
+    for mib in bodies.mib {
+        let request = OutgoingRequest::new(Fields::new());
+        let body = body_of(&request)?;
+        let stream = body.write().map_err(|()| anyhow!("no stream"))?;
+        (0..mib * 16).try_for_each(|_| stream.check_write().and_then(|_| stream.write(&vec![1; 64 << 10])))?;
+        drop((stream, handle(request, None)?));
+        OutgoingBody::finish(body, None)?;
+    }
+    Ok(())
+}
+
 /// Hands over requests that name no host, and drops their responses before or after they are refused.
 #[tool]
 fn refused(repeat: Repeat) -> Result<()> {
@@ -122,13 +154,21 @@ struct Sending {
 /// Sends all of its requests before it waits for any.
 #[tool(http = ["*"])]
 fn at_once(sending: Sending) -> Result<()> {
-    let send = |_| {
-        let request = request_for(&sending.path)?;
-        let addressed = request.set_scheme(Some(&Scheme::Http)).and(request.set_authority(Some(&sending.authority)));
-        addressed.map_err(|()| anyhow!("a bad address"))?;
-        Ok(handle(request, None)?)
-    };
-    (0..sending.count).map(send).collect::<Result<Vec<_>>>()?.iter().try_for_each(finish)
+    (0..sending.count).map(|_| send(&sending)).collect::<Result<Vec<_>>>()?.iter().try_for_each(finish)
+}
+
+/// Sends one request, and suspends without a look at its response.
+#[tool(suspends)]
+fn in_flight(sending: Sending, cx: Context) -> Result<Value> {
+    let _response = send(&sending)?;
+    cx.suspend("Go on?", &sending.count)
+}
+
+fn send(sending: &Sending) -> Result<FutureIncomingResponse> {
+    let request = request_for(&sending.path)?;
+    let addressed = request.set_scheme(Some(&Scheme::Http)).and(request.set_authority(Some(&sending.authority)));
+    addressed.map_err(|()| anyhow!("a bad address"))?;
+    Ok(handle(request, None)?)
 }
 
 /// Lists `count` tools of one `schema`. Each description starts with a random number, which shows

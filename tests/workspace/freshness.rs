@@ -61,12 +61,19 @@ async fn a_large_workspace_is_watched() {
     (0..1000).for_each(|number| project.write(&own(&format!("old/{number}")), ""));
     let host = project.host().await;
     assert_eq!(host.found("walrus").await, "");
+    let assert_found = async |word: &str, path: &str| {
+        // Only Linux's way has heard of a change by the time that it is made.
+        if !cfg!(target_os = "linux") || std::env::var_os("WITFOLD_TEST_PORTABLE").is_some() {
+            eventually("the change is heard of", async || host.found(word).await == path).await;
+        }
+        assert_eq!(host.found(word).await, path);
+    };
     project.write(&own("new/deep/a"), "walrus");
-    assert_eq!(host.found("walrus").await, "/new/deep/a");
+    assert_found("walrus", "/new/deep/a").await;
     fs::rename(project.path(&own("new")), project.path(&own("old/moved"))).unwrap();
-    assert_eq!(host.found("walrus").await, "/old/moved/deep/a");
+    assert_found("walrus", "/old/moved/deep/a").await;
     project.write(&own("old/moved/deep/a"), "beaver");
-    assert_eq!(host.found("beaver").await, "/old/moved/deep/a");
+    assert_found("beaver", "/old/moved/deep/a").await;
 }
 
 #[tokio::test]

@@ -1,12 +1,12 @@
 //! Standard output. A client that is slow to read it blocks no thread.
 
+use crate::platform;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 
 type Writer = Box<dyn AsyncWrite + Send + Unpin>;
@@ -15,10 +15,9 @@ pub(super) struct Output(Mutex<Writer>);
 
 impl Output {
     /// Pipes and sockets, which Node hands its children, are polled. tokio's own standard output
-    /// takes a thread hop for each message, and serves only terminals and files.
+    /// takes a thread hop for each message, and serves what cannot be polled.
     pub fn new() -> Self {
-        // Opening a pipe anew keeps it blocking for the other processes that share it.
-        let piped = pipe::OpenOptions::new().open_sender("/proc/self/fd/1").map(|pipe| Box::new(pipe) as Writer);
+        let piped = platform::own_stdout_pipe().map(|pipe| Box::new(pipe) as Writer);
         let polled = piped.or_else(|_| socket().map(|socket| Box::new(socket) as Writer));
         Self(Mutex::new(polled.unwrap_or_else(|_| Box::new(tokio::io::stdout()))))
     }

@@ -8,7 +8,8 @@ mod handshake;
 
 use super::cache::{self, Cache};
 use super::functions::{Functions, WORTHWHILE_BYTES};
-use super::{checksum, engine, outline, preview1, tables};
+use super::{Nans, checksum, engine, outline, preview1, tables};
+use crate::platform::{self, Program, lower_limit};
 use crate::policy::HostSettings;
 use crate::store::PluginVersion;
 use crate::support::blocking_in_task;
@@ -17,7 +18,7 @@ use crate::tool::{Error, ErrorKind, Result};
 use anyhow::anyhow;
 use bytes::Bytes;
 use handshake::Allowance;
-use rustix::process::{Resource, Rlimit, Signal, getpid, getrlimit, kill_process, setrlimit};
+use rustix::process::{Resource, Signal, getpid, kill_process};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
@@ -38,7 +39,7 @@ const DISK_FAILED: i32 = 74;
 pub(super) enum Job {
     /// With WIT source to take descriptions from.
     Outline(Option<String>),
-    Compile,
+    Compile(Nans),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,15 +50,14 @@ struct Work {
 }
 
 pub(super) struct Compiler {
-    program: PathBuf,
+    program: Program,
     /// More than one, so that a compilation that hangs does not hold up the rest.
     places: Semaphore,
 }
 
 impl Compiler {
     pub fn new(program: Option<PathBuf>) -> Self {
-        // This path names the running program even after its file was replaced by an upgrade.
-        let program = program.unwrap_or_else(|| "/proc/self/exe".into());
+        let program = program.map_or_else(platform::own_program, Program::at);
         Self { program, places: Semaphore::new(available_parallelism().map_or(1, usize::from).clamp(3, 6)) }
     }
 
@@ -77,8 +77,8 @@ impl Compiler {
         let input = input.await?;
         let output = cache.scratch_file().map_err(cache::unusable)?;
         let cannot_start =
-            |error| ErrorKind::Busy.because(format!("the compiler {} cannot run: {error}", self.program.display()));
-        let mut command = tokio::process::Command::new(&self.program);
+            |error| ErrorKind::Busy.because(format!("the compiler {} cannot run: {error}", self.program));
+        let mut command = tokio::process::Command::new(self.program.path().map_err(cannot_start)?);
         let allowance = Allowance { bytes: memory.as_u64(), seconds: time.as_secs() + 1 };
         let mut line = handshake::offer(&mut command, allowance).map_err(cannot_start)?;
         command.env("RUST_BACKTRACE", "0").stdout(output.reopen().map_err(cache::unusable)?).stderr(Stdio::piped());
@@ -100,8 +100,9 @@ impl Compiler {
             Some(0) => Ok(output),
             Some(REFUSED) => Err(ErrorKind::InvalidInput.because(complaint)),
             Some(DISK_FAILED) => Err(cache::unusable(complaint)),
-            _ => Err(ErrorKind::OutOfMemory.because(format!(
-                "the compiler died ({}), most likely at its memory limit of {memory}; raise `compile_memory` under [host]. It said: {complaint}",
+            // Its own limit cannot be told from a machine that is short of memory, or from someone's signal.
+            _ => Err(ErrorKind::Busy.because(format!(
+                "the compiler died ({}), perhaps at its memory limit of {memory}; try again, or raise `compile_memory` under [host]. It said: {complaint}",
                 ended.status
             ))),
         }
@@ -110,7 +111,7 @@ impl Compiler {
     pub fn is_no_compiler(&self) -> Error {
         ErrorKind::Busy.because(format!(
             "{} did not act as the compiler; pass the path of a witfold binary to HostBuilder::compiler",
-            self.program.display()
+            self.program
         ))
     }
 }
@@ -131,10 +132,10 @@ fn become_the_compiler_if_asked() {
 }
 
 fn work(Allowance { bytes, seconds }: Allowance) -> anyhow::Result<()> {
-    lower(Resource::Data, bytes)?;
-    lower(Resource::Core, 0)?;
+    platform::limit_own_memory(bytes)?;
+    lower_limit(Resource::Core, 0)?;
     // Ends a hung compiler whose host is stopped, and so keeps no time.
-    lower(Resource::Cpu, seconds * available_parallelism()?.get() as u64)?;
+    lower_limit(Resource::Cpu, seconds * available_parallelism()?.get() as u64)?;
     // Calls come first. Failing to lower the priority harms nothing else.
     let _ = rustix::process::nice(10);
     let Work { job, wasm, cache } = rmp_serde::from_read(io::stdin().lock())?;
@@ -142,8 +143,8 @@ fn work(Allowance { bytes, seconds }: Allowance) -> anyhow::Result<()> {
     let component = preview1::as_component(wasm.into())?;
     let output = match job {
         Job::Outline(wit) => rmp_serde::to_vec_named(&outline::read(component, wit.as_deref())?)?,
-        Job::Compile => {
-            let code = compile(&tables::filled_lazily(component), cache.as_ref());
+        Job::Compile(nans) => {
+            let code = compile(&tables::filled_lazily(component), nans, cache.as_ref());
             checksum::appended_to(code.map_err(|error| anyhow!("it does not compile: {error:#}"))?)
         }
     };
@@ -160,8 +161,8 @@ fn end_with_the_host() {
     let _ = kill_process(getpid(), Signal::KILL);
 }
 
-fn compile(component: &[u8], cache: &Path) -> wasmtime::Result<Vec<u8>> {
-    let mut config = engine::for_compiling();
+fn compile(component: &[u8], nans: Nans, cache: &Path) -> wasmtime::Result<Vec<u8>> {
+    let mut config = engine::for_compiling(nans);
     let functions = (component.len() >= WORTHWHILE_BYTES).then(|| Arc::new(Functions::open(cache)));
     if let Some(functions) = &functions {
         config.enable_incremental_compilation(functions.clone())?;
@@ -170,9 +171,4 @@ fn compile(component: &[u8], cache: &Path) -> wasmtime::Result<Vec<u8>> {
     // Only a shortcut for the next compilation.
     let _ = functions.map(|functions| functions.save());
     Ok(code)
-}
-
-fn lower(resource: Resource, limit: u64) -> io::Result<()> {
-    let limit = Some(getrlimit(resource).current.map_or(limit, |current| current.min(limit)));
-    Ok(setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
 }

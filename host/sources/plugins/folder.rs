@@ -23,6 +23,8 @@ pub(crate) const MAX_FILE_SIZE: ByteSize = ByteSize::mib(256);
 const DIGESTS: &str = "digests";
 /// For a load that failed through no fault of the file, as on a full disk.
 const RETRY_AFTER: Duration = Duration::from_secs(2);
+/// Or this many times as long as its tries have taken, so that a file that kills the compiler is tried ever more rarely.
+const REST_FACTOR: u32 = 4;
 
 /// What is known of one file.
 #[derive(Clone, Default)]
@@ -51,6 +53,9 @@ struct Followed {
     tried: Option<Attempt>,
     retry_at: Option<Instant>,
     load: Option<AbortHandle>,
+    load_began: Instant,
+    /// In all loads of the file as it is now.
+    time_spent: Duration,
 }
 
 impl Followed {
@@ -148,6 +153,8 @@ impl Folder {
             tried: None,
             retry_at: None,
             load: None,
+            load_began: Instant::now(),
+            time_spent: Duration::ZERO,
         });
         let has_switched = file.follow_pin(&self.sandbox, &name, attempt.pin.as_deref());
         let is_retry = file.retry_at.take_if(|at| *at <= Instant::now()).is_some();
@@ -164,9 +171,11 @@ impl Folder {
         match cached {
             Some(plugin) => file.slot = Slot { serving: Some(plugin.into()), ..Slot::default() },
             None => {
-                if !is_retry {
+                if file.tried.as_ref() != Some(&attempt) {
                     (file.slot.is_loading, file.slot.error, file.retry_at) = (true, None, None);
+                    file.time_spent = Duration::ZERO;
                 }
+                file.load_began = Instant::now();
                 let path = self.path.join(format!("{name}.wasm"));
                 file.load = Some(self.loads.spawn(load(
                     self.sandbox.clone(),
@@ -210,7 +219,9 @@ impl Folder {
             (file.load, file.slot.is_loading) = (None, false);
             match result {
                 Err(error) => {
-                    file.retry_at = (error.kind == ErrorKind::Busy).then(|| Instant::now() + RETRY_AFTER);
+                    file.time_spent += file.load_began.elapsed();
+                    let rest = RETRY_AFTER.max(file.time_spent * REST_FACTOR);
+                    file.retry_at = (error.kind == ErrorKind::Busy).then(|| Instant::now() + rest);
                     file.slot.error = Some(error);
                     let pin = file.tried.as_ref().and_then(|attempt| attempt.pin.clone());
                     file.follow_pin(&self.sandbox, name, pin.as_deref());

@@ -13,8 +13,8 @@ pub(crate) use folder::{Folder, MAX_FILE_SIZE, Slot, read_file};
 
 use crate::call::{Tool, ToolSource};
 use crate::policy::{Policy, Requests};
-use crate::sandbox::Sandbox;
 use crate::sandbox::outline::{Exports, Outline, Skipped};
+use crate::sandbox::{Nans, Sandbox};
 use crate::store::PluginVersion;
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result, Schema, ToolOptions, ToolSpec};
@@ -78,15 +78,18 @@ impl Plugin {
             return Ok(plugin);
         }
         let (note, code) = (note_name(&version, wit.as_deref()), Code::new(sandbox, &version));
-        let description = match sandbox.outline(&version, wit, &policy.host).await? {
+        let outline = sandbox.outline(&version, wit, &policy.host).await?;
+        code.prepared(Nans::Native, policy.host).await?;
+        let description = match outline {
             Outline::Plugin { is_dynamic } => {
                 let (requests, tools) = contract::describe(&code, policy).await?;
+                // So that the first call of a tool that may wait does not wait for the compiler.
+                if !requests.calls.is_empty() || tools.iter().any(ToolSpec::suspends) {
+                    code.prepared(Nans::Canonical, policy.host).await?;
+                }
                 Description::Contract { requests, tools: tools.into_iter().map(NotedSpec::of).collect(), is_dynamic }
             }
-            Outline::Plain(exports) => {
-                code.prepared(policy.host).await?;
-                plain::describe(exports)?
-            }
+            Outline::Plain(exports) => plain::describe(exports)?,
         };
         blocking(|| sandbox.cache.set_note(&note, &description))?;
         Ok(Self::new(version, description, code))

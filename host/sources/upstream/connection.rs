@@ -116,7 +116,10 @@ impl Connection {
                         .stderr(Stdio::piped())
                         .max_line_length(max_bytes)
                         .spawn()
-                        .with_context(|| format!("cannot start {program:?}"))?;
+                        // Any tenant may read this, so it leaves out the host's folders.
+                        .with_context(|| {
+                            format!("cannot start {:?}", std::path::Path::new(program).file_name().unwrap_or_default())
+                        })?;
                     stderr.map(|stderr| tokio::spawn(log_lines(name.into(), stderr, secrets.clone())));
                     handler.clone().serve_with_lifecycle(Wire::new(process, calls.clone()), lifecycle).await?
                 }

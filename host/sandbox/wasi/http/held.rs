@@ -4,6 +4,7 @@
 //! authority of any length. So every function that can enlarge one of them is wrapped here.
 
 use super::{Guest, MAX_HEADER_BYTES, SharedBody};
+use crate::network;
 use crate::tool::ErrorKind;
 use http::HeaderMap;
 use std::any::Any;
@@ -109,7 +110,7 @@ impl Guest {
         self.count_held().map(|()| result)
     }
 
-    fn count_held(&mut self) -> Result<()> {
+    pub(super) fn count_held(&mut self) -> Result<()> {
         let held = &mut self.wasi.http.held;
         held.changes = (held.changes + 1) % CHANGES_PER_COUNT;
         if held.changes > 0 {
@@ -139,10 +140,15 @@ fn bytes_of(resource: &dyn Any) -> usize {
     } else if let Some(body) = resource.downcast_ref::<SharedBody>()
         && let Some((_, request)) = &body.lock().waiting
     {
-        request.method.len() + request.authority.len() + request.path_with_query.len() + header_bytes(&request.headers)
+        request_bytes(request)
     } else {
         0
     }
+}
+
+/// Without its body.
+pub(super) fn request_bytes(request: &network::Request) -> usize {
+    request.method.len() + request.authority.len() + request.path_with_query.len() + header_bytes(&request.headers)
 }
 
 fn header_bytes(headers: &HeaderMap) -> usize {

@@ -1,24 +1,24 @@
 //! `wasi:http`. Its plain data types are wasmtime-wasi-http's. Bodies on their way out and responses
 //! on their way in are the host's own, as the timing of the stock ones would differ on replay.
 
+mod body;
 mod held;
 
-use super::streams::{Sink, Writer};
+use super::streams::Writer;
 use super::{Guest, retype};
 use crate::call::Frame;
 use crate::network::{Cause, ExchangeId, Failure, Request, Response};
 use crate::support::text::clipped;
-use crate::tool::json::check_size;
 use async_trait::async_trait;
+use body::{Body, BodySink, SharedBody};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use wasmtime::Result;
 use wasmtime::component::{Linker, Resource, ResourceType};
-use wasmtime_wasi::p2::{DynOutputStream, DynPollable, Pollable, StreamError, StreamResult, subscribe};
+use wasmtime_wasi::p2::{DynOutputStream, DynPollable, Pollable, subscribe};
 use wasmtime_wasi_http::p2::bindings::http::types::{ErrorCode, Scheme};
 use wasmtime_wasi_http::p2::body::{HostIncomingBody, HostOutgoingBody};
 use wasmtime_wasi_http::p2::types::{HostFutureIncomingResponse, HostIncomingResponse, HostOutgoingRequest};
@@ -55,34 +55,6 @@ impl Default for Http {
             bytes_written: Arc::default(),
             held: Default::default(),
         }
-    }
-}
-
-/// A request goes out once it has been handed over and its body is finished, in either order.
-#[derive(Default)]
-struct Body {
-    bytes: Vec<u8>,
-    has_stream: bool,
-    is_finished: bool,
-    is_abandoned: bool,
-    waiting: Option<(ExchangeId, Request)>,
-}
-
-type SharedBody = Arc<Mutex<Body>>;
-
-struct BodySink {
-    body: SharedBody,
-    call: Arc<Frame>,
-    bytes_written: Arc<AtomicU64>,
-}
-
-impl Sink for BodySink {
-    fn take(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let written = self.bytes_written.fetch_add(bytes.len() as u64, Relaxed) + bytes.len() as u64;
-        check_size(written, "what the call sends", self.call.limits.http_size, "http_size")
-            .map_err(|error| StreamError::Trap(error.into()))?;
-        self.body.lock().bytes.extend_from_slice(&bytes);
-        Ok(())
     }
 }
 
@@ -174,22 +146,21 @@ impl Guest {
             is_taken: false,
         };
         // A handle is used again, so its entry may be that of an earlier request that was dropped.
-        let body = body
-            .filter(|_| made.body.is_some())
-            .unwrap_or_else(|| Arc::new(Body { is_finished: true, ..Body::default() }.into()));
+        let body = body.filter(|_| made.body.is_some()).unwrap_or_else(Body::finished_empty);
         if body.lock().is_abandoned {
             self.frame().exchanges.finish(pending.id, Err(abandoned()));
         } else {
             body.lock().waiting = Some((pending.id, request));
             self.send_if_complete(&body)?;
+            // A request that waits for its body has a copy of headers that were shared until now.
+            self.count_held()?;
         }
         Ok(Ok(retype(&self.table.push(pending)?)))
     }
 
     fn send_if_complete(&self, body: &SharedBody) -> Result<()> {
-        let body = &mut *body.lock();
-        if let Some((id, request)) = body.waiting.take_if(|_| body.is_finished) {
-            self.frame().send_request(id, Request { body: std::mem::take(&mut body.bytes).into(), ..request })?;
+        if let Some((id, request)) = body.lock().take_request(self.frame())? {
+            self.frame().send_request(id, request)?;
             self.forget_unless_awaited(id);
         }
         Ok(())

@@ -2,8 +2,8 @@
 
 use super::super::tree::at;
 use super::sources::Sources;
-use super::watcher::Watcher;
 use crate::files::{ChangeFeed, Kind, Volumes};
+use crate::platform::Watcher;
 use crate::policy::Policy;
 use crate::policy::workspace::{IndexRule, WorkspacePath};
 use crate::store::workspace::Wish;
@@ -14,8 +14,6 @@ use std::time::{Duration, Instant};
 
 /// How long a change from outside can go unseen where nothing watches.
 const WALK_AFTER: Duration = Duration::from_secs(2);
-/// A watcher misses writes through a memory map, or through a hard link elsewhere.
-const WALK_DESPITE_WATCHER_AFTER: Duration = Duration::from_mins(5);
 
 /// Doubts pile up while refreshing fails, and past this many a walk is as quick.
 const MAX_DOUBTS: usize = 10_000;
@@ -32,7 +30,7 @@ pub(super) struct Wishes {
 #[derive(Default)]
 pub(super) struct Freshness {
     pub wishes: Wishes,
-    pub watcher: Option<Watcher>,
+    pub watcher: Option<Box<dyn Watcher>>,
     /// The paths at and under which the index may be out of date.
     pub doubtful: BTreeSet<WorkspacePath>,
     pub walked_at: Option<Instant>,
@@ -55,14 +53,14 @@ impl Freshness {
             let path = WorkspacePath::parse(&written).ok().filter(|_| !written.split('/').any(|part| part == ".."));
             self.doubtful.insert(path.unwrap_or_default());
         }
-        self.doubtful.extend(self.watcher.iter_mut().flat_map(Watcher::changes));
+        let heard = self.watcher.iter_mut().flat_map(|watcher| watcher.changes());
+        self.doubtful.extend(heard.map(|path| WorkspacePath::parse(&path).unwrap_or_default()));
         if self.doubtful.len() > MAX_DOUBTS {
             self.doubtful.clear();
             self.doubt_everything();
         }
         let root = sources.view.files.stat(".", true).map_err(at(&WorkspacePath::default()))?.identity;
-        let is_watched = self.watcher.as_ref().is_some_and(Watcher::is_complete);
-        let patience = if is_watched { WALK_DESPITE_WATCHER_AFTER } else { WALK_AFTER };
+        let patience = self.watcher.as_ref().and_then(|watcher| watcher.trusted_for()).unwrap_or(WALK_AFTER);
         if self.walked_at.is_none_or(|at| at.elapsed() > patience)
             || self.policy.as_ptr() != Arc::as_ptr(policy)
             || self.root != root

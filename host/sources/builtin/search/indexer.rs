@@ -5,9 +5,9 @@ use super::freshness::Freshness;
 use super::passages::{key, passages};
 use super::snapshot::{FIELDS, Record, Snapshot, Source, commit_of, document_bytes, open_index};
 use super::sources::{Sources, digest, stamp};
-use super::watcher::Watcher;
 use super::{Job, Part, lock_file, unusable};
 use crate::files::Kind;
+use crate::platform;
 use crate::policy::workspace::{IndexRule, WorkspacePath};
 use crate::sources::parallel::{THREADS, in_parallel};
 use crate::tool::{Error, Result};
@@ -111,7 +111,7 @@ impl Indexer {
             if is_whole
                 && self.freshness.watcher.is_none()
                 && found.len() >= FILES_WORTH_WATCHING
-                && let Some(watcher) = Watcher::new(job.sources.view.area.path())
+                && let Some(watcher) = platform::watch(&job.sources.view.area.path())
             {
                 // Only a walk that begins after the watching misses nothing.
                 self.freshness.watcher = Some(watcher);
@@ -157,7 +157,7 @@ impl Indexer {
         let rules: Vec<&IndexRule> = job.settings().auto_index.iter().chain(wishes.rules.values()).collect();
         let mut enters = |folder: &WorkspacePath| {
             let enters = rules.iter().any(|rule| rule.pattern.reaches_into(folder));
-            watcher.iter_mut().filter(|_| enters).for_each(|watcher| watcher.watch(folder));
+            watcher.iter_mut().filter(|_| enters).for_each(|watcher| watcher.watch(folder.relative()));
             enters
         };
         let texts = wishes.texts.range(start.clone()..);

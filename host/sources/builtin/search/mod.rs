@@ -14,7 +14,6 @@ mod sources;
 mod stem_cache;
 mod vector_file;
 mod vectors;
-mod watcher;
 mod words;
 
 pub use embedding::{Embedder, Purpose};

@@ -1,11 +1,12 @@
-//! Hears of changes from outside, so that a large workspace need not be walked for them.
+//! inotify, read by whoever asks. So it needs no thread, and has heard of every change that came before.
 
-use crate::policy::workspace::WorkspacePath;
+use crate::platform::Watcher;
 use rustix::fd::OwnedFd;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and overlayfs. Changes to a remote disk raise no events.
 const LOCAL_FILE_SYSTEMS: [u32; 7] =
@@ -14,23 +15,25 @@ const LOCAL_FILE_SYSTEMS: [u32; 7] =
 /// The system's watches are shared by all tenants, and by the user's other programs.
 const MAX_FOLDERS: usize = 1 << 15;
 
-pub(super) struct Watcher {
-    /// `None` once a folder could not be watched. The workspace is then walked, and needs no watches.
+/// It misses writes through a memory map, or through a hard link elsewhere.
+const TRUSTED_FOR: Duration = Duration::from_mins(5);
+
+struct Inotify {
+    /// `None` once a folder could not be watched. The tree is then walked, and needs no watches.
     events: Option<OwnedFd>,
     root: PathBuf,
-    folders: HashMap<i32, WorkspacePath>,
+    folders: HashMap<i32, String>,
 }
 
-impl Watcher {
-    pub fn new(root: PathBuf) -> Option<Self> {
-        let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-        Some(Self { events: Some(events), root, folders: HashMap::new() })
-    }
+pub(crate) fn watch(root: &Path) -> Option<Box<dyn Watcher>> {
+    let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+    Some(Box::new(Inotify { events: Some(events), root: root.into(), folders: HashMap::new() }))
+}
 
-    /// Comes before listing the folder, so that no change falls between the two.
-    pub fn watch(&mut self, folder: &WorkspacePath) {
+impl Watcher for Inotify {
+    fn watch(&mut self, folder: &str) {
         let Some(events) = &self.events else { return };
-        let path = self.root.join(folder.relative());
+        let path = self.root.join(folder);
         let changes =
             WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY | WatchFlags::ATTRIB;
         match inotify::add_watch(events, &path, changes | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW) {
@@ -39,20 +42,18 @@ impl Watcher {
                     && rustix::fs::statfs(&path)
                         .is_ok_and(|disk| LOCAL_FILE_SYSTEMS.contains(&(disk.f_type as u32))) =>
             {
-                self.folders.insert(watch, folder.clone());
+                self.folders.insert(watch, folder.into());
             }
             Err(rustix::io::Errno::NOENT | rustix::io::Errno::NOTDIR | rustix::io::Errno::ACCESS) => {}
             _ => (self.events, self.folders) = (None, HashMap::new()),
         }
     }
 
-    /// False once a folder could not be watched.
-    pub fn is_complete(&self) -> bool {
-        self.events.is_some()
+    fn trusted_for(&self) -> Option<Duration> {
+        self.events.as_ref().map(|_| TRUSTED_FOR)
     }
 
-    /// The paths that have changed since the last call; the root, if events were lost.
-    pub fn changes(&mut self) -> Vec<WorkspacePath> {
+    fn changes(&mut self) -> Vec<String> {
         let Some(events) = &self.events else { return Vec::new() };
         let (mut buffer, mut changed) = ([MaybeUninit::uninit(); 8192], Vec::new());
         let mut reader = inotify::Reader::new(events, &mut buffer);
@@ -64,9 +65,11 @@ impl Watcher {
             } else if event.events().contains(ReadFlags::IGNORED) {
                 changed.extend(self.folders.remove(&event.wd()));
             } else if let Some(folder) = self.folders.get(&event.wd()) {
-                changed.extend(event.file_name().and_then(|name| name.to_str().ok()).map(|name| folder.join(name)));
+                changed.extend(
+                    event.file_name().and_then(|name| name.to_str().ok()).map(|name| format!("{folder}/{name}")),
+                );
             }
         }
-        vec![WorkspacePath::default()]
+        vec![".".into()]
     }
 }
