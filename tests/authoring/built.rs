@@ -5,11 +5,12 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::{env, fs};
 use walkdir::WalkDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_witfold");
+const CACHE: &str = ".witfold/cache";
 
 /// Gives a command `witfold` and the toolchains, and lets all builds of Rust share their dependencies.
 pub fn with_toolchains(command: &mut Command) -> &mut Command {
@@ -26,7 +27,7 @@ pub fn project_with(policy: &str, plugins: &[(&str, &str)]) -> Project {
     let project = Project::new(policy, &[]);
     for (name, source) in plugins {
         let workshop = built(source);
-        link_files(&workshop.join(".witfold/cache"), &project.path(".witfold/cache"));
+        link_files("code", &workshop.join(CACHE), &project.path(CACHE));
         fs::copy(workshop.join(format!("plugins/{source}.wasm")), project.path(&format!("plugins/{name}.wasm")))
             .unwrap();
     }
@@ -91,7 +92,7 @@ fn build_if_changed(name: &str, workshop: &Path) {
     let witfold = |args: &[&str]| succeed(with_toolchains(Command::new(BINARY).arg("--dir").arg(workshop).args(args)));
     fs::create_dir_all(workshop).unwrap();
     if ["python", "javascript"].contains(&name) {
-        witfold(&["build", "--example", name]);
+        sharing_the_interpreter(language, workshop, || witfold(&["build", "--example", name]));
     } else {
         if !workshop.join(name).exists() {
             witfold(&["new", name, "--lang", language]);
@@ -99,9 +100,32 @@ fn build_if_changed(name: &str, workshop: &Path) {
         for file in files(&source) {
             fs::copy(&file, workshop.join(name).join(file.strip_prefix(&source).unwrap())).unwrap();
         }
-        witfold(&["build", name]);
+        sharing_the_interpreter(language, workshop, || witfold(&["build", name]));
     }
     fs::write(workshop.join("built-from"), contents).unwrap();
+}
+
+/// Lets a build in `project` reuse the interpreter's compiled functions, as a second build in one project does.
+/// Only the first build in each language then compiles them.
+pub fn sharing_the_interpreter<T>(language: &str, project: &Path, build: impl FnOnce() -> T) -> T {
+    static PYTHON: Mutex<Option<PathBuf>> = Mutex::new(None);
+    static TYPESCRIPT: Mutex<Option<PathBuf>> = Mutex::new(None);
+    let packs = match language {
+        "python" => &PYTHON,
+        "typescript" => &TYPESCRIPT,
+        _ => return build(),
+    };
+    let mut packs = packs.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(folder) = packs.clone() {
+        drop(packs);
+        link_files("pack", &folder, &project.join(CACHE));
+        return build();
+    }
+    let (built, folder) = (build(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("sdk-packs").join(language));
+    let _ = fs::remove_dir_all(&folder);
+    link_files("pack", &project.join(CACHE), &folder);
+    *packs = Some(folder);
+    built
 }
 
 /// Without what tools leave among sources.
@@ -112,9 +136,12 @@ fn files(root: &Path) -> Vec<PathBuf> {
     entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
 }
 
-fn link_files(from: &Path, to: &Path) {
+fn link_files(extension: &str, from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
-    for file in files(from).iter().filter(|file| file.extension().is_some_and(|extension| extension == "code")) {
-        fs::hard_link(file, to.join(file.file_name().unwrap())).unwrap();
+    for file in files(from).iter().filter(|file| file.extension().is_some_and(|it| it == extension)) {
+        let link = to.join(file.file_name().unwrap());
+        if !link.exists() {
+            fs::hard_link(file, link).unwrap();
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Follows each page of docs/languages as a reader would.
 
-use super::built::{call, output, resume, with_toolchains};
+use super::built::{call, output, resume, sharing_the_interpreter, with_toolchains};
 use crate::harness::{Project, Ran, assert_says, repository};
 use serde_json::json;
 use std::fs;
@@ -24,7 +24,8 @@ fn follow(page: &str) -> (Project, Ran) {
     let project = Project::empty();
     let mut bash = Command::new("bash");
     bash.args(["-c", &(script + "exit 0")]).current_dir(project.dir()).env("WITFOLD", repository());
-    let ran = Ran::of(with_toolchains(bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())), "");
+    with_toolchains(bash.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+    let ran = sharing_the_interpreter(page, project.dir(), || Ran::of(&mut bash, ""));
     ran.expect(0, &[]);
     (project, ran)
 }
