@@ -28,6 +28,8 @@ const STUCK: u64 = 2;
 #[derive(Clone)]
 pub(crate) struct Gate {
     pub(super) project: PathBuf,
+    /// The folder of all runs' drafts.
+    pub(super) staged: PathBuf,
     file: PathBuf,
     record: PathBuf,
     change_log: PathBuf,
@@ -50,7 +52,17 @@ impl Gate {
     pub(super) fn new(areas: &Areas, id: &str) -> Self {
         let (file, record, change_log) =
             (areas.gates().join(id), areas.applying().join(id), areas.change_logs().join(id));
-        Self { project: areas.project().into(), file, record, change_log }
+        Self { project: areas.project().into(), staged: areas.staging_folders().0, file, record, change_log }
+    }
+
+    /// Those of the workspaces that a plan is being applied to, or was when its host died.
+    pub(super) fn all_with_records(areas: &Areas) -> io::Result<Vec<Self>> {
+        let gate =
+            |record: fs::DirEntry| Self::new(areas, &record.path().file_stem().unwrap_or_default().to_string_lossy());
+        match fs::read_dir(areas.applying()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            records => records?.map(|record| record.map(gate)).collect(),
+        }
     }
 
     pub(super) fn try_enter(&self, holds_turn: bool) -> FileResult<Option<Pass>> {
@@ -103,7 +115,7 @@ impl Gate {
     }
 
     /// Takes the keeper's lock if it is free, and finishes what the last keeper left.
-    fn try_keeping(&self) -> FileResult<Option<File>> {
+    pub(super) fn try_keeping(&self) -> FileResult<Option<File>> {
         let keeper = open_lock(&self.file.with_extension("keeper"))?;
         if !is_taken(keeper.try_lock())? {
             return Ok(None);
@@ -138,9 +150,8 @@ impl Drop for Closed {
 
 /// So that the workspaces of a host that died are whole again for other programs too.
 pub(crate) fn finish_applying(areas: &Areas) -> FileResult<()> {
-    let records = fs::read_dir(areas.applying()).into_iter().flatten().flatten();
-    let ids = records.filter_map(|record| Some(record.path().file_stem()?.to_str()?.to_owned()));
-    ids.map(|id| Gate::new(areas, &id).try_keeping().map(drop)).fold(Ok(()), Result::and)
+    let gates = Gate::all_with_records(areas).unwrap_or_default();
+    gates.iter().map(|gate| gate.try_keeping().map(drop)).fold(Ok(()), Result::and)
 }
 
 pub(super) fn open_lock(path: &Path) -> FileResult<File> {

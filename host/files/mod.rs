@@ -29,7 +29,7 @@ pub(crate) use gate::finish_applying;
 pub(crate) use mounts::View;
 pub(crate) use mounts::{ChooseRoot, Scope, Volumes};
 pub(crate) use session::{Node, Session};
-pub(crate) use staging::{Overlay, Plan, Report, Stage, discard_staged, sweep_staged};
+pub(crate) use staging::{Applied, Overlay, Plan, Report, Stage, discard_staged, sweep_staged, was_applied};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 use super::Session;
 use crate::files::mounts::{open, refused};
 use crate::files::staging::{self, Application};
-use crate::files::{Fault, FileResult, Plan, Report, Stage};
+use crate::files::{Applied, Fault, FileResult, Plan, Report, Stage, was_applied};
 use crate::policy::WORKSPACE;
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result, RunId};
@@ -25,9 +25,12 @@ impl Session {
     }
 
     /// Fails with `busy` only if nothing has changed, and a later try may work. `commit` is asked just
-    /// before the first change that cannot be undone.
+    /// before the first change that cannot be undone. A plan that has been applied gives the same result again.
     pub async fn apply(&self, plan: &Plan, run: RunId, commit: impl FnOnce() -> Result<()>) -> FileResult<()> {
         let (scope, areas) = (&self.scope, &self.scope.policy.areas);
+        if let Applied::Yes(result) = was_applied(areas, &scope.tenant, run, plan.stage()) {
+            return result.map_err(staging::conflict);
+        }
         let workspace = scope.workspace().map_err(refused)?;
         scope.check_may_apply().map_err(refused)?;
         if workspace.name != plan.root {
@@ -49,7 +52,11 @@ impl Session {
             Application { gate: &gate, workspace: &workspace, drafts: &drafts, conflicts: &conflicts, plan };
         let (applied, log) = (blocking(|| application.run(commit)), scope.change_log(&workspace, &workspace));
         log.iter().for_each(|log| plan.paths().for_each(|path| log.note(path)));
+        // The new files are links to the drafts, so this changes their stamps, and must come before anyone reads them.
+        if applied.is_ok() {
+            staging::discard(&drafts.anchor, &scope.volumes, &scope.tenant);
+        }
         drop(closed);
-        applied.inspect(|()| staging::discard(&drafts.anchor, &scope.volumes, &scope.tenant))
+        applied
     }
 }

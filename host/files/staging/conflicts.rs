@@ -79,7 +79,11 @@ impl Plan {
                 // From a descriptor, as the path may be too long to follow the folder's own.
                 let folder = Disk::open_ambient(folder, true)?;
                 folder.make_parents(path)?;
-                Disk::open_ambient(drafts, false)?.move_to(&draft.to_string(), &folder, path)?;
+                match Disk::open_ambient(drafts, false)?.move_to(&draft.to_string(), &folder, path) {
+                    // A host that died had moved it.
+                    Err(error) if error.is_not_found() && folder.stat(path, false).is_ok() => {}
+                    moved => moved?,
+                }
                 kept_any = true;
             }
         }

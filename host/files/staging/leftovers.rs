@@ -6,7 +6,7 @@ use crate::policy::{Areas, Policy};
 use crate::support::blocking;
 use crate::tool::{RunId, TenantId};
 use std::fs::{self, DirEntry};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// On top of a call's time limit, for its wait to be stored or its changes to be applied.
@@ -34,9 +34,18 @@ pub(crate) fn sweep_staged(policy: &Policy, is_open: impl Fn(RunId) -> bool) {
     }
 }
 
-/// The runs' folders, of every tenant.
+/// The drafts of this stage, whichever run has them.
+pub(super) fn find_drafts(staged: &Path, stage: &str) -> Option<PathBuf> {
+    runs_in(staged).map(|run| run.path().join(stage)).find(|drafts| drafts.exists())
+}
+
 fn older_than(root: &Path, age: Duration) -> impl Iterator<Item = DirEntry> {
-    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
     let age_of = |folder: &DirEntry| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
-    inside(root).flat_map(move |tenant| inside(&tenant.path())).filter(move |run| age_of(run) > Some(age))
+    runs_in(root).filter(move |run| age_of(run) > Some(age))
+}
+
+/// The runs' folders, of every tenant.
+fn runs_in(root: &Path) -> impl Iterator<Item = DirEntry> {
+    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    inside(root).flat_map(move |tenant| inside(&tenant.path()))
 }

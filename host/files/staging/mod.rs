@@ -12,14 +12,16 @@ mod leftovers;
 mod operations;
 mod overlay;
 mod plan;
+mod receipt;
 
-pub(super) use apply::{Application, finish_interrupted};
+pub(super) use apply::{Application, conflict, finish_interrupted};
 pub(crate) use diff::Report;
 pub(super) use leftovers::discard;
 pub(crate) use leftovers::{discard_staged, sweep_staged};
 pub(super) use operations::Staged;
 pub(crate) use overlay::Overlay;
 pub(crate) use plan::Plan;
+pub(crate) use receipt::{Applied, was_applied};
 
 use super::disk::Disk;
 use super::{FileResult, Volumes};
@@ -34,7 +36,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub(crate) struct Stage {
     pub(super) drafts: Area,
     overlay: Mutex<Overlay>,
-    /// Once a stored run needs the drafts, they go when that run ends.
+    /// Once a stored run needs the drafts, they and the receipt go when that run ends.
     is_kept: AtomicBool,
     volumes: Arc<Volumes>,
     tenant: TenantId,
@@ -53,13 +55,7 @@ impl Stage {
         if overlay.has_changes() {
             let drafts = Disk::open_ambient(&self.drafts, false)?;
             blocking(|| drafts.sync(overlay.drafts().map(|draft| draft.to_string()).chain([".".into()]).collect()))?;
-            // The run's, the tenant's and the host's folders may be new too.
-            self.drafts
-                .anchor
-                .ancestors()
-                .skip(1)
-                .take(4)
-                .try_for_each(|folder| std::fs::File::open(folder)?.sync_all())?;
+            apply::sync_folders_above(&self.drafts.anchor)?;
         }
         self.is_kept.store(true, Relaxed);
         Ok(overlay)
@@ -78,6 +74,7 @@ impl Drop for Stage {
     fn drop(&mut self) {
         if !*self.is_kept.get_mut() {
             leftovers::discard(&self.drafts.anchor, &self.volumes, &self.tenant);
+            receipt::Receipt::of(&self.drafts.anchor).remove();
             // The run's own folder, unless an earlier call has drafts in it.
             let _ = self.drafts.anchor.parent().map(std::fs::remove_dir);
         }

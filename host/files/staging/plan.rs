@@ -37,6 +37,11 @@ pub(super) enum Put {
 }
 
 impl Plan {
+    /// The id of the stage that it was made from.
+    pub fn stage(&self) -> &str {
+        &self.stage
+    }
+
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty()
     }

@@ -6,15 +6,19 @@
 //! 1. *gather*: the drafts go to a holding folder in the workspace. This is undone after a crash.
 //! 2. *clear*: files that move go to the holding folder, and what is to go is removed.
 //! 3. *place*: folders are made, and files are renamed from the holding folder to their places.
+//!
+//! Then the record becomes the plan's receipt.
 
 use super::conflicts::name_all;
+use super::leftovers::find_drafts;
 use super::overlay::{Mark, or_root, parent};
 use super::plan::{Plan, Put, Step};
+use super::receipt::{Ending, Receipt};
 use crate::files::disk::Disk;
 use crate::files::gate::Gate;
 use crate::files::{Change, DRAFT, Fault, FileError, FileResult, Files, Kind};
 use crate::policy::Area;
-use crate::tool::{ErrorKind, Result};
+use crate::tool::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -25,6 +29,8 @@ use std::path::{Path, PathBuf};
 const GATHER: &str = "gather";
 const CLEAR: &str = "clear";
 const PLACE: &str = "place";
+/// In their order.
+const PHASES: [&str; 3] = [GATHER, CLEAR, PLACE];
 
 /// This is stored on disk, and so is part of the store's format.
 #[derive(Serialize, Deserialize)]
@@ -32,6 +38,9 @@ struct Record<'p> {
     /// From the project folder, which may be elsewhere on another host.
     anchor: PathBuf,
     below: PathBuf,
+    /// From the project folder too. Release 0.1.0 did not note it.
+    #[serde(default)]
+    drafts: Option<PathBuf>,
     plan: Cow<'p, Plan>,
 }
 
@@ -47,6 +56,10 @@ pub(in crate::files) struct Application<'a> {
 impl Application<'_> {
     /// `commit` is asked just before the first change that cannot be undone.
     pub fn run(&self, commit: impl FnOnce() -> Result<()>) -> FileResult<()> {
+        // Closing the gate may have finished this very plan.
+        if let Some(result) = Receipt::of(&self.drafts.anchor).read()? {
+            return result.map_err(conflict);
+        }
         let (real, plan) = (Disk::open_ambient(self.workspace, true)?, self.plan);
         let conflicts = plan.conflicts(&real)?;
         if !conflicts.is_empty() {
@@ -56,29 +69,30 @@ impl Application<'_> {
             } else {
                 String::new()
             };
-            return Err(conflict(format!(
+            return Err(conflict(ErrorKind::Conflict.because(format!(
                 "nothing was applied, as someone else has changed {} meanwhile; call the tool again.{kept}",
                 name_all(&conflicts)
-            )));
+            ))));
         }
         let anchor = self.workspace.anchor.strip_prefix(&self.gate.project).unwrap_or(&self.workspace.anchor);
-        let record = Record { anchor: anchor.into(), below: self.workspace.below.clone(), plan: Cow::Borrowed(plan) };
-        let work = Work { gate: self.gate, real, plan };
+        let record = Record {
+            anchor: anchor.into(),
+            below: self.workspace.below.clone(),
+            drafts: Some(self.drafts.name.clone()),
+            plan: Cow::Borrowed(plan),
+        };
+        let work = Work { gate: self.gate, real, plan, drafts: Some(&self.drafts.anchor) };
         let committed = write_record(&self.gate.record(GATHER), &record)
             .and_then(|()| work.gather(self.drafts))
             .and_then(|()| Ok(commit()?))
             .and_then(|()| work.advance(GATHER, CLEAR));
-        let finished = work.finish();
-        committed?;
-        match finished {
-            Ok(None) => Ok(()),
-            Ok(Some(folder)) => Err(conflict(format!(
-                "someone changed files while these changes were applied; theirs stand, and the tool's are in /{folder}"
-            ))),
-            Err(error) => Err(Fault::Io.refused(
+        match work.finish() {
+            Ok(Some(ending)) => ending.result(&plan.stage).map_err(conflict),
+            Ok(None) => committed,
+            Err(error) => committed.and(Err(Fault::Io.refused(
                 ErrorKind::Interrupted,
                 format!("the disk failed while the changes were applied ({error}); they are finished before the workspace is next used"),
-            )),
+            ))),
         }
     }
 }
@@ -88,11 +102,12 @@ pub(in crate::files) fn finish_interrupted(gate: &Gate) -> FileResult<()> {
     let Some(phase) = gate.phase() else { return Ok(()) };
     let record: Record = rmp_serde::from_slice(&fs::read(gate.record(phase))?).map_err(|_| Fault::Invalid)?;
     let workspace = Area { anchor: gate.project.join(record.anchor), below: record.below, name: PathBuf::new() };
-    let left = Work { gate, real: Disk::open_ambient(&workspace, true)?, plan: &record.plan }.finish()?;
-    if let Some(folder) = left {
+    let (real, plan) = (Disk::open_ambient(&workspace, true)?, &*record.plan);
+    let drafts = record.drafts.map(|name| gate.project.join(name)).or_else(|| find_drafts(&gate.staged, &plan.stage));
+    if let Some(Ending::Overtaken) = (Work { gate, real, plan, drafts: drafts.as_deref() }).finish()? {
         tracing::warn!(
             "files changed while a host was down; its own versions are in {}",
-            workspace.path().join(folder).display()
+            workspace.path().join(conflict_folder(&plan.stage)).display()
         );
     }
     Ok(())
@@ -101,7 +116,19 @@ pub(in crate::files) fn finish_interrupted(gate: &Gate) -> FileResult<()> {
 impl Gate {
     /// How far the plan that is being applied has come, if there is one.
     pub(in crate::files) fn phase(&self) -> Option<&'static str> {
-        [GATHER, CLEAR, PLACE].into_iter().find(|phase| self.record(phase).exists())
+        PHASES.into_iter().find(|phase| self.record(phase).exists())
+    }
+
+    /// Goes by the record's bytes, so that a damaged one holds up no other run.
+    pub(super) fn has_record_of(&self, stage: &str) -> io::Result<bool> {
+        // A record only moves forwards, so looking in this order cannot miss it.
+        for phase in PHASES {
+            match fs::read(self.record(phase)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                record => return Ok(memchr::memmem::find(&record?, stage.as_bytes()).is_some()),
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -109,26 +136,26 @@ struct Work<'w> {
     gate: &'w Gate,
     real: Disk,
     plan: &'w Plan,
+    /// `None` if the run has been cleared.
+    drafts: Option<&'w Path>,
 }
 
 impl Work<'_> {
-    /// Returns the folder with the files whose places someone else has taken, if there are any.
-    fn finish(&self) -> FileResult<Option<String>> {
-        let mut left = None;
-        while let Some(phase) = self.gate.phase() {
-            match phase {
-                GATHER => self.real.remove_tree(&self.holding())?,
-                CLEAR => {
-                    self.clear()?;
-                    self.advance(CLEAR, PLACE)?;
-                    continue;
-                }
-                _ => left = self.place()?,
-            }
-            fs::remove_file(self.gate.record(phase))?;
-            sync_folder_of(&self.gate.record(phase))?;
+    /// `None` if the plan was undone.
+    fn finish(&self) -> FileResult<Option<Ending>> {
+        let ending = match self.gate.phase() {
+            None => return Ok(None),
+            Some(GATHER) => self.real.remove_tree(&self.holding()).map(|()| None)?,
+            Some(CLEAR) => Some(self.clear().and_then(|()| self.advance(CLEAR, PLACE)).and_then(|()| self.place())?),
+            Some(_) => Some(self.place()?),
+        };
+        let record = self.gate.record(if ending.is_some() { PLACE } else { GATHER });
+        match (ending, self.drafts) {
+            (Some(ending), Some(drafts)) => Receipt::of(drafts).make_from(&record, ending)?,
+            _ => fs::remove_file(&record)?,
         }
-        Ok(left)
+        sync_folder_of(&record)?;
+        Ok(ending)
     }
 
     fn gather(&self, drafts: &Area) -> FileResult<()> {
@@ -169,7 +196,7 @@ impl Work<'_> {
         self.sync_folders()
     }
 
-    fn place(&self) -> FileResult<Option<String>> {
+    fn place(&self) -> FileResult<Ending> {
         for (held, path, Step { before, after }) in self.steps() {
             match after {
                 None => {}
@@ -185,14 +212,14 @@ impl Work<'_> {
                 Some(_) => {}
             }
         }
-        let left = match self.real.change(&self.holding(), Change::RemoveFolder) {
-            Err(FileError::Failed(Fault::NotEmpty)) => {
-                let visible = format!("witfold-conflict-{}", self.plan.stage);
-                self.real.rename(&self.holding(), &visible).map(|()| Some(visible))?
-            }
-            removed => unless_overtaken(removed).map(|()| None)?,
-        };
-        self.sync_folders().map(|()| left)
+        let visible = conflict_folder(&self.plan.stage);
+        match self.real.change(&self.holding(), Change::RemoveFolder) {
+            Err(FileError::Failed(Fault::NotEmpty)) => self.real.rename(&self.holding(), &visible)?,
+            removed => unless_overtaken(removed)?,
+        }
+        self.sync_folders()?;
+        // A host that died may have made the folder.
+        Ok(if Mark::at(&self.real, &visible)?.is_some() { Ending::Overtaken } else { Ending::Whole })
     }
 
     /// Whether nothing would be lost by replacing what is there.
@@ -247,6 +274,19 @@ fn sync_folder_of(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
-fn conflict(why: String) -> FileError {
-    Fault::Busy.refused(ErrorKind::Conflict, why)
+/// For something in a run's folder. That, the tenant's and the host's folders may be new too.
+pub(super) fn sync_folders_above(path: &Path) -> io::Result<()> {
+    path.ancestors().take(4).try_for_each(sync_folder_of)
 }
+
+/// Where the files go whose places someone took in the middle of applying.
+pub(super) fn conflict_folder(stage: &str) -> String {
+    format!("witfold-conflict-{stage}")
+}
+
+pub(in crate::files) fn conflict(reason: Error) -> FileError {
+    FileError::Refused(Fault::Busy, reason)
+}
+
+#[cfg(test)]
+mod tests;
