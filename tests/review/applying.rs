@@ -139,11 +139,16 @@ async fn a_host_killed_while_it_applies_leaves_the_old_tree_or_the_new() {
             .is_ok_and(|mut it| it.any(|it| it.unwrap().path().extension().unwrap() != "new"))
     };
     let (mut random, mut span, mut kills, mut torn) = (rand::rngs::StdRng::seed_from_u64(7), None, 0, 0);
+    let mut tries = 0..rounds(2000, 20_000);
     while kills < rounds(20, 200) || torn == 0 {
+        assert!(tries.next().is_some(), "only {kills} kills met a host that was applying, and {torn} tore the tree");
         plant();
         let wait = run(&host, &ops).await.waiting();
         let mut child = project.command(&["approve", &wait.id]).spawn().unwrap();
-        while !is_applying() && child.try_wait().unwrap().is_none() {}
+        let spawned = Instant::now();
+        while !is_applying() && child.try_wait().unwrap().is_none() {
+            assert!(spawned.elapsed() < PATIENCE, "the host neither applied nor ended");
+        }
         let began = Instant::now();
         let kill_at = span.map_or(PATIENCE, |span: Duration| span.mul_f64(random.random()));
         while is_applying() && began.elapsed() < kill_at {}
