@@ -9,6 +9,7 @@ mod clients;
 mod commands;
 mod containment;
 mod context;
+mod copies;
 mod crashes;
 mod documents;
 mod files;

@@ -8,7 +8,8 @@
 
 use super::Core;
 use crate::call::{Attempt, Checkpoint, Paused, Stop, Tally};
-use crate::files::{Footprint, discard_staged};
+use crate::files::discard_staged;
+use crate::format::files::FileState;
 use crate::journal::EffectGate;
 use crate::policy::RunSettings;
 use crate::store::{Attachment, Event, Moment, RunState, Saved, Store, StoredRun};
@@ -36,7 +37,7 @@ pub(super) struct Suspended {
     pub state: Option<Object>,
     pub clock: Duration,
     pub span: Option<String>,
-    pub footprint: Footprint,
+    pub footprint: FileState,
     pub checkpoint: Checkpoint,
     #[serde(default)]
     pub tally: Tally,

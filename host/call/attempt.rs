@@ -2,6 +2,7 @@
 
 use super::{Broker, Tally};
 use crate::files::{Footprint, Volumes};
+use crate::format::files::FileState;
 use crate::journal::EffectGate;
 use crate::share::Admission;
 use crate::tool::{Context, ErrorKind, Object, Result, RunId, json};
@@ -73,9 +74,9 @@ impl Attempt {
     }
 
     /// Goes on from where the run stood when it began to wait.
-    pub fn restore(&mut self, state: Option<Object>, footprint: Footprint, clock: Duration, gate: Arc<dyn EffectGate>) {
+    pub fn restore(&mut self, state: Option<Object>, files: FileState, clock: Duration, gate: Arc<dyn EffectGate>) {
         self.state = Mutex::new(state);
-        self.footprint = Arc::new(Mutex::new(footprint)).into();
+        self.footprint = Arc::new(Mutex::new(files.into())).into();
         self.resumed = Some(Box::new(Resumed { gate, clock, live_since: SetOnce::new() }));
     }
 

@@ -1,7 +1,8 @@
 //! What is kept of a call while it waits. These types are part of the store's format.
 
 use super::BoundTool;
-use crate::files::{Footprint, Overlay, Plan};
+use crate::format::files::FileState;
+use crate::format::staging::{Overlay, Plan};
 use crate::journal::Recording;
 use crate::network::Settled;
 use crate::policy::{Grant, Unevaluated};
@@ -28,7 +29,7 @@ impl From<Error> for Stop {
 pub(crate) struct Paused {
     pub wait: Wait,
     pub checkpoint: Checkpoint,
-    pub footprint: Footprint,
+    pub footprint: FileState,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -99,7 +100,7 @@ impl Paused {
         Self {
             wait: new_wait(tool, &input, WaitKind::Approval, message, Value::Null, None),
             checkpoint: Checkpoint::new(tool, input, None),
-            footprint: Footprint::default(),
+            footprint: FileState::default(),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use super::checkpoint::{Finished, new_wait, note_on};
 use super::{Checkpoint, Frame, Paused, Stop};
-use crate::files::{FileError, Footprint, Plan};
+use crate::files::FileError;
+use crate::format::files::FileState;
+use crate::format::staging::Plan;
 use crate::support::blocking;
 use crate::tool::{Error, ErrorKind, Output, Result, WaitKind};
 
@@ -32,10 +34,10 @@ impl Frame {
         let message = format!("{name} has changes to review: {}.{note}", changes.summary());
         let wait = new_wait(&self.tool, &self.input, WaitKind::Changes, message, serde_json::json!(changes), None);
         self.attempt.tally.lock().check_may_wait(&wait, self.limits_of_run())?;
-        stage.keep().map_err(explain)?;
-        let finished = Some(Finished { output, plan: report.plan }.into());
+        let plan = report.keep(stage).map_err(explain)?;
+        let finished = Some(Finished { output, plan }.into());
         let checkpoint = Checkpoint { finished, ..Checkpoint::new(&self.tool, serde_json::Value::Null, None) };
-        Err(Stop::Waiting(Paused { wait, checkpoint, footprint: Footprint::default() }.into()))
+        Err(Stop::Waiting(Paused { wait, checkpoint, footprint: FileState::default() }.into()))
     }
 
     pub async fn apply(&self, plan: &Plan) -> Result<()> {

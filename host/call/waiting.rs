@@ -3,7 +3,7 @@
 
 use super::checkpoint::{Pending, Started, new_wait};
 use super::{Broker, Call, Checkpoint, Frame, Paused, Stop};
-use crate::files::Footprint;
+use crate::format::files::FileState;
 use crate::journal::departed;
 use crate::network::Settled;
 use crate::support::text::clipped;
@@ -163,7 +163,7 @@ impl Frame {
         self.attempt.tally.lock().check_may_wait(&wait, self.limits_of_run()).map(|()| wait)
     }
 
-    async fn pause(&self, wait: Wait, callee: Option<Checkpoint>, footprint: Option<Footprint>) -> ! {
+    async fn pause(&self, wait: Wait, callee: Option<Checkpoint>, footprint: Option<FileState>) -> ! {
         let exchanges = self.exchanges.settle().await;
         self.stop(self.paused(wait, exchanges, callee, footprint).unwrap_or_else(Stop::Failed)).await
     }
@@ -173,7 +173,7 @@ impl Frame {
         wait: Wait,
         exchanges: Settled,
         callee: Option<Checkpoint>,
-        footprint: Option<Footprint>,
+        footprint: Option<FileState>,
     ) -> Result<Stop> {
         let started = Started {
             exchanges,
@@ -185,7 +185,7 @@ impl Frame {
             staged: self.stage.as_ref().map(|stage| stage.keep()).transpose().map_err(super::review::explain)?,
             callee: callee.map(Box::new),
         };
-        let footprint = footprint.map_or_else(|| self.files().footprint_for_wait(), Ok)?;
+        let footprint = footprint.map_or_else(|| self.files().state_for_wait(), Ok)?;
         let checkpoint = Checkpoint::new(&self.tool, Value::clone(&self.input), Some(started));
         Ok(Stop::Waiting(Paused { wait, checkpoint, footprint }.into()))
     }

@@ -39,6 +39,11 @@ impl Disk {
         .map(Self)
     }
 
+    #[cfg(test)]
+    pub fn at(folder: &Path) -> Self {
+        Self(Dir::open_ambient_dir(folder, cap_std::ambient_authority()).unwrap())
+    }
+
     /// Bytes that an ordinary user can still write on this disk.
     pub fn free_space(&self) -> FileResult<u64> {
         let disk = rustix::fs::fstatvfs(&self.0)?;

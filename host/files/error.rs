@@ -1,46 +1,12 @@
-//! How a file operation fails. No host path is ever part of it.
+//! How a file operation fails.
 
+use super::{Fault, FileError};
+use crate::support::paths::DeadEnd;
 use crate::tool::{Error, ErrorKind};
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
 use std::io;
 
 pub(crate) type FileResult<T> = Result<T, FileError>;
-
-#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
-pub(crate) enum FileError {
-    /// As any file system might fail.
-    #[error("{0}")]
-    Failed(Fault),
-    /// The host said no. The guest sees the fault, and the caller the reason.
-    #[error("{1}")]
-    Refused(Fault, Error),
-    /// The call is over, and the guest must not go on.
-    #[error("{0}")]
-    Halted(Error),
-}
-
-/// Error numbers by name, as the numbers differ between the hosts that may replay a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{self:?}")]
-pub(crate) enum Fault {
-    Access,
-    BadHandle,
-    Busy,
-    CrossDevice,
-    Exists,
-    Invalid,
-    Io,
-    IsFolder,
-    Loop,
-    NameTooLong,
-    NoSpace,
-    NotEmpty,
-    NotFolder,
-    NotFound,
-    NotPermitted,
-    TooLarge,
-}
 
 impl Fault {
     pub fn refused(self, kind: ErrorKind, reason: impl Into<String>) -> FileError {
@@ -100,6 +66,17 @@ impl FileError {
 impl From<Fault> for FileError {
     fn from(fault: Fault) -> Self {
         Self::Failed(fault)
+    }
+}
+
+impl From<DeadEnd> for FileError {
+    fn from(dead_end: DeadEnd) -> Self {
+        match dead_end {
+            DeadEnd::Escape => Self::escape(),
+            DeadEnd::Loop => Fault::Loop.into(),
+            DeadEnd::NotFolder => Fault::NotFolder.into(),
+            DeadEnd::NotFound => Fault::NotFound.into(),
+        }
     }
 }
 

@@ -1,39 +1,30 @@
-//! What a run holds open and what it has read. This is stored with a waiting run, so that its files
-//! can be reopened and nobody's update is overwritten.
-//!
-//! A *place* is a path that starts with its mount's name, and so is the same for nested calls.
+//! What a run holds open and what it has read. Its nested calls share this, and it outlasts a wait.
 
-use super::{FileError, FileResult, Kind, OpenFile, OpenMode, Stat};
+use super::{FileError, FileResult, HandleId, Kind, OpenFile, OpenMode};
+use crate::format::files::{FileState, HeldFile, ReadSet};
+use crate::policy::Area;
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
-/// Bounds the host's memory. A run that has read more files cannot wait.
-const MAX_SEEN: usize = 100_000;
 /// A mount's name and a path in it.
 const MAX_PLACE_BYTES: usize = 2 * 4096;
-const MAX_PATH_BYTES: usize = 16 << 20;
 
-pub(crate) type HandleId = u64;
-
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub(crate) struct Footprint {
     pub(super) handles: BTreeMap<HandleId, Handle>,
-    /// The contents of open files that the run had deleted when it began to wait, by inode.
+    /// The contents of open files that the run had deleted when it began to wait, until they are reopened.
     pub(super) deleted: Vec<(Vec<HandleId>, Bytes)>,
-    next_handle: HandleId,
-    seen: BTreeMap<PathBuf, Seen>,
-    #[serde(skip)]
-    pub(super) overflowed: bool,
-    /// What the paths have grown by since the run last began.
-    #[serde(skip)]
-    path_bytes: usize,
+    last_handle: HandleId,
+    /// By place.
+    pub(super) reads: ReadSet,
+    /// The real folders that the run has used since it last began.
+    pub(super) folders: Vec<Area>,
+    has_lost_a_place: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Handle {
     /// How deeply its call is nested.
     pub depth: usize,
@@ -45,88 +36,24 @@ pub(super) struct Handle {
     /// Whether it was opened before a wait.
     pub held_over: bool,
     /// After a wait, an error if the file could not be reopened.
-    #[serde(skip, default = "not_reopened")]
     pub file: FileResult<Arc<dyn OpenFile>>,
 }
 
-fn not_reopened() -> FileResult<Arc<dyn OpenFile>> {
-    Err(FileError::conflict())
-}
-
-#[derive(Serialize, Deserialize)]
-struct Seen {
-    version: Version,
-    before_wait: bool,
-}
-
-/// Differs once a file has been changed or replaced. `None` where there is no regular file.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Version(Option<(u64, u64, SystemTime)>);
-
-impl Version {
-    pub const ABSENT: Self = Self(None);
-
-    pub fn of(stat: FileResult<Stat>) -> Self {
-        Self(stat.ok().filter(|stat| stat.kind == Kind::File).map(|stat| (stat.identity.1, stat.size, stat.modified)))
-    }
-}
-
 impl Footprint {
+    /// False once it has lost track of something.
+    pub(super) fn can_wait(&self) -> bool {
+        !self.has_lost_a_place && !self.reads.has_overflowed
+    }
+
     pub(super) fn add_handle(&mut self, handle: Handle) -> HandleId {
-        self.next_handle += 1;
-        self.handles.insert(self.next_handle, handle);
-        self.next_handle
+        self.last_handle += 1;
+        self.handles.insert(self.last_handle, handle);
+        self.last_handle
     }
 
-    /// The run has read the file, so it knows of every change up to now.
-    pub(super) fn note_read(&mut self, place: &Path, version: Version) {
-        match self.seen.get_mut(place) {
-            Some(seen) => *seen = Seen { version, before_wait: false },
-            None => self.note_glimpse(place, version),
-        }
-    }
-
-    /// The run relies on the file, but has learnt nothing of changes since it last read it.
-    pub(super) fn note_glimpse(&mut self, place: &Path, version: Version) {
-        if !self.seen.contains_key(place) {
-            self.remember(place.into(), Seen { version, before_wait: false }, 0);
-        }
-    }
-
-    /// `freed` is the length of the path that this one replaces.
-    fn remember(&mut self, place: PathBuf, seen: Seen, freed: usize) {
-        let path_bytes = (self.path_bytes + place.as_os_str().len()).saturating_sub(freed);
-        if self.seen.len() < MAX_SEEN && path_bytes <= MAX_PATH_BYTES {
-            self.path_bytes = path_bytes;
-            self.seen.insert(place, seen);
-        } else {
-            self.overflowed = true;
-        }
-    }
-
-    pub(super) fn note_wait(&mut self) {
-        self.seen.values_mut().for_each(|seen| seen.before_wait = true);
-        self.handles.values_mut().for_each(|handle| handle.held_over = true);
-    }
-
-    /// Whether the run's knowledge of the file is current, so that its own change may update it.
-    /// An `overwrite` on knowledge from before a wait that is not current is a conflict.
-    pub(super) fn before_change(
-        &self,
-        place: &Path,
-        overwrite: bool,
-        now: impl FnOnce() -> Version,
-    ) -> FileResult<bool> {
-        match self.seen.get(place) {
-            Some(seen) if seen.version == now() => Ok(true),
-            Some(seen) if seen.before_wait && overwrite => Err(FileError::conflict()),
-            _ => Ok(false),
-        }
-    }
-
-    pub(super) fn after_change(&mut self, place: &Path, version: Version) {
-        if let Some(seen) = self.seen.get_mut(place) {
-            seen.version = version;
+    pub(super) fn note_folder(&mut self, folder: &Area) {
+        if self.folders.iter().all(|known| known.name != folder.name) {
+            self.folders.push(folder.clone());
         }
     }
 
@@ -146,14 +73,26 @@ impl Footprint {
             if let Some(new) = handle.place.as_deref().and_then(moved) {
                 // Renames can make a path of any length, and a file there could not be opened again.
                 handle.place = Some(new).filter(|new| new.as_os_str().len() <= MAX_PLACE_BYTES);
-                self.overflowed |= handle.place.is_none();
+                self.has_lost_a_place |= handle.place.is_none();
             }
         }
-        let inside = self.seen.range(from.to_owned()..).map(|(old, _)| old).take_while(|old| old.starts_with(from));
-        for old in inside.cloned().collect::<Vec<_>>() {
-            if let Some((seen, new)) = self.seen.remove(&old).zip(moved(&old)) {
-                self.remember(new, seen, old.as_os_str().len());
-            }
-        }
+        self.reads.note_rename(from, moved);
+    }
+}
+
+impl From<FileState> for Footprint {
+    fn from(FileState { handles, deleted, last_handle, reads }: FileState) -> Self {
+        let closed = |(id, HeldFile { depth, mount, place, kind, mode })| {
+            (id, Handle { depth, mount, place, kind, mode, held_over: true, file: Err(FileError::conflict()) })
+        };
+        Self { handles: handles.into_iter().map(closed).collect(), deleted, last_handle, reads, ..Self::default() }
+    }
+}
+
+impl From<Footprint> for FileState {
+    fn from(Footprint { handles, deleted, last_handle, reads, .. }: Footprint) -> Self {
+        let held =
+            |(id, Handle { depth, mount, place, kind, mode, .. })| (id, HeldFile { depth, mount, place, kind, mode });
+        Self { handles: handles.into_iter().map(held).collect(), deleted, last_handle, reads }
     }
 }

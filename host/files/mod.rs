@@ -6,38 +6,40 @@
 mod changes;
 mod disk;
 mod error;
+mod exact_names;
 mod footprint;
 mod gate;
 mod ledger;
 mod mounts;
 mod quota;
 mod read_only;
+mod read_set;
 mod session;
 mod staging;
 mod turn;
+mod version;
 mod walk;
 
+pub(crate) use crate::format::file_events::{
+    Change, Edit, Entry, Fault, FileError, HandleId, Kind, NewTime, Node, OpenMode, Stat,
+};
 #[cfg(feature = "search")]
 pub(crate) use changes::ChangeFeed;
 pub(crate) use changes::change_listener;
-pub(crate) use error::{Fault, FileError, FileResult};
-pub(crate) use footprint::{Footprint, HandleId};
+pub(crate) use error::FileResult;
+pub(crate) use footprint::Footprint;
 #[cfg(feature = "search")]
 pub(crate) use gate::Pass;
 pub(crate) use gate::finish_applying;
 #[cfg(feature = "search")]
 pub(crate) use mounts::View;
 pub(crate) use mounts::{ChooseRoot, Scope, Volumes};
-pub(crate) use session::{Node, Session};
-pub(crate) use staging::{Applied, Overlay, Plan, Report, Stage, discard_staged, sweep_staged, was_applied};
+pub(crate) use session::Session;
+pub(crate) use staging::{Applied, Report, Stage, discard_staged, sweep_staged, was_applied};
 
+use crate::support::paths::{self, Ahead, Met};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use std::time::SystemTime;
-
-/// Starts the name of something that is being written, which no built-in tool shows.
-pub(crate) const DRAFT: &str = ".witfold-draft-";
 
 pub(crate) trait Files: Send + Sync {
     /// Opens a regular file or a folder, and nothing else.
@@ -55,6 +57,27 @@ pub(crate) trait Files: Send + Sync {
     fn check_room(&self) -> FileResult<()> {
         Ok(())
     }
+
+    /// The plain path of what `path` leads to, which need not exist.
+    fn follow_links(&self, path: &str) -> FileResult<String> {
+        Ok(paths::resolve(path, |step, ahead| look(self, step, ahead, true))?.path)
+    }
+
+    /// Opens a file for the host to read, from which the call learns nothing.
+    fn peek(&self, path: &str) -> FileResult<Arc<dyn OpenFile>> {
+        Ok(self.open(path, OpenMode { read: true, follow: true, ..OpenMode::default() })?.0)
+    }
+}
+
+/// One step of resolving a path. `follow` says whether a link at its very end is followed.
+fn look(files: &(impl Files + ?Sized), step: &str, ahead: Ahead, follow: bool) -> FileResult<Met> {
+    match files.stat(step, false).map(|stat| stat.kind) {
+        Ok(Kind::Link) if follow || ahead != Ahead::Nothing => files.read_link(step).map(Met::Link),
+        Ok(Kind::Folder) => Ok(Met::Folder),
+        Ok(_) => Ok(Met::Other),
+        Err(error) if error.is_not_found() => Ok(Met::Nothing),
+        Err(error) => Err(error),
+    }
 }
 
 pub(crate) trait OpenFile: Send + Sync {
@@ -68,58 +91,10 @@ pub(crate) trait OpenFile: Send + Sync {
     fn sync(&self) -> FileResult<()>;
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct OpenMode {
-    pub read: bool,
-    pub write: bool,
-    pub create: bool,
-    pub exclusive: bool,
-    pub truncate: bool,
-    /// Fails unless the path is a folder.
-    pub folder: bool,
-    /// Follows a link at the end of the path.
-    pub follow: bool,
-}
-
 impl OpenMode {
     pub fn can_write(self) -> bool {
         self.write || self.create || self.truncate
     }
-}
-
-/// A change to the tree.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) enum Change<'a> {
-    CreateFolder,
-    RemoveFolder,
-    RemoveFile,
-    RenameTo(&'a str),
-    /// Renames a file, which takes on the permissions of the one that it replaces.
-    Supersede(&'a str),
-}
-
-/// A change to an open file. A write is whole or an error.
-#[derive(Debug, Serialize)]
-pub(crate) enum Edit {
-    Write { offset: u64, bytes: Bytes },
-    Append(Bytes),
-    Resize(u64),
-    Times { accessed: Option<NewTime>, modified: Option<NewTime> },
-}
-
-/// `Now` stays symbolic, so that the event is the same on replay.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) enum NewTime {
-    Now,
-    At(SystemTime),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Kind {
-    File,
-    Folder,
-    Link,
-    Special,
 }
 
 impl Kind {
@@ -131,23 +106,4 @@ impl Kind {
             Self::Special => "special",
         }
     }
-}
-
-/// Times are never before 1970.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Stat {
-    pub kind: Kind,
-    pub size: u64,
-    pub links: u64,
-    /// The device and the inode.
-    pub identity: (u64, u64),
-    pub accessed: SystemTime,
-    pub modified: SystemTime,
-    pub changed: SystemTime,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub name: String,
-    pub kind: Kind,
 }

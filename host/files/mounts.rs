@@ -2,6 +2,7 @@
 
 use super::changes::{ChangeLog, Noted};
 use super::disk::Disk;
+use super::exact_names::{ExactNames, Spelling};
 use super::gate::Gate;
 use super::quota::{Account, Quota, Usage};
 use super::read_only::ReadOnly;
@@ -10,13 +11,16 @@ use super::{Fault, FileError, FileResult, Files};
 use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
 use crate::share::Admission;
 use crate::store::LazyStore;
-use crate::support::{lock_patiently, shared_entry};
+use crate::support::{case, lock_patiently, shared_entry};
 use crate::tool::{Context, Error, ErrorKind, Result, TenantId};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+
+/// How many folders a host remembers the treatment of case in.
+const MAX_PROBED: usize = 4096;
 
 /// The embedding program's way to choose a call's workspace root.
 pub(crate) type ChooseRoot = Box<dyn Fn(&Context) -> Result<PathBuf> + Send + Sync>;
@@ -29,6 +33,7 @@ type Holder = (TenantId, Option<PathBuf>);
 pub(crate) struct Volumes {
     usage: Mutex<HashMap<Holder, Arc<Mutex<Usage>>>>,
     turn_lines: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    ignores_case: Mutex<HashMap<PathBuf, bool>>,
     choose_root: Option<ChooseRoot>,
     /// Present where hosts on other machines use the same folders.
     pub(super) shared_store: Option<Arc<LazyStore>>,
@@ -49,6 +54,19 @@ impl Volumes {
     pub(super) fn note_freed(&self, tenant: &TenantId) {
         let usage = self.usage.lock().get(&(tenant.clone(), None)).cloned();
         usage.inspect(|usage| lock_patiently(usage).may_have_shrunk = true);
+    }
+
+    pub(super) fn ignores_case(&self, folder: &Area) -> bool {
+        let path = folder.path();
+        if let Some(known) = self.ignores_case.lock().get(&path) {
+            return *known;
+        }
+        let (is_ignored, mut known) = (case::is_ignored_in(&path), self.ignores_case.lock());
+        if known.len() == MAX_PROBED {
+            known.clear();
+        }
+        known.insert(path, is_ignored);
+        is_ignored
     }
 
     pub(super) fn line_for(&self, lock_file: &Path) -> Arc<tokio::sync::Mutex<()>> {
@@ -83,10 +101,10 @@ pub(crate) struct View {
 
 pub(super) struct Mounted {
     pub files: Arc<dyn Files>,
-    /// The folder's name in the run's footprint.
+    /// How the places of its files begin.
     pub name: PathBuf,
-    /// The same, but for a staged workspace that of the real one.
-    pub real_name: PathBuf,
+    /// For a staged workspace, the real one.
+    pub folder: Area,
     /// Whether this plugin's calls can change it, and so take turns.
     pub is_writable: bool,
     /// The workspace's, if the folder is that or overlaps it.
@@ -114,8 +132,8 @@ impl Scope {
         of_circle.into_iter().chain([file(&authority.plugin, crosses_tenants)]).collect()
     }
 
-    /// `wanted` only chooses the advice in a refusal.
-    pub(super) fn mount(&self, at: &str, wanted: Access) -> FileResult<Mounted> {
+    /// `wanted` only chooses the advice in a refusal. `tracks_reads` is true for a run that can wait.
+    pub(super) fn mount(&self, at: &str, wanted: Access, tracks_reads: bool) -> FileResult<Mounted> {
         let authority = self.authority.as_ref().ok_or(Fault::BadHandle)?;
         let (area, create) = self.area(authority, at, wanted).map_err(refused)?;
         let disk = open(&area, at, create)?;
@@ -127,10 +145,7 @@ impl Scope {
         let workspace = match at {
             DATA => None,
             WORKSPACE => Some(area.clone()),
-            _ => self
-                .workspace()
-                .ok()
-                .filter(|root| root.path().starts_with(area.path()) || area.path().starts_with(root.path())),
+            _ => self.workspace().ok().filter(|root| case::overlap(&root.path(), &area.path(), case::is_ignored_in)),
         };
         let (is_writable, stage) = (may_write.is_ok(), self.stage.as_ref().filter(|_| at == WORKSPACE));
         let refusal = match may_write {
@@ -142,23 +157,28 @@ impl Scope {
             )),
             may_write => may_write.err().map(refused),
         };
+        let needs_exact_names = (tracks_reads || stage.is_some()) && self.volumes.ignores_case(&area);
+        let mut spelling = needs_exact_names.then(Spelling::default);
         let mut files: Box<dyn Files> = match (stage, workspace.as_ref().and_then(|root| self.change_log(root, &area)))
         {
             (Some(stage), _) => {
                 let drafts = self.quota(open(&stage.drafts, at, true)?).into();
-                Box::new(Staged { real: disk.into(), drafts, stage: stage.clone() })
+                Box::new(Staged::new(stage, disk.into(), drafts, spelling.take()))
             }
             _ if refusal.is_some() => Box::new(disk),
             (None, Some(log)) => Box::new(Noted { inner: self.quota(disk), log: log.into() }),
             (None, None) => Box::new(self.quota(disk)),
         };
+        if let Some(spelling) = spelling {
+            files = Box::new(ExactNames { inner: files, spelling });
+        }
         if let Some(refusal) = refusal {
             files = Box::new(ReadOnly { inner: files, refusal });
         }
         // What a caller holds open in the real workspace has nothing to do with a callee's view of it.
-        let name = stage.map_or_else(|| area.name.clone(), |stage| format!(".witfold/{}", stage.id()).into());
+        let name = stage.map_or_else(|| area.name.clone(), |stage| stage.name());
         let gate = workspace.map(|root| self.gate(&root));
-        Ok(Mounted { files: files.into(), name, real_name: area.name, is_writable, gate })
+        Ok(Mounted { files: files.into(), name, folder: area, is_writable, gate })
     }
 
     #[cfg(feature = "search")]

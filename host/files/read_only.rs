@@ -30,6 +30,14 @@ impl Files for ReadOnly<Box<dyn Files>> {
         self.inner.read_link(path)
     }
 
+    fn follow_links(&self, path: &str) -> FileResult<String> {
+        self.inner.follow_links(path)
+    }
+
+    fn peek(&self, path: &str) -> FileResult<Arc<dyn OpenFile>> {
+        self.inner.peek(path)
+    }
+
     fn change(&self, _: &str, _: Change) -> FileResult<()> {
         Err(self.refusal.clone())
     }

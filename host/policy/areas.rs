@@ -3,6 +3,7 @@
 use super::project::PRIVATE;
 use super::workspace::WorkspaceSettings;
 use super::{Access, Mount, Project};
+use crate::support::case;
 use crate::tool::{ErrorKind, Result, RunId, TenantId};
 use sha2::{Digest, Sha256};
 use std::path::{Component, Path, PathBuf};
@@ -47,6 +48,7 @@ pub(crate) struct Areas {
     protected: Vec<(PathBuf, &'static str)>,
     /// The workspace root comes first.
     templates: Vec<Template>,
+    ignores_case: case::Probe,
 }
 
 #[derive(Debug, PartialEq)]
@@ -63,9 +65,15 @@ struct Template {
 
 impl Areas {
     pub(super) fn new(project: &Project, local: PathBuf, workspace: &WorkspaceSettings) -> Result<Self> {
-        let protected = [PRIVATE, "plugins", Project::CONFIG].map(|name| (resolve(&project.dir().join(name)), name));
-        let protected = protected.into_iter().chain([(resolve(&local), "the host's compiled code")]).collect();
-        let mut areas = Self { project: project.dir().into(), local, protected, templates: Vec::new() };
+        let protected = [PRIVATE, "plugins", Project::CONFIG].map(|name| (canonical(&project.dir().join(name)), name));
+        let protected = protected.into_iter().chain([(canonical(&local), "the host's compiled code")]).collect();
+        let mut areas = Self {
+            project: project.dir().into(),
+            local,
+            protected,
+            templates: Vec::new(),
+            ignores_case: case::is_ignored_in,
+        };
         areas.add_template(&workspace.root, true, workspace.shared)?;
         Ok(areas)
     }
@@ -91,7 +99,7 @@ impl Areas {
             return Err(ErrorKind::Denied.because("the chosen workspace root has `..` in it; choose a direct path"));
         }
         let written = self.project.join(chosen);
-        let anchor = resolve(&written);
+        let anchor = canonical(&written);
         self.check_path(&written, Some(tenant))?;
         self.check_path(&anchor, Some(tenant))?;
         let name = anchor.strip_prefix(&self.project).unwrap_or(&anchor).into();
@@ -200,7 +208,7 @@ impl Areas {
         if Path::new(below).components().any(|part| part == Component::ParentDir) {
             return refuse("cannot have `..` after {tenant}");
         }
-        let base = resolve(&self.project.join(base));
+        let base = canonical(&self.project.join(base));
         let template = Template { written: written.into(), base, affixes, below: below.into(), writable, shared };
         if !self.templates.contains(&template) {
             self.templates.push(template);
@@ -212,7 +220,7 @@ impl Areas {
         let mut area = self.instantiate(template, tenant);
         // Checked both as written and as it is on disk today, as a tenant's folder may be a link.
         self.check_path(&area.path(), Some(tenant))?;
-        let real = resolve(&area.anchor);
+        let real = canonical(&area.anchor);
         if real != area.anchor {
             self.check_path(&real.join(&area.below), Some(tenant))?;
             area.anchor = real;
@@ -232,18 +240,18 @@ impl Areas {
     /// Without a tenant, refuses only what is wrong for every tenant.
     fn check_path(&self, path: &Path, tenant: Option<&TenantId>) -> Result<()> {
         let refuse = |why: String| Err(ErrorKind::Denied.because(why));
-        let overlaps = |other: &Path| other.starts_with(path) || path.starts_with(other);
+        let overlaps = |other: &Path| case::overlap(path, other, self.ignores_case);
         if let Some((_, name)) = self.protected.iter().find(|(protected, _)| overlaps(protected)) {
             return refuse(format!("no plugin can be given {name}, which this folder reaches; choose a narrower one"));
         }
         for template in &self.templates {
             let written = &template.written;
             let is_foreign = match (&template.affixes, tenant) {
-                (Some(_), _) if template.base.starts_with(path) => true,
-                (Some((prefix, suffix)), Some(tenant)) => {
-                    let part = path.strip_prefix(&template.base).ok().and_then(|rest| rest.iter().next()?.to_str());
-                    let owner = part.and_then(|part| part.strip_prefix(prefix.as_str())?.strip_suffix(suffix.as_str()));
-                    owner.is_some_and(|owner| owner != tenant.folder_name())
+                (Some(_), _) if case::below(&template.base, path, self.ignores_case).is_some() => true,
+                (Some(affixes), Some(tenant)) => {
+                    let rest = case::below(path, &template.base, self.ignores_case);
+                    let name = rest.and_then(|rest| rest.iter().next()?.to_str());
+                    name.is_some_and(|name| self.is_anothers(name, &template.base, affixes, tenant))
                 }
                 (None, Some(tenant)) if template.writable && !template.shared && !tenant.is_default() => {
                     if overlaps(&template.base) {
@@ -263,10 +271,20 @@ impl Areas {
         }
         Ok(())
     }
+
+    /// Whether `name`, in the folder `base`, could be that of another tenant's root.
+    fn is_anothers(&self, name: &str, base: &Path, (prefix, suffix): &(String, String), tenant: &TenantId) -> bool {
+        let is_anothers = |name: &str, prefix: &str, suffix: &str| {
+            let owner = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+            owner.is_some_and(|owner| owner != tenant.folder_name())
+        };
+        is_anothers(name, prefix, suffix)
+            || is_anothers(&case::fold(name), &case::fold(prefix), &case::fold(suffix)) && (self.ignores_case)(base)
+    }
 }
 
 /// An absolute path with its links resolved, as far as it exists.
-fn resolve(path: &Path) -> PathBuf {
+fn canonical(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| {
         let mut resolved = PathBuf::new();
         for part in path.components() {
@@ -278,4 +296,33 @@ fn resolve(path: &Path) -> PathBuf {
         }
         resolved
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_case_leads_neither_to_the_hosts_files_nor_to_other_tenants() {
+        let (folder, acme) = (tempfile::tempdir().unwrap(), "acme".parse().unwrap());
+        let project = Project::at(folder.path()).unwrap();
+        let settings = WorkspaceSettings { root: "roots/T-{tenant}".into(), ..WorkspaceSettings::default() };
+        let mut areas = Areas::new(&project, project.private(""), &settings).unwrap();
+        areas.add_template("inbox", true, false).unwrap();
+        for (chosen, reason) in [
+            (".WITFOLD/data", "no plugin can be given .witfold"),
+            ("Plugin\u{17f}", "no plugin can be given plugins"),
+            ("ROOTS", "other tenants"),
+            ("Roots/T-other", "other tenants"),
+            ("roots/t-other/below", "other tenants"),
+            ("Inbox", "serves the default tenant alone"),
+        ] {
+            areas.ignores_case = |_| false;
+            areas.workspace(&acme, Some(Path::new(chosen))).unwrap();
+            areas.ignores_case = |_| true;
+            let refusal = areas.workspace(&acme, Some(Path::new(chosen))).unwrap_err();
+            assert!(refusal.message.contains(reason), "{chosen}: {refusal}");
+        }
+        areas.workspace(&acme, None).unwrap();
+    }
 }

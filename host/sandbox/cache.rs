@@ -2,6 +2,7 @@
 //! with its plugin's digest, and no code changes once it is there.
 
 use super::checksum;
+use crate::format::files::Stamp;
 use crate::policy::Project;
 use crate::store::PluginVersion;
 use crate::support::blocking;
@@ -13,7 +14,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use tempfile::NamedTempFile;
@@ -78,7 +79,7 @@ impl Cache {
     pub(super) fn check_code(&self, digest: &str) -> io::Result<()> {
         let (file, note) = (File::open(self.code_path(digest))?, format!("{digest}.checked"));
         let found = file.metadata()?;
-        let state = (found.ino(), found.len(), found.ctime(), found.ctime_nsec());
+        let state = Stamp::from(&found);
         let state = fs::read_to_string(BOOT_ID).ok().map(|boot| (boot, state));
         if state.is_some() && self.note(&note) == state {
             return Ok(());

@@ -1,7 +1,7 @@
 //! Tells when a file has stopped changing, so that nobody reads one that is half written.
 
+use crate::format::files;
 use serde::{Deserialize, Serialize};
-use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
@@ -9,26 +9,25 @@ use std::time::{Duration, Instant, SystemTime};
 /// How long a file must stay as it is.
 const QUIET: Duration = Duration::from_millis(150);
 
-/// Differs whenever a file does. It holds the time of the last change, which no program can set.
+/// What is found at a path. It differs whenever the file does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
-    inode_and_size: Option<(u64, u64)>,
+    file: Option<files::Stamp>,
+    /// The file's time or, if there is none, its folder's, so that two absences with a file between them differ.
     changed: Duration,
 }
 
 impl Stamp {
-    /// A missing file takes its folder's time, so that two absences with a file between them differ.
     pub fn of(path: &Path) -> Self {
         let file = path.metadata().ok();
-        let changed = |found: Metadata| Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
-        Self {
-            inode_and_size: file.as_ref().map(|file| (file.ino(), file.len())),
-            changed: file.or_else(|| path.parent()?.metadata().ok()).map(changed).unwrap_or_default(),
-        }
+        let stamp = file.as_ref().map(files::Stamp::from);
+        let timed = file.or_else(|| path.parent()?.metadata().ok());
+        let changed = timed.map(|found| Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32));
+        Self { file: stamp, changed: changed.unwrap_or_default() }
     }
 
     pub fn exists(self) -> bool {
-        self.inode_and_size.is_some()
+        self.file.is_some()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Plumbing that knows nothing of tools.
 
+pub(crate) mod case;
 mod maps;
+pub(crate) mod paths;
 pub(crate) mod text;
 mod threads;
 mod tls;

@@ -5,12 +5,14 @@ mod target;
 mod turns;
 mod waiting;
 
-use super::footprint::{Handle, Version};
+use super::footprint::Handle;
 use super::mounts::Mounted;
 use super::turn::Turn;
 use super::{
-    Change, Edit, Entry, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, OpenMode, Scope, Stat,
+    Change, Edit, Entry, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, Node, OpenMode, Scope, Stat,
 };
+use crate::format::file_events::{HandleEvent, HandleOperation, PathEvent, PathOperation};
+use crate::format::files::Stamp;
 use crate::journal::Journal;
 use crate::policy::{Access, Refusals, WORKSPACE};
 use crate::tool::ErrorKind;
@@ -23,14 +25,6 @@ use target::Target;
 
 /// One read is quick enough to do on a worker thread.
 const MAX_READ_BYTES: u64 = 1 << 20;
-
-/// Something that a guest holds open.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) enum Node {
-    /// The root of the mount with this index. Holding it costs and touches nothing.
-    Root(usize),
-    Open(HandleId),
-}
 
 pub(crate) struct Session {
     scope: Scope,
@@ -75,7 +69,7 @@ impl Session {
 
     pub async fn open(&self, folder: Node, path: &str, mode: OpenMode) -> FileResult<(HandleId, Kind)> {
         let access = if mode.can_write() { Access::Write } else { Access::Read };
-        self.at_path(("open", mode), folder, path, access, |target| {
+        self.at_path(PathOperation::Open(mode), folder, path, access, |target| {
             self.check_open_files()?;
             let open = || target.mount.files.open(&target.path, mode);
             if mode.can_write() {
@@ -103,7 +97,7 @@ impl Session {
     }
 
     pub async fn stat(&self, folder: Node, path: &str, follow: bool) -> FileResult<Stat> {
-        self.at_path(("stat", follow), folder, path, Access::Read, |target| {
+        self.at_path(PathOperation::Stat { follow }, folder, path, Access::Read, |target| {
             let stat = target.mount.files.stat(&target.path, follow);
             self.check_look(&target, stat.as_ref().ok())?;
             stat.inspect_err(|error| self.note_if_absent(&target, error))
@@ -112,7 +106,7 @@ impl Session {
     }
 
     pub async fn list(&self, folder: Node) -> FileResult<Vec<Entry>> {
-        self.at_path("list", folder, ".", Access::Read, |target| {
+        self.at_path(PathOperation::List, folder, ".", Access::Read, |target| {
             let entries = target.mount.files.list(&target.path);
             self.check_listing(&target).and(entries)
         })
@@ -120,20 +114,28 @@ impl Session {
     }
 
     pub async fn read_link(&self, folder: Node, path: &str) -> FileResult<String> {
-        self.at_path("read link", folder, path, Access::Read, |target| {
+        self.at_path(PathOperation::ReadLink, folder, path, Access::Read, |target| {
             let link = target.mount.files.read_link(&target.path);
             self.check_look(&target, None).and(link)
         })
         .await
     }
 
+    /// The plain path, from the mount's root, of the file that writing to `path` would change.
+    pub async fn follow_links(&self, folder: Node, path: &str) -> FileResult<String> {
+        let follow = |target: Target| target.mount.files.follow_links(&target.path);
+        self.at_path(PathOperation::FollowLinks, folder, path, Access::Write, follow).await
+    }
+
     /// Creates or removes. For a rename, see [`Self::rename`].
     pub async fn change(&self, folder: Node, path: &str, change: Change<'_>) -> FileResult<()> {
         let removes = !matches!(change, Change::CreateFolder);
         if !removes && self.is_known_to_exist(folder, path).await {
-            return self.at_path(change, folder, path, Access::Read, |_| Err(Fault::Exists.into())).await;
+            return self
+                .at_path(PathOperation::Change(change), folder, path, Access::Read, |_| Err(Fault::Exists.into()))
+                .await;
         }
-        self.at_path(change, folder, path, Access::Write, |target| {
+        self.at_path(PathOperation::Change(change), folder, path, Access::Write, |target| {
             if !removes {
                 self.check_room_for_answer(&target)?;
             }
@@ -181,7 +183,7 @@ impl Session {
         to_folder: Node,
         to_path: &str,
     ) -> FileResult<()> {
-        self.at_path(("rename", to_folder, to_path), folder, path, Access::Write, |from| {
+        self.at_path(PathOperation::Rename { to_folder, to_path }, folder, path, Access::Write, |from| {
             let to = self.resolve(to_folder, to_path, Access::Write)?;
             if to.index != from.index {
                 // As between disks, so that a library's "move" falls back to copying.
@@ -189,8 +191,14 @@ impl Session {
             }
             self.announce_change(&from, false).and_then(|()| self.announce_change(&to, false))?;
             self.changing(&[&from, &to], true, || {
+                let is_current = self.footprint.lock().reads.before_change(&from.place, from.subject(), false)?;
                 from.mount.files.change(&from.path, how(&to.path))?;
-                self.footprint.lock().note_rename(&from.place, &to.place);
+                let mut footprint = self.footprint.lock();
+                footprint.note_rename(&from.place, &to.place);
+                // Moving a file changes its stamp.
+                if is_current {
+                    footprint.reads.after_change(&to.place, to.subject());
+                }
                 Ok(())
             })
         })
@@ -198,25 +206,25 @@ impl Session {
     }
 
     pub async fn link(&self, folder: Node, path: &str) -> FileResult<()> {
-        self.at_path("link", folder, path, Access::Write, |_| Err(FileError::link())).await
+        self.at_path(PathOperation::Link, folder, path, Access::Write, |_| Err(FileError::link())).await
     }
 
     pub fn stat_open(&self, id: HandleId) -> FileResult<Stat> {
-        self.at_handle("stat", id, |handle| {
+        self.at_handle(HandleOperation::Stat, id, |handle| {
             let stat = handle.file?.stat();
             self.check_open_read().and(stat)
         })
     }
 
     pub fn read(&self, id: HandleId, offset: u64, len: u64) -> FileResult<Bytes> {
-        self.at_handle(("read", offset, len), id, |handle| {
+        self.at_handle(HandleOperation::Read { offset, len }, id, |handle| {
             let file = handle.file?;
             if !handle.mode.read {
                 return Err(Fault::BadHandle.into());
             }
             // Through an old handle a guest may read only the rest, and so miss a change.
             if let Some(place) = handle.place.filter(|_| self.tracks_reads && !handle.held_over) {
-                self.footprint.lock().note_read(&place, Version::of(file.stat()));
+                self.footprint.lock().reads.note_read(&place, Stamp::of_file(file.stat()));
             }
             let bytes = file.read(offset, len.min(MAX_READ_BYTES) as usize);
             self.check_open_read().and(bytes)
@@ -224,7 +232,7 @@ impl Session {
     }
 
     pub fn edit(&self, id: HandleId, edit: &Edit) -> FileResult<()> {
-        self.at_handle(edit, id, |handle| {
+        self.at_handle(HandleOperation::Edit(edit), id, |handle| {
             let file = handle.file.clone()?;
             if !handle.mode.can_write() && !matches!(edit, Edit::Times { .. }) {
                 return Err(if let Edit::Resize(_) = edit { Fault::Invalid } else { Fault::BadHandle }.into());
@@ -240,7 +248,7 @@ impl Session {
     }
 
     pub fn sync(&self, id: HandleId) -> FileResult<()> {
-        self.at_handle("sync", id, |handle| handle.file?.sync())
+        self.at_handle(HandleOperation::Sync, id, |handle| handle.file?.sync())
     }
 
     /// Needs no journal: ids are never reused, so on replay there is nothing to close.
@@ -251,7 +259,7 @@ impl Session {
 
     async fn at_path<T: Serialize + DeserializeOwned>(
         &self,
-        event: impl Serialize,
+        event: PathOperation<'_>,
         folder: Node,
         path: &str,
         access: Access,
@@ -262,17 +270,17 @@ impl Session {
             self.enter(target.mount, access).await?;
             operation(target)
         };
-        let result = self.journal.record_async((event, folder, path), live).await?;
+        let result = self.journal.record_async(PathEvent(event, folder, path), live).await?;
         result.inspect_err(|error| self.note_refusal(error, folder, path))
     }
 
     fn at_handle<T: Serialize + DeserializeOwned>(
         &self,
-        event: impl Serialize,
+        event: HandleOperation<'_>,
         id: HandleId,
         operation: impl FnOnce(Handle) -> FileResult<T>,
     ) -> FileResult<T> {
-        let result = self.journal.record((event, id), || operation(self.handle(id)?))?;
+        let result = self.journal.record(HandleEvent(event, id), || operation(self.handle(id)?))?;
         result.inspect_err(|error| self.note_refusal(error, Node::Open(id), ""))
     }
 
@@ -285,7 +293,7 @@ impl Session {
     ) -> FileResult<T> {
         let mut known = Vec::new();
         for target in targets {
-            if self.footprint.lock().before_change(&target.place, overwrites, || target.version())? {
+            if self.footprint.lock().reads.before_change(&target.place, target.subject(), overwrites)? {
                 known.push(target);
             }
         }
@@ -293,7 +301,7 @@ impl Session {
         self.scope.admission.note_effect();
         let result = change();
         for target in known {
-            self.footprint.lock().after_change(&target.place, target.version());
+            self.footprint.lock().reads.after_change(&target.place, target.subject());
         }
         result
     }
@@ -327,8 +335,8 @@ impl Session {
 
     /// A tool that finds no file starts from nothing, and must not overwrite one made meanwhile.
     fn note_if_absent(&self, target: &Target, error: &FileError) {
-        if self.tracks_reads && error.is_not_found() && target.version() == Version::ABSENT {
-            self.footprint.lock().note_read(&target.place, Version::ABSENT);
+        if self.tracks_reads && error.is_not_found() && matches!(target.subject().stamp(), Ok(None)) {
+            self.footprint.lock().reads.note_read(&target.place, None);
         }
     }
 

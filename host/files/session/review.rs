@@ -3,7 +3,8 @@
 use super::Session;
 use crate::files::mounts::{open, refused};
 use crate::files::staging::{self, Application};
-use crate::files::{Applied, Fault, FileResult, Plan, Report, Stage, was_applied};
+use crate::files::{Applied, Fault, FileResult, Report, Stage, was_applied};
+use crate::format::staging::Plan;
 use crate::policy::WORKSPACE;
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result, RunId};
@@ -20,7 +21,10 @@ impl Session {
         }
         let workspace = self.scope.workspace().map_err(refused)?;
         let (real, drafts) = (open(&workspace, WORKSPACE, true)?, open(&stage.drafts, WORKSPACE, true)?);
-        let plan = blocking(|| stage.plan(workspace.name, &real, &drafts))?;
+        let plan = blocking(|| stage.plan(workspace.name.clone(), &real, &drafts))?;
+        if self.scope.volumes.ignores_case(&workspace) {
+            plan.check_distinct_names()?;
+        }
         Ok((!plan.is_empty()).then_some(Report { plan, real, drafts }))
     }
 
@@ -36,6 +40,10 @@ impl Session {
         if workspace.name != plan.root {
             let why = "the workspace has become another folder since this run began, so call the tool again";
             return Err(refused(ErrorKind::Denied.because(why)));
+        }
+        // The plan may have been made on another disk.
+        if scope.volumes.ignores_case(&workspace) {
+            plan.check_distinct_names()?;
         }
         // The callers take a new pass when they go on.
         self.turn.leave_workspace();

@@ -1,9 +1,11 @@
 //! Resolves a guest's path or handle to a place in one of its mounts.
 
-use super::{Handle, Mounted, Node, Session, Version};
+use super::{Handle, Mounted, Node, Session};
 use crate::files::turn::PathKeys;
+use crate::files::version::Subject;
 use crate::files::{Fault, FileError, FileResult};
 use crate::policy::Access;
+use crate::support::paths;
 use std::path::PathBuf;
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -19,12 +21,12 @@ pub(super) struct Target<'s> {
 
 impl Target<'_> {
     pub fn keys(&self) -> PathKeys {
-        PathKeys::new(&self.mount.real_name, self.place.strip_prefix(&self.mount.name).unwrap_or(&self.place))
+        PathKeys::new(&self.mount.folder.name, self.place.strip_prefix(&self.mount.name).unwrap_or(&self.place))
     }
 
-    pub fn version(&self) -> Version {
+    pub fn subject(&self) -> Subject<'_> {
         let plain = self.place.strip_prefix(&self.mount.name).ok().and_then(|path| path.to_str());
-        Version::of(self.mount.files.stat(plain.unwrap_or(&self.path), true))
+        Subject::File(&*self.mount.files, plain.unwrap_or(&self.path))
     }
 }
 
@@ -43,20 +45,11 @@ impl Session {
         if target.path.len() + path.len() >= MAX_PATH_BYTES {
             return Err(Fault::NameTooLong.into());
         }
-        if path.starts_with('/') {
-            return Err(FileError::escape());
+        let plain = paths::plain(path).filter(|_| !path.starts_with('/')).ok_or_else(FileError::escape)?;
+        if !plain.is_empty() {
+            target.place.push(plain);
         }
-        let mut depth = 0usize;
-        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            if part == ".." {
-                depth = depth.checked_sub(1).ok_or_else(FileError::escape)?;
-                target.place.pop();
-            } else {
-                depth += 1;
-                target.place.push(part);
-            }
-        }
-        target.path = if target.path.is_empty() { path.into() } else { format!("{}/{path}", target.path) };
+        target.path = paths::join(&target.path, path);
         Ok(target)
     }
 
@@ -72,7 +65,10 @@ impl Session {
         if let Some(mounted) = slot.get() {
             return Ok(mounted);
         }
-        let mounted = self.scope.mount(&self.places[index], access)?;
+        let mounted = self.scope.mount(&self.places[index], access, self.tracks_reads)?;
+        if self.tracks_reads {
+            self.footprint.lock().note_folder(&mounted.folder);
+        }
         Ok(slot.get_or_init(|| mounted))
     }
 }

@@ -1,27 +1,32 @@
 //! Carries a call's open files across a wait.
 
-use super::{Handle, MAX_READ_BYTES, Session, Version};
-use crate::files::{Change, Edit, Fault, FileError, FileResult, Footprint, HandleId, Kind, OpenFile, OpenMode};
+use super::{Handle, MAX_READ_BYTES, Session};
+use crate::files::disk::Disk;
+use crate::files::version::Subject;
+use crate::files::{Change, Edit, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, OpenFile, OpenMode};
+use crate::format::files::{FileState, Stamp};
 use crate::journal::too_long;
 use crate::policy::Access;
+use crate::support::paths::or_root;
 use crate::tool::{ErrorKind, Result};
 use bytes::Bytes;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// `/data`, which every plugin can write.
 const DATA_MOUNT: usize = 0;
 
 impl Session {
-    /// Takes the whole run's footprint, as its innermost call begins to wait.
-    pub fn footprint_for_wait(&self) -> Result<Footprint> {
+    /// Takes the state of the whole run's files, as its innermost call begins to wait.
+    pub fn state_for_wait(&self) -> Result<FileState> {
         let mut footprint = std::mem::take(&mut *self.footprint.lock());
         let mut deleted = BTreeMap::new();
         for (id, handle) in footprint.handles.clone() {
             let Ok((stat, file)) = handle.file.and_then(|file| Ok((file.stat()?, file))) else { continue };
             match handle.place {
                 _ if stat.kind != Kind::File => {}
-                Some(place) => footprint.note_glimpse(&place, Version::of(Ok(stat))),
+                Some(place) => footprint.reads.note_glimpse(&place, Some(Stamp::from(stat))),
                 None => {
                     let (readable, _, handles) = deleted.entry(stat.identity).or_insert((None, stat.size, Vec::new()));
                     *readable = readable.take().or(handle.mode.read.then_some(file));
@@ -30,7 +35,7 @@ impl Session {
             }
         }
         let limit = self.scope.limits.journal;
-        if footprint.overflowed || deleted.values().map(|(_, size, _)| size).sum::<u64>() > limit.as_u64() {
+        if !footprint.can_wait() || deleted.values().map(|(_, size, _)| size).sum::<u64>() > limit.as_u64() {
             return Err(too_long(limit));
         }
         for (readable, size, handles) in deleted.into_values() {
@@ -39,8 +44,29 @@ impl Session {
             let contents = contents.map_err(|_| ErrorKind::Crashed.because("an open file cannot be read"))?;
             footprint.deleted.push((handles, contents));
         }
-        footprint.note_wait();
-        Ok(footprint)
+        let trees = self.trees_read_by(&footprint);
+        footprint.reads.prepare_for_wait(|place| {
+            trees
+                .iter()
+                .find_map(|(name, files)| Some(Subject::File(&**files, place.strip_prefix(name).ok()?.to_str()?)))
+        });
+        Ok(footprint.into())
+    }
+
+    /// Each with how the places in it begin. Other calls of the run may have used folders that this one cannot.
+    fn trees_read_by(&self, footprint: &Footprint) -> Vec<(PathBuf, Box<dyn Files>)> {
+        let mut trees = Vec::<(_, Box<dyn Files>)>::new();
+        for folder in footprint.folders.iter().filter(|folder| footprint.reads.has_any_in(&folder.name)) {
+            if let Ok(disk) = Disk::open_ambient(folder, false) {
+                trees.push((folder.name.clone(), Box::new(disk)));
+            }
+        }
+        if let Some(stage) = &self.scope.stage
+            && let Some(view) = stage.view()
+        {
+            trees.push((stage.name(), Box::new(view)));
+        }
+        trees
     }
 
     /// Reopens this call's files once its replay has ended. That never creates or truncates one.
@@ -75,7 +101,7 @@ impl Session {
             follow: true,
             ..OpenMode::default()
         };
-        match target.mount.files.open(if target.path.is_empty() { "." } else { &target.path }, mode) {
+        match target.mount.files.open(or_root(&target.path), mode) {
             Ok((file, _)) => Ok(file),
             Err(FileError::Failed(Fault::NotFound | Fault::IsFolder | Fault::NotFolder)) => Err(FileError::conflict()),
             Err(error) => Err(error),

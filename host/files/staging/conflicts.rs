@@ -1,10 +1,11 @@
 //! Finds what stands in a plan's way, and keeps the tool's side when something does.
 
-use super::overlay::{Mark, join, or_root, parent};
-use super::plan::{Plan, Put, Step};
 use crate::files::disk::Disk;
+use crate::files::version::Subject;
 use crate::files::{FileError, FileResult, Files, Kind};
+use crate::format::staging::{Plan, Put, Step};
 use crate::policy::Area;
+use crate::support::paths::{join, or_root, parent};
 use crate::support::text::one_line;
 use std::collections::{BTreeSet, HashMap};
 
@@ -17,8 +18,12 @@ struct Present<'p> {
 }
 
 impl<'p> Present<'p> {
-    fn mark(&mut self, path: &'p str) -> FileResult<Option<Mark>> {
-        if self.has_folder(parent(path))? { Mark::at(self.real, path) } else { Ok(None) }
+    fn kind(&mut self, path: &'p str) -> FileResult<Option<Kind>> {
+        if self.has_folder(parent(path))? { self.kind_at(path) } else { Ok(None) }
+    }
+
+    fn kind_at(&self, path: &str) -> FileResult<Option<Kind>> {
+        Ok(Subject::Entry(self.real, path).stamp()?.map(|stamp| stamp.kind))
     }
 
     fn has_folder(&mut self, path: &'p str) -> FileResult<bool> {
@@ -27,8 +32,7 @@ impl<'p> Present<'p> {
         }
         for outer in path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]) {
             if !self.is_folder.contains_key(outer) {
-                let is_folder = self.is_folder[parent(outer)]
-                    && Mark::at(self.real, outer)?.is_some_and(|mark| mark.kind == Kind::Folder);
+                let is_folder = self.is_folder[parent(outer)] && self.kind_at(outer)? == Some(Kind::Folder);
                 self.is_folder.insert(outer, is_folder);
             }
         }
@@ -38,20 +42,26 @@ impl<'p> Present<'p> {
 
 impl Plan {
     /// The paths that someone else has changed. Fails if the host could not make some change, so
-    /// that this is not found out halfway.
-    pub(super) fn conflicts(&self, real: &Disk) -> FileResult<BTreeSet<String>> {
+    /// that this is not found out halfway. The other files' versions get today's stamps.
+    pub(super) fn conflicts(&mut self, real: &Disk) -> FileResult<BTreeSet<String>> {
         let mut present = Present { real, is_folder: [("", true)].into() };
         let (mut conflicts, mut folders, origins) = (BTreeSet::new(), BTreeSet::from([""]), self.origins());
-        for (path, Step { before, after }) in &self.steps {
-            let (now, folder) = (present.mark(path)?, parent(path));
-            let is_folder = now.is_some_and(|now| now.kind == Kind::Folder);
+        let mut versions = Vec::with_capacity(self.steps.len());
+        for (path, Step { before, after, .. }) in &self.steps {
+            let (now, folder, mut before) = (present.kind(path)?, parent(path), *before);
+            let is_unchanged = match now {
+                Some(_) => Subject::Entry(real, path).is_unchanged(&mut before)?,
+                None => before.is_none(),
+            };
+            versions.push(before);
+            let is_folder = now == Some(Kind::Folder);
             let is_as_wanted = match after {
                 Some(Put::Folder { .. }) => is_folder,
                 None => now.is_none(),
                 Some(_) => false,
             };
             let has_place = after.is_none() || self.steps.contains_key(folder) || present.has_folder(folder)?;
-            if !has_place || now != *before && (!is_as_wanted || origins.contains(path.as_str())) {
+            if !has_place || !is_unchanged && (!is_as_wanted || origins.contains(path.as_str())) {
                 conflicts.insert(path.clone());
             } else if is_folder && !is_as_wanted {
                 let inside = real.names(path)?.into_iter().map(|name| join(path, &name));
@@ -68,6 +78,7 @@ impl Plan {
                 )));
             }
         }
+        self.steps.values_mut().zip(versions).for_each(|(step, version)| step.before = version);
         Ok(conflicts)
     }
 

@@ -1,9 +1,9 @@
 //! A plan as a person and a rule see it.
 
-use super::overlay::Mark;
-use super::plan::{Plan, Put, Step};
+use super::Stage;
 use crate::files::disk::Disk;
 use crate::files::{FileResult, Files, Kind, OpenMode};
+use crate::format::staging::{Plan, Put, Step};
 use crate::support::text::one_line;
 use crate::tool::{ChangeKind, ChangedFile, Changes, NotShown};
 use serde_json::{Value, json};
@@ -25,6 +25,13 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    /// Makes the stage's drafts durable, and returns the plan as it is stored while a person decides.
+    pub fn keep(mut self, stage: &Stage) -> FileResult<Plan> {
+        stage.keep_drafts()?;
+        self.plan.prepare_for_wait(&self.real);
+        Ok(self.plan)
+    }
+
     /// The value of `changes` in a rule.
     pub fn for_rule(&self) -> Value {
         let files: Vec<_> = self.files().map(|(file, ..)| file).collect();
@@ -67,13 +74,13 @@ impl Report {
         self.plan
             .steps
             .iter()
-            .flat_map(move |(path, Step { before, after })| {
+            .flat_map(move |(path, Step { before, after, .. })| {
                 let entry = |change, kind: Kind, size, from: Option<&String>| {
                     let path = format!("/{path}{}", if kind == Kind::Folder { "/" } else { "" });
                     let from = from.map(|origin| format!("/{origin}"));
                     ChangedFile { path, change, kind: kind.name().into(), from, size, not_shown: None }
                 };
-                let lost = before.filter(|_| !origins.contains(path.as_str()));
+                let lost = before.map(|old| old.stamp).filter(|_| !origins.contains(path.as_str()));
                 let old = lost.filter(|old| old.kind == Kind::File).map(|_| (&self.real, path.clone()));
                 let put = after.as_ref().map(|put| match put {
                     Put::Folder { .. } => (Kind::Folder, 0, None, None),
@@ -82,8 +89,8 @@ impl Report {
                         (Kind::File, size, None, Some((&self.drafts, draft.to_string())))
                     }
                     Put::Moved(origin) => {
-                        let mark = self.plan.steps.get(origin).and_then(|step| step.before);
-                        let (kind, size) = mark.map_or((Kind::File, 0), |Mark { kind, size, .. }| (kind, size));
+                        let moved = self.plan.steps.get(origin).and_then(|step| step.before);
+                        let (kind, size) = moved.map_or((Kind::File, 0), |it| (it.stamp.kind, it.stamp.size));
                         (kind, size, Some(origin), Some((&self.real, origin.clone())))
                     }
                 });

@@ -2,8 +2,8 @@
 //! handle on it then uses.
 
 use super::Staged;
-use super::overlay::{DraftId, Overlay};
 use crate::files::{Change, Edit, FileResult, Files, Kind, NewTime, OpenFile, OpenMode, Stat};
+use crate::format::staging::{DraftId, Overlay};
 use crate::support::blocking;
 use bytes::Bytes;
 use std::sync::{Arc, OnceLock};

@@ -13,29 +13,34 @@ mod operations;
 mod overlay;
 mod plan;
 mod receipt;
+mod resolve;
 
 pub(super) use apply::{Application, conflict, finish_interrupted};
 pub(crate) use diff::Report;
 pub(super) use leftovers::discard;
 pub(crate) use leftovers::{discard_staged, sweep_staged};
 pub(super) use operations::Staged;
-pub(crate) use overlay::Overlay;
-pub(crate) use plan::Plan;
 pub(crate) use receipt::{Applied, was_applied};
 
 use super::disk::Disk;
+use super::quota::Quota;
+use super::version::Subject;
 use super::{FileResult, Volumes};
+use crate::format::staging::Overlay;
 use crate::policy::{Area, Areas};
 use crate::support::blocking;
 use crate::tool::{RunId, TenantId};
 use parking_lot::Mutex;
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// One reviewed call's changes, which the calls nested in it share.
 pub(crate) struct Stage {
     pub(super) drafts: Area,
     overlay: Mutex<Overlay>,
+    /// The real tree and the drafts, once a call has used the view.
+    disks: OnceLock<(Arc<Disk>, Arc<Quota>)>,
     /// Once a stored run needs the drafts, they and the receipt go when that run ends.
     is_kept: AtomicBool,
     volumes: Arc<Volumes>,
@@ -46,23 +51,38 @@ impl Stage {
     /// `earlier` is what the call had staged when it began to wait.
     pub fn new(areas: &Areas, volumes: Arc<Volumes>, tenant: TenantId, run: RunId, earlier: Option<Overlay>) -> Self {
         let (is_kept, overlay) = (earlier.is_some().into(), earlier.unwrap_or_else(Overlay::new));
-        Self { drafts: areas.drafts(&tenant, run, &overlay.id), overlay: overlay.into(), is_kept, volumes, tenant }
+        let drafts = areas.drafts(&tenant, run, &overlay.id);
+        Self { drafts, overlay: overlay.into(), disks: OnceLock::new(), is_kept, volumes, tenant }
     }
 
     /// Makes the drafts durable, and returns what a resumed call needs besides them.
     pub fn keep(&self) -> FileResult<Overlay> {
-        let overlay = self.overlay.lock().clone();
+        self.keep_drafts()?;
+        let mut overlay = self.overlay.lock().clone();
+        let real = self.disks.get().map(|(real, _)| &**real);
+        overlay.reads.prepare_for_wait(|path| Some(Subject::Entry(real?, path.to_str()?)));
+        Ok(overlay)
+    }
+
+    fn keep_drafts(&self) -> FileResult<()> {
+        let overlay = self.overlay.lock();
         if overlay.has_changes() {
             let drafts = Disk::open_ambient(&self.drafts, false)?;
             blocking(|| drafts.sync(overlay.drafts().map(|draft| draft.to_string()).chain([".".into()]).collect()))?;
             apply::sync_folders_above(&self.drafts.anchor)?;
         }
         self.is_kept.store(true, Relaxed);
-        Ok(overlay)
+        Ok(())
     }
 
-    pub(super) fn id(&self) -> String {
-        self.overlay.lock().id.clone()
+    /// How the places of files in the view begin.
+    pub(super) fn name(&self) -> PathBuf {
+        format!(".witfold/{}", self.overlay.lock().id).into()
+    }
+
+    /// For the host's own use. `None` if no call has used the view since the run last began.
+    pub(super) fn view(self: &Arc<Self>) -> Option<Staged> {
+        self.disks.get().cloned().map(|(real, drafts)| Staged::new(self, real, drafts, None))
     }
 
     pub(super) fn has_changes(&self) -> bool {

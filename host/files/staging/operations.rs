@@ -2,10 +2,14 @@
 
 use super::Stage;
 use super::file::RealFile;
-use super::overlay::{Found, Growth, Mark, Node, Overlay, Source, join, or_root};
+use super::overlay::Growth;
+use super::resolve::Found;
 use crate::files::disk::Disk;
+use crate::files::exact_names::Spelling;
 use crate::files::quota::Quota;
 use crate::files::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
+use crate::format::staging::{Overlay, Source, StagedEntry};
+use crate::support::paths::{join, or_root};
 use crate::support::{blocking, lock_patiently};
 use parking_lot::MutexGuard;
 use std::sync::Arc;
@@ -14,7 +18,9 @@ use std::sync::Arc;
 pub(in crate::files) struct Staged {
     pub real: Arc<Disk>,
     pub drafts: Arc<Quota>,
-    pub stage: Arc<Stage>,
+    stage: Arc<Stage>,
+    /// Present if the real tree ignores case.
+    pub spelling: Option<Arc<Spelling>>,
 }
 
 impl Files for Staged {
@@ -22,7 +28,7 @@ impl Files for Staged {
         let (mut overlay, must_be_new) = (self.overlay(), mode.create && mode.exclusive);
         let follows =
             |slash: bool| if mode.create { mode.follow && !must_be_new && !slash } else { mode.follow || slash };
-        let found = overlay.resolve(&self.real, path, follows)?;
+        let found = self.resolve(&overlay, path, follows)?;
         if mode.create && found.ends_in_slash && !found.ends_in_dots {
             return Err(Fault::IsFolder.into());
         }
@@ -30,7 +36,7 @@ impl Files for Staged {
             overlay.make_room(&found.path)?;
             let draft = overlay.next_draft();
             let opened = self.drafts.open(&draft.to_string(), mode)?;
-            overlay.placed.insert(found.path, Node { kind: Kind::File, source: Source::Draft(draft) });
+            overlay.placed.insert(found.path, StagedEntry { kind: Kind::File, source: Source::Draft(draft) });
             return Ok(opened);
         }
         let node = existing(&mut overlay, found)?;
@@ -48,7 +54,7 @@ impl Files for Staged {
         let harmless = OpenMode { write: mode.can_write(), create: false, truncate: false, follow: false, ..mode };
         let (real, stat) = self.real.open(or_root(&origin), harmless)?;
         if mode.read && !mode.truncate {
-            overlay.note_read(&origin, Some(Mark::of(stat)));
+            overlay.note_read(&origin, Some(stat.into()));
         }
         drop(overlay);
         let file = RealFile::new(self.clone(), origin, real, stat, mode);
@@ -60,7 +66,7 @@ impl Files for Staged {
 
     fn stat(&self, path: &str, follow: bool) -> FileResult<Stat> {
         let mut overlay = self.overlay();
-        let found = overlay.resolve(&self.real, path, |slash| follow || slash)?;
+        let found = self.resolve(&overlay, path, |slash| follow || slash)?;
         match existing(&mut overlay, found)?.source {
             Source::Draft(draft) => self.drafts.stat(&draft.to_string(), false),
             Source::Real(origin) => {
@@ -73,16 +79,32 @@ impl Files for Staged {
 
     fn list(&self, path: &str) -> FileResult<Vec<Entry>> {
         let overlay = self.overlay();
-        overlay.list(&self.real, &overlay.resolve(&self.real, &format!("{path}/."), |_| true)?.path)
+        overlay.list(&self.real, &self.resolve(&overlay, &format!("{path}/."), |_| true)?.path)
     }
 
     fn read_link(&self, path: &str) -> FileResult<String> {
         let mut overlay = self.overlay();
-        let found = overlay.resolve(&self.real, path, |slash| slash)?;
+        let found = self.resolve(&overlay, path, |slash| slash)?;
         match existing(&mut overlay, found)? {
-            Node { kind: Kind::Link, source: Source::Real(origin) } => self.real.read_link(&origin),
+            StagedEntry { kind: Kind::Link, source: Source::Real(origin) } => self.real.read_link(&origin),
             _ => Err(Fault::Invalid.into()),
         }
+    }
+
+    fn follow_links(&self, path: &str) -> FileResult<String> {
+        Ok(self.resolve(&self.overlay(), path, |_| true)?.path)
+    }
+
+    fn peek(&self, path: &str) -> FileResult<Arc<dyn OpenFile>> {
+        let overlay = self.overlay();
+        let draft = match self.resolve(&overlay, path, |_| true)?.node.ok_or(Fault::NotFound)?.source {
+            Source::Draft(draft) => draft,
+            Source::Real(origin) => match overlay.edited.get(&origin) {
+                Some(draft) => *draft,
+                None => return self.real.peek(or_root(&origin)),
+            },
+        };
+        self.drafts.0.disk.peek(&draft.to_string())
     }
 
     fn check_room(&self) -> FileResult<()> {
@@ -93,14 +115,13 @@ impl Files for Staged {
         let mut overlay = self.overlay();
         // As in cap-std, a slash makes a removal look inside what the path leads to.
         let looks_inside = path.ends_with('/') && matches!(change, Change::RemoveFile | Change::RemoveFolder);
-        let found =
-            overlay.resolve(&self.real, &if looks_inside { join(path, ".") } else { path.into() }, |_| false)?;
+        let found = self.resolve(&overlay, &if looks_inside { join(path, ".") } else { path.into() }, |_| false)?;
         match (change, found.node.as_ref().map(|node| node.kind)) {
             (Change::CreateFolder, None) => {
                 overlay.make_room(&found.path)?;
                 let draft = overlay.next_draft();
                 self.drafts.change(&draft.to_string(), change)?;
-                overlay.placed.insert(found.path, Node { kind: Kind::Folder, source: Source::Draft(draft) });
+                overlay.placed.insert(found.path, StagedEntry { kind: Kind::Folder, source: Source::Draft(draft) });
                 Ok(())
             }
             (Change::CreateFolder, Some(_)) => Err(Fault::Exists.into()),
@@ -116,12 +137,17 @@ impl Files for Staged {
 }
 
 impl Staged {
+    pub fn new(stage: &Arc<Stage>, real: Arc<Disk>, drafts: Arc<Quota>, spelling: Option<Spelling>) -> Self {
+        stage.disks.get_or_init(|| (real.clone(), drafts.clone()));
+        Self { real, drafts, stage: stage.clone(), spelling: spelling.map(Arc::new) }
+    }
+
     pub(super) fn overlay(&self) -> MutexGuard<'_, Overlay> {
         lock_patiently(&self.stage.overlay)
     }
 
     fn remove(&self, overlay: &mut Overlay, Found { path, node, .. }: &Found) -> FileResult<()> {
-        let Some(Node { kind, source }) = node else { return Ok(()) };
+        let Some(StagedEntry { kind, source }) = node else { return Ok(()) };
         if *kind == Kind::Folder && !overlay.list(&self.real, path)?.is_empty() {
             return Err(Fault::NotEmpty.into());
         }
@@ -139,7 +165,7 @@ impl Staged {
         if from.node.as_ref().is_some_and(|node| node.kind == Kind::Link) {
             return Err(FileError::link());
         }
-        let to = overlay.resolve(&self.real, to, |_| false)?;
+        let to = self.resolve(overlay, to, |_| false)?;
         if from.ends_in_dots || to.ends_in_dots {
             return Err(Fault::Busy.into());
         }
@@ -177,8 +203,8 @@ impl Staged {
         overlay: &mut Overlay,
         from: String,
         to: String,
-        node: Node,
-    ) -> FileResult<Vec<(String, String, Node)>> {
+        node: StagedEntry,
+    ) -> FileResult<Vec<(String, String, StagedEntry)>> {
         let mut growth = Growth::default();
         [&from, &to].into_iter().try_for_each(|path| overlay.reserve(&mut growth, path))?;
         let (is_folder, mut moves, mut listed) = (node.kind == Kind::Folder, vec![(from, to, node)], 0);
@@ -190,8 +216,11 @@ impl Staged {
                 {
                     let (path, new_path) = (join(&from, &name), join(&to, &name));
                     [&path, &new_path].into_iter().try_for_each(|path| overlay.reserve(&mut growth, path))?;
-                    let node =
-                        overlay.placed.get(&path).cloned().unwrap_or(Node { kind, source: Source::Real(path.clone()) });
+                    let node = overlay
+                        .placed
+                        .get(&path)
+                        .cloned()
+                        .unwrap_or(StagedEntry { kind, source: Source::Real(path.clone()) });
                     moves.push((path, new_path, node));
                 }
             }
@@ -206,7 +235,7 @@ impl Staged {
 }
 
 /// A tool that finds no file starts from nothing, and must not overwrite one made meanwhile.
-fn existing(overlay: &mut Overlay, found: Found) -> FileResult<Node> {
+fn existing(overlay: &mut Overlay, found: Found) -> FileResult<StagedEntry> {
     match found.node {
         Some(node) if found.ends_in_slash && node.kind != Kind::Folder => Err(Fault::NotFolder.into()),
         Some(node) => Ok(node),

@@ -1,40 +1,16 @@
-//! What a finished call has changed, path by path. These types are part of the store's format.
+//! Turns a finished call's overlay into a plan.
 
 use super::Stage;
-use super::overlay::{DraftId, Mark, Node, Source};
 use crate::files::disk::Disk;
-use crate::files::{FileResult, Files, Kind, OpenMode};
-use serde::{Deserialize, Serialize};
+use crate::files::exact_names::check_distinct;
+use crate::files::version::{Subject, take_digests};
+use crate::files::{FileResult, Files, Kind};
+use crate::format::files::Version;
+use crate::format::staging::{DraftId, Plan, Put, Source, StagedEntry, Step};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const CHUNK_BYTES: usize = 256 << 10;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Plan {
-    pub(in crate::files) stage: String,
-    /// The workspace's name.
-    pub(in crate::files) root: PathBuf,
-    /// A folder sorts before its contents.
-    pub(super) steps: BTreeMap<String, Step>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Step {
-    pub before: Option<Mark>,
-    pub after: Option<Put>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Put {
-    /// A folder that was moved keeps its permissions.
-    Folder {
-        mode: Option<u32>,
-    },
-    Draft(DraftId),
-    /// What is at that path now, which has a step of its own.
-    Moved(String),
-}
 
 impl Plan {
     /// The id of the stage that it was made from.
@@ -55,6 +31,16 @@ impl Plan {
     pub(in crate::files) fn paths(&self) -> impl Iterator<Item = &String> {
         self.steps.keys()
     }
+
+    /// For a disk that ignores case.
+    pub(in crate::files) fn check_distinct_names(&self) -> FileResult<()> {
+        check_distinct(self.paths())
+    }
+
+    pub(super) fn prepare_for_wait(&mut self, real: &Disk) {
+        let steps = self.steps.iter_mut();
+        take_digests(steps.filter_map(|(path, step)| Some((Subject::Entry(real, path), step.before.as_mut()?))));
+    }
 }
 
 impl Stage {
@@ -65,27 +51,41 @@ impl Stage {
         for path in overlay.removed.iter().chain(overlay.edited.keys()).chain(overlay.placed.keys()) {
             let is_removed = overlay.removed.contains(path);
             let is_edited = overlay.edited.contains_key(path) && !is_removed;
-            let in_place = is_edited.then(|| Node { kind: Kind::File, source: Source::Real(path.clone()) });
-            let before = overlay.seen.get(path).copied().flatten().filter(|_| is_removed || is_edited);
+            let in_place = is_edited.then(|| StagedEntry { kind: Kind::File, source: Source::Real(path.clone()) });
+            let before = overlay.reads.version(Path::new(path)).filter(|_| is_removed || is_edited);
+            let mut permissions_of = None;
             let after = match overlay.placed.get(path).cloned().or(in_place) {
                 None => None,
-                Some(Node { kind: Kind::Folder, .. }) if before.is_some_and(|old| old.kind == Kind::Folder) => continue,
-                Some(Node { kind: Kind::Folder, source }) => Some(Put::Folder {
+                Some(StagedEntry { kind: Kind::Folder, .. })
+                    if before.is_some_and(|old| old.stamp.kind == Kind::Folder) =>
+                {
+                    continue;
+                }
+                Some(StagedEntry { kind: Kind::Folder, source }) => Some(Put::Folder {
                     mode: if let Source::Real(origin) = source { real.mode(&origin).ok() } else { None },
                 }),
-                Some(Node { source: Source::Draft(draft), .. }) => Some(Put::Draft(draft)),
-                Some(Node { source: Source::Real(origin), .. }) => match overlay.edited.get(&origin) {
-                    Some(draft) => Some(Put::Draft(*draft)),
+                Some(StagedEntry { source: Source::Draft(draft), .. }) => {
+                    let has_same_mode =
+                        || real.mode(path).is_ok_and(|old| drafts.mode(&draft.to_string()).ok() == Some(old));
+                    let replaces_file = before.is_some_and(|old| old.stamp.kind == Kind::File);
+                    permissions_of = (replaces_file && has_same_mode()).then(|| path.clone());
+                    Some(Put::Draft(draft))
+                }
+                Some(StagedEntry { source: Source::Real(origin), .. }) => match overlay.edited.get(&origin) {
+                    Some(draft) => {
+                        permissions_of = Some(origin);
+                        Some(Put::Draft(*draft))
+                    }
                     None if origin == *path => continue,
                     None => Some(Put::Moved(origin)),
                 },
             };
-            steps.insert(path.clone(), Step { before, after });
+            steps.insert(path.clone(), Step { before, after, permissions_of });
         }
         let mut plan = Plan { stage: overlay.id.clone(), root, steps };
         let origins: BTreeSet<String> = plan.origins().into_iter().map(String::from).collect();
         plan.steps.retain(|path, step| match step {
-            Step { before: Some(before), after: Some(Put::Draft(draft)) } if !origins.contains(path) => {
+            Step { before: Some(before), after: Some(Put::Draft(draft)), .. } if !origins.contains(path) => {
                 !has_same_bytes(real, path, *before, drafts, *draft).unwrap_or(false)
             }
             _ => true,
@@ -94,13 +94,16 @@ impl Stage {
     }
 }
 
-fn has_same_bytes(real: &Disk, path: &str, before: Mark, drafts: &Disk, draft: DraftId) -> FileResult<bool> {
-    let reading = OpenMode { read: true, ..OpenMode::default() };
-    let ((old, old_stat), (new, new_stat)) = (real.open(path, reading)?, drafts.open(&draft.to_string(), reading)?);
-    if Mark::of(old_stat) != before || before.kind != Kind::File || new_stat.size != before.size {
+fn has_same_bytes(real: &Disk, path: &str, before: Version, drafts: &Disk, draft: DraftId) -> FileResult<bool> {
+    let (new, size) = (drafts.peek(&draft.to_string())?, before.stamp.size);
+    if before.stamp.kind != Kind::File
+        || new.stat()?.size != size
+        || !Subject::Entry(real, path).is_unchanged(&mut Some(before))?
+    {
         return Ok(false);
     }
-    for offset in (0..before.size).step_by(CHUNK_BYTES) {
+    let old = real.peek(path)?;
+    for offset in (0..size).step_by(CHUNK_BYTES) {
         if old.read(offset, CHUNK_BYTES)? != new.read(offset, CHUNK_BYTES)? {
             return Ok(false);
         }

@@ -3,8 +3,9 @@
 //! The last step of applying renames the plan's record into its run's folder, where it is the
 //! receipt. So a plan that was begun has a record or a receipt, or else was undone.
 
-use super::apply::{conflict_folder, sync_folders_above};
+use super::apply::sync_folders_above;
 use crate::files::gate::Gate;
+use crate::format::staging::{Ending, conflict_folder};
 use crate::policy::Areas;
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result, RunId, TenantId};
@@ -41,16 +42,8 @@ pub(crate) fn was_applied(areas: &Areas, tenant: &TenantId, run: RunId, stage: &
     }
 }
 
-/// How applying ended.
-#[derive(Clone, Copy)]
-pub(super) enum Ending {
-    Whole,
-    /// Someone took the places of some files, which are in the conflict folder.
-    Overtaken,
-}
-
 impl Ending {
-    pub fn result(self, stage: &str) -> Result<()> {
+    pub(super) fn result(self, stage: &str) -> Result<()> {
         match self {
             Self::Whole => Ok(()),
             Self::Overtaken => Err(ErrorKind::Conflict.because(format!(
@@ -72,7 +65,7 @@ impl<'d> Receipt<'d> {
     }
 
     pub fn read(&self) -> io::Result<Option<Result<()>>> {
-        for ending in [Ending::Whole, Ending::Overtaken] {
+        for ending in Ending::ALL {
             if self.path(ending).try_exists()? {
                 return Ok(Some(ending.result(&self.drafts.file_name().unwrap_or_default().to_string_lossy())));
             }
@@ -95,15 +88,12 @@ impl<'d> Receipt<'d> {
     }
 
     pub fn remove(&self) {
-        for ending in [Ending::Whole, Ending::Overtaken] {
+        for ending in Ending::ALL {
             let _ = fs::remove_file(self.path(ending));
         }
     }
 
     fn path(&self, ending: Ending) -> PathBuf {
-        self.drafts.with_extension(match ending {
-            Ending::Whole => "applied",
-            Ending::Overtaken => "overtaken",
-        })
+        self.drafts.with_extension(ending.extension())
     }
 }

@@ -1,5 +1,6 @@
 //! Paths and globs in a workspace, as tools and the policy write them.
 
+use crate::support::paths;
 use crate::support::text::clipped;
 use crate::tool::{ErrorKind, Result};
 use globset::{GlobBuilder, GlobMatcher};
@@ -16,17 +17,10 @@ impl WorkspacePath {
         if written.len() > MAX_BYTES || written.contains('\0') {
             return Err(ErrorKind::InvalidInput.because(format!("a path has at most {MAX_BYTES} bytes, and no NUL")));
         }
-        let mut parts = Vec::new();
-        for part in written.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            if part != ".." {
-                parts.push(part);
-            } else if parts.pop().is_none() {
-                return Err(ErrorKind::Denied.because(format!(
-                    "{written:?} leads out of the workspace; use a path under /, which is its root"
-                )));
-            }
-        }
-        Ok(Self(parts.join("/")))
+        paths::plain(written).map(Self).ok_or_else(|| {
+            ErrorKind::Denied
+                .because(format!("{written:?} leads out of the workspace; use a path under /, which is its root"))
+        })
     }
 
     pub fn is_root(&self) -> bool {
@@ -35,19 +29,19 @@ impl WorkspacePath {
 
     /// As the file trait takes it.
     pub fn relative(&self) -> &str {
-        if self.is_root() { "." } else { &self.0 }
+        paths::or_root(&self.0)
     }
 
     pub fn name(&self) -> &str {
-        self.0.rsplit('/').next().unwrap_or_default()
+        paths::last_name(&self.0)
     }
 
     pub fn join(&self, name: &str) -> Self {
-        Self(if self.is_root() { name.into() } else { [&self.0, name].join("/") })
+        Self(paths::join(&self.0, name))
     }
 
     pub fn parent(&self) -> Self {
-        Self(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).into())
+        Self(paths::parent(&self.0).into())
     }
 
     /// The paths that lead here from the root, ending with this one. None for the root.

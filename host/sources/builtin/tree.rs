@@ -1,6 +1,7 @@
 //! Reads many files of a workspace. Links are listed, and never followed.
 
-use crate::files::{DRAFT, Entry, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
+use crate::files::{Entry, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
+use crate::format::staging::TEMPORARY;
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{Error, ErrorKind};
 use std::ops::ControlFlow;
@@ -28,7 +29,7 @@ pub(super) fn walk(
 ) -> FileResult<()> {
     let list = |folder: WorkspacePath| -> FileResult<_> {
         let mut entries = files.list(folder.relative())?;
-        entries.retain(|entry| !entry.name.starts_with(DRAFT));
+        entries.retain(|entry| !entry.name.starts_with(TEMPORARY));
         entries.sort_unstable_by(|a, b| b.name.cmp(&a.name));
         Ok((folder, entries))
     };

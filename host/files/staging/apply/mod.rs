@@ -11,38 +11,22 @@
 
 use super::conflicts::name_all;
 use super::leftovers::find_drafts;
-use super::overlay::{Mark, or_root, parent};
-use super::plan::{Plan, Put, Step};
-use super::receipt::{Ending, Receipt};
+use super::receipt::Receipt;
 use crate::files::disk::Disk;
 use crate::files::gate::Gate;
-use crate::files::{Change, DRAFT, Fault, FileError, FileResult, Files, Kind};
+use crate::files::version::Subject;
+use crate::files::{Change, Fault, FileError, FileResult, Files, Kind};
+use crate::format::files::Version;
+use crate::format::staging::{
+    ApplyRecord, CLEAR, Ending, GATHER, PHASES, PLACE, Plan, Put, Step, conflict_folder, held_name, holding_folder,
+};
 use crate::policy::Area;
+use crate::support::paths::{or_root, parent};
 use crate::tool::{Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-
-const GATHER: &str = "gather";
-const CLEAR: &str = "clear";
-const PLACE: &str = "place";
-/// In their order.
-const PHASES: [&str; 3] = [GATHER, CLEAR, PLACE];
-
-/// This is stored on disk, and so is part of the store's format.
-#[derive(Serialize, Deserialize)]
-struct Record<'p> {
-    /// From the project folder, which may be elsewhere on another host.
-    anchor: PathBuf,
-    below: PathBuf,
-    /// From the project folder too. Release 0.1.0 did not note it.
-    #[serde(default)]
-    drafts: Option<PathBuf>,
-    plan: Cow<'p, Plan>,
-}
 
 pub(in crate::files) struct Application<'a> {
     pub gate: &'a Gate,
@@ -60,7 +44,7 @@ impl Application<'_> {
         if let Some(result) = Receipt::of(&self.drafts.anchor).read()? {
             return result.map_err(conflict);
         }
-        let (real, plan) = (Disk::open_ambient(self.workspace, true)?, self.plan);
+        let (real, mut plan) = (Disk::open_ambient(self.workspace, true)?, self.plan.clone());
         let conflicts = plan.conflicts(&real)?;
         if !conflicts.is_empty() {
             let kept = plan.keep_drafts(self.drafts, self.conflicts)?;
@@ -75,12 +59,13 @@ impl Application<'_> {
             ))));
         }
         let anchor = self.workspace.anchor.strip_prefix(&self.gate.project).unwrap_or(&self.workspace.anchor);
-        let record = Record {
+        let record = ApplyRecord {
             anchor: anchor.into(),
             below: self.workspace.below.clone(),
             drafts: Some(self.drafts.name.clone()),
-            plan: Cow::Borrowed(plan),
+            plan,
         };
+        let plan = &record.plan;
         let work = Work { gate: self.gate, real, plan, drafts: Some(&self.drafts.anchor) };
         let committed = write_record(&self.gate.record(GATHER), &record)
             .and_then(|()| work.gather(self.drafts))
@@ -100,9 +85,9 @@ impl Application<'_> {
 /// Finishes or undoes what a host that died had begun.
 pub(in crate::files) fn finish_interrupted(gate: &Gate) -> FileResult<()> {
     let Some(phase) = gate.phase() else { return Ok(()) };
-    let record: Record = rmp_serde::from_slice(&fs::read(gate.record(phase))?).map_err(|_| Fault::Invalid)?;
+    let record = ApplyRecord::decode(&fs::read(gate.record(phase))?).ok_or(Fault::Invalid)?;
     let workspace = Area { anchor: gate.project.join(record.anchor), below: record.below, name: PathBuf::new() };
-    let (real, plan) = (Disk::open_ambient(&workspace, true)?, &*record.plan);
+    let (real, plan) = (Disk::open_ambient(&workspace, true)?, &record.plan);
     let drafts = record.drafts.map(|name| gate.project.join(name)).or_else(|| find_drafts(&gate.staged, &plan.stage));
     if let Some(Ending::Overtaken) = (Work { gate, real, plan, drafts: drafts.as_deref() }).finish()? {
         tracing::warn!(
@@ -168,6 +153,12 @@ impl Work<'_> {
                     error => Fault::Io
                         .refused(ErrorKind::Limit, format!("nothing was applied, as a staged file is lost ({error})")),
                 })?;
+                // Permissions are no part of a file's content, so someone may have changed them without a conflict.
+                if let Some(mode) = step.permissions_of.as_ref().and_then(|origin| self.real.mode(origin).ok())
+                    && self.real.mode(&held)? != mode
+                {
+                    self.real.set_mode(&held, mode)?;
+                }
                 written.push(held);
             }
         }
@@ -177,14 +168,14 @@ impl Work<'_> {
     fn clear(&self) -> FileResult<()> {
         for (held, _, step) in self.steps() {
             if let Some(Put::Moved(origin)) = &step.after
-                && Mark::at(&self.real, &held)?.is_none()
+                && !self.exists(&held)?
             {
                 unless_overtaken(self.real.rename(origin, &held))?;
             }
         }
-        for (path, Step { before, after }) in self.plan.steps.iter().rev() {
+        for (path, Step { before, after, .. }) in self.plan.steps.iter().rev() {
             match (before, after) {
-                (Some(old), _) if old.kind == Kind::Folder => {
+                (Some(old), _) if old.stamp.kind == Kind::Folder => {
                     unless_overtaken(self.real.change(path, Change::RemoveFolder))?
                 }
                 (Some(_), None | Some(Put::Folder { .. })) if self.is_as_before(path, *before)? => {
@@ -197,7 +188,7 @@ impl Work<'_> {
     }
 
     fn place(&self) -> FileResult<Ending> {
-        for (held, path, Step { before, after }) in self.steps() {
+        for (held, path, Step { before, after, .. }) in self.steps() {
             match after {
                 None => {}
                 Some(Put::Folder { mode }) => {
@@ -219,25 +210,31 @@ impl Work<'_> {
         }
         self.sync_folders()?;
         // A host that died may have made the folder.
-        Ok(if Mark::at(&self.real, &visible)?.is_some() { Ending::Overtaken } else { Ending::Whole })
+        Ok(if self.exists(&visible)? { Ending::Overtaken } else { Ending::Whole })
     }
 
     /// Whether nothing would be lost by replacing what is there.
-    fn is_as_before(&self, path: &str, before: Option<Mark>) -> FileResult<bool> {
-        Ok(Mark::at(&self.real, path)?.is_none_or(|now| before.is_some_and(|before| now.has_contents_of(before))))
+    fn is_as_before(&self, path: &str, mut before: Option<Version>) -> FileResult<bool> {
+        if let Some(Version { stamp, digest: None }) = &mut before {
+            // This plan may have changed that time, by moving or removing another name of the same file.
+            stamp.changed = None;
+        }
+        Ok(!self.exists(path)? || Subject::Entry(&self.real, path).is_unchanged(&mut before)?)
+    }
+
+    fn exists(&self, path: &str) -> FileResult<bool> {
+        Ok(Subject::Entry(&self.real, path).stamp()?.is_some())
     }
 
     /// Each with its file's path in the holding folder.
     fn steps(&self) -> impl Iterator<Item = (String, &String, &Step)> {
         let holding = self.holding();
-        self.plan.steps.iter().enumerate().map(move |(index, (path, step))| {
-            let name = path.rsplit('/').next().unwrap_or(path);
-            (format!("{holding}/{index}-{}", &name[..name.floor_char_boundary(200)]), path, step)
-        })
+        let steps = self.plan.steps.iter().enumerate();
+        steps.map(move |(index, (path, step))| (format!("{holding}/{}", held_name(index, path)), path, step))
     }
 
     fn holding(&self) -> String {
-        format!("{DRAFT}{}", self.plan.stage)
+        holding_folder(&self.plan.stage)
     }
 
     fn sync_folders(&self) -> FileResult<()> {
@@ -260,11 +257,11 @@ fn unless_overtaken(result: FileResult<()>) -> FileResult<()> {
     }
 }
 
-fn write_record(path: &Path, record: &Record) -> FileResult<()> {
+fn write_record(path: &Path, record: &ApplyRecord) -> FileResult<()> {
     let (folder, unfinished) = (path.parent().unwrap_or(path), path.with_extension("new"));
     fs::create_dir_all(folder)?;
     let mut file = File::create(&unfinished)?;
-    file.write_all(&rmp_serde::to_vec_named(record).map_err(io::Error::other)?)?;
+    file.write_all(&record.encode().map_err(io::Error::other)?)?;
     file.sync_all()?;
     fs::rename(unfinished, path)?;
     Ok(sync_folder_of(path)?)
@@ -277,11 +274,6 @@ fn sync_folder_of(path: &Path) -> io::Result<()> {
 /// For something in a run's folder. That, the tenant's and the host's folders may be new too.
 pub(super) fn sync_folders_above(path: &Path) -> io::Result<()> {
     path.ancestors().take(4).try_for_each(sync_folder_of)
-}
-
-/// Where the files go whose places someone took in the middle of applying.
-pub(super) fn conflict_folder(stage: &str) -> String {
-    format!("witfold-conflict-{stage}")
 }
 
 pub(in crate::files) fn conflict(reason: Error) -> FileError {

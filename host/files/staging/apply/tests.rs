@@ -29,7 +29,8 @@ impl Case {
         let [real, _] = [&workspace, &drafts].map(|folder| Disk::open_ambient(folder, true).unwrap());
         fs::write(workspace.path().join("a"), "old").unwrap();
         fs::write(drafts.path().join("1"), "new").unwrap();
-        let step = Step { before: Mark::at(&real, "a").unwrap(), after: Some(Put::Draft(1)) };
+        let before = Subject::Entry(&real, "a").stamp().unwrap().map(Version::from);
+        let step = Step { before, after: Some(Put::Draft(1)), permissions_of: None };
         let plan = Plan { stage: STAGE.into(), root: workspace.name.clone(), steps: [("a".into(), step)].into() };
         Self {
             gate: Gate::new(&policy.areas, &workspace.id()),
@@ -44,7 +45,7 @@ impl Case {
 
     fn die_in(&self, phase: &str, notes_drafts: bool) {
         let (anchor, drafts) = (self.workspace.name.clone(), notes_drafts.then(|| self.drafts.name.clone()));
-        let record = Record { anchor, below: PathBuf::new(), drafts, plan: Cow::Borrowed(&self.plan) };
+        let record = ApplyRecord { anchor, below: PathBuf::new(), drafts, plan: self.plan.clone() };
         write_record(&self.gate.record(phase), &record).unwrap();
         self.work().gather(&self.drafts).unwrap();
     }
@@ -91,6 +92,18 @@ fn a_plan_whose_host_died_is_finished_or_undone_and_is_applied_once() {
         assert_eq!(case.ask(STAGE), Applied::Yes(Ok(())));
         case.clear_run();
         assert_eq!(case.ask(STAGE), Applied::No);
+    }
+}
+
+#[test]
+fn a_plan_that_was_backed_up_half_applied_is_finished_unless_its_file_differs() {
+    for (restored, is_whole, left) in [("old", true, "new"), ("odd", false, "odd")] {
+        let mut case = Case::new();
+        case.plan.prepare_for_wait(&Disk::open_ambient(&case.workspace, false).unwrap());
+        case.die_in(PLACE, true);
+        fs::write(case.workspace.path().join("copy"), restored).unwrap();
+        case.work().real.rename("copy", "a").unwrap();
+        assert_eq!((case.ask(STAGE) == Applied::Yes(Ok(())), &*case.text()), (is_whole, left));
     }
 }
 

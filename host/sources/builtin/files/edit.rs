@@ -5,7 +5,7 @@ use super::super::tree::at;
 use super::super::typed::Report;
 use super::{MAX_FILE_SIZE, Workspace, binary};
 use crate::call::Call;
-use crate::files::Stat;
+use crate::format::files::Stamp;
 use crate::policy::workspace::WorkspacePath;
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result};
@@ -48,8 +48,7 @@ pub(super) async fn edit_file(input: EditFile, call: Call) -> Result<Edited> {
         }
         _ => replace(&path, &bytes, input),
     })?;
-    let version = |stat: Stat| (stat.identity, stat.size, stat.modified);
-    workspace.replace(&path, edited, |now| now.map(version) == Some(version(before))).await.map_err(at(&path))?;
+    workspace.replace(&path, edited, |now| now.map(Stamp::from) == Some(before.into())).await.map_err(at(&path))?;
     Ok(Edited { path: path.to_string(), replacements })
 }
 

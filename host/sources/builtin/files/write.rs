@@ -4,13 +4,12 @@ use super::super::tree::{READING, at};
 use super::super::typed::Report;
 use super::Workspace;
 use crate::call::Call;
-use crate::files::{Change, DRAFT, Edit, Fault, FileError, FileResult, Kind, OpenMode, Stat};
+use crate::files::{Change, Edit, Fault, FileError, FileResult, Kind, OpenMode, Stat};
+use crate::format::staging::TEMPORARY;
 use crate::policy::workspace::WorkspacePath;
 use crate::tool::{ErrorKind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-const MAX_LINKS: usize = 40;
 
 /// Write a text file in the workspace, and make its folders. To change part of a file, edit it instead.
 #[derive(Deserialize, JsonSchema)]
@@ -89,7 +88,7 @@ impl Workspace<'_> {
             Err(error) if !error.is_not_found() => return Err(error),
             _ => {}
         }
-        let draft = path.parent().join(&format!("{DRAFT}{:016x}", rand::random::<u64>()));
+        let draft = path.parent().join(&format!("{TEMPORARY}{:016x}", rand::random::<u64>()));
         let file =
             self.open(&draft, OpenMode { write: true, create: true, exclusive: true, ..OpenMode::default() }).await?;
         let finished = async {
@@ -110,24 +109,11 @@ impl Workspace<'_> {
 
     /// Writing to a link changes its target, and leaves the link.
     async fn behind_links(&self, path: &WorkspacePath) -> FileResult<WorkspacePath> {
-        let mut path = path.clone();
-        for _ in 0..MAX_LINKS {
-            if !self.stat(&path).await.is_ok_and(|stat| stat.kind == Kind::Link) {
-                return Ok(path);
-            }
-            let target = self.session.read_link(self.root, path.relative()).await?;
-            let next = WorkspacePath::parse(&format!("{}/{target}", path.parent())).ok();
-            let next = next.filter(|_| !target.starts_with('/')).ok_or_else(FileError::escape)?;
-            // Behind a linked folder, `..` does not mean what it says.
-            let identity = async |path: &WorkspacePath| {
-                self.session.stat(self.root, path.relative(), true).await.ok().map(|stat| stat.identity)
-            };
-            if identity(&path).await != identity(&next).await {
-                return Err(FileError::denied("it is a link behind another link; use the file's own path"));
-            }
-            path = next;
+        if !self.stat(path).await.is_ok_and(|stat| stat.kind == Kind::Link) {
+            return Ok(path.clone());
         }
-        Err(Fault::Loop.into())
+        let target = self.session.follow_links(self.root, path.relative()).await?;
+        WorkspacePath::parse(&target).map_err(|_| Fault::NameTooLong.into())
     }
 
     /// Whether the last one was new.

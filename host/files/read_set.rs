@@ -1,0 +1,113 @@
+//! Keeps what a run takes each path to hold, so that it overwrites nothing that it has not seen.
+
+use super::version::{Subject, take_digests};
+use super::{FileError, FileResult};
+use crate::format::files::{Read, ReadSet, Stamp, Version};
+use std::path::{Path, PathBuf};
+
+/// These two bound the host's memory.
+const MAX_PATHS: usize = 100_000;
+const MAX_PATH_BYTES: usize = 16 << 20;
+
+impl ReadSet {
+    /// `None` also for a path that was not read.
+    pub(super) fn version(&self, path: &Path) -> Option<Version> {
+        self.paths.get(path)?.version
+    }
+
+    pub(super) fn contains(&self, path: &Path) -> bool {
+        self.paths.contains_key(path)
+    }
+
+    pub(super) fn has_any_in(&self, folder: &Path) -> bool {
+        self.inside(folder).next().is_some()
+    }
+
+    /// The run has read the file, or found it missing, and so knows of every change up to now.
+    pub(super) fn note_read(&mut self, path: &Path, stamp: Option<Stamp>) {
+        let Some(read) = self.paths.get_mut(path) else { return self.note_glimpse(path, stamp) };
+        read.is_recent = true;
+        read.restamp(stamp);
+    }
+
+    /// The run relies on the file, but has learnt nothing of changes since it last read it.
+    pub(super) fn note_glimpse(&mut self, path: &Path, stamp: Option<Stamp>) {
+        if !self.contains(path) {
+            self.insert_if_room(path.into(), Read::recent(stamp));
+        }
+    }
+
+    /// As [`Self::note_glimpse`], for a new path of a caller that has its own bound on those.
+    pub(super) fn insist(&mut self, path: &Path, stamp: Option<Stamp>) {
+        self.insert(path.into(), Read::recent(stamp));
+    }
+
+    /// Whether the run's knowledge of the file is current, so that its own change may update it.
+    /// An `overwrite` on knowledge from before a wait that is not current is a conflict.
+    pub(super) fn before_change(&mut self, path: &Path, file: Subject, overwrite: bool) -> FileResult<bool> {
+        let Some(read) = self.paths.get_mut(path) else { return Ok(false) };
+        match file.is_unchanged(&mut read.version)? {
+            false if overwrite && !read.is_recent => Err(FileError::conflict()),
+            is_current => Ok(is_current),
+        }
+    }
+
+    pub(super) fn after_change(&mut self, path: &Path, file: Subject) {
+        if let Some(read) = self.paths.get_mut(path) {
+            // Not by `restamp`: a change within one tick of the disk's clock can leave the stamp as it was.
+            read.version = file.stamp().ok().flatten().map(Version::from);
+        }
+    }
+
+    /// `moved` gives the new path of each that is `from` or lies in it.
+    pub(super) fn note_rename(&mut self, from: &Path, moved: impl Fn(&Path) -> Option<PathBuf>) {
+        for old in self.inside(from).cloned().collect::<Vec<_>>() {
+            *self.path_bytes() -= old.as_os_str().len();
+            if let Some((read, new)) = self.paths.remove(&old).zip(moved(&old)) {
+                self.insert_if_room(new, read);
+            }
+        }
+    }
+
+    /// `subject` gives the file at each path, if it is within reach.
+    pub(super) fn prepare_for_wait<'r>(&'r mut self, subject: impl Fn(&'r Path) -> Option<Subject<'r>>) {
+        self.paths.values_mut().for_each(|read| read.is_recent = false);
+        take_digests(self.paths.iter_mut().filter_map(|(path, read)| subject(path).zip(read.version.as_mut())));
+    }
+
+    fn inside(&self, folder: &Path) -> impl Iterator<Item = &PathBuf> {
+        self.paths.range(folder.to_owned()..).map(|(path, _)| path).take_while(move |path| path.starts_with(folder))
+    }
+
+    fn insert_if_room(&mut self, path: PathBuf, read: Read) {
+        if self.paths.len() < MAX_PATHS && *self.path_bytes() + path.as_os_str().len() <= MAX_PATH_BYTES {
+            self.insert(path, read);
+        } else {
+            self.has_overflowed = true;
+        }
+    }
+
+    fn insert(&mut self, path: PathBuf, read: Read) {
+        let (length, before) = (path.as_os_str().len(), *self.path_bytes());
+        if self.paths.insert(path, read).is_none() {
+            *self.path_bytes() = before + length;
+        }
+    }
+
+    fn path_bytes(&mut self) -> &mut usize {
+        self.path_bytes.get_or_insert_with(|| self.paths.keys().map(|path| path.as_os_str().len()).sum())
+    }
+}
+
+impl Read {
+    fn recent(stamp: Option<Stamp>) -> Self {
+        Self { version: stamp.map(Version::from), is_recent: true }
+    }
+
+    /// Keeps the digest of a file that has not changed.
+    fn restamp(&mut self, stamp: Option<Stamp>) {
+        if self.version.map(|version| version.stamp) != stamp {
+            self.version = stamp.map(Version::from);
+        }
+    }
+}
