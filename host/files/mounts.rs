@@ -117,6 +117,12 @@ impl Scope {
         places.map(String::from).collect()
     }
 
+    /// Those behind the mounts that the call may read.
+    pub(super) fn folders(&self) -> impl Iterator<Item = Area> {
+        let folder = |at: String| self.area(self.authority.as_ref()?, &at, Access::Read).ok();
+        self.places().into_iter().filter_map(folder).map(|(folder, _)| folder)
+    }
+
     /// The files whose locks are the plugin's turn.
     pub(super) fn turn_files(&self) -> Vec<PathBuf> {
         let policy = &self.policy;

@@ -61,6 +61,18 @@ async fn paths_and_links_stay_in_the_tenants_root_and_errors_show_no_host_path()
 }
 
 #[tokio::test]
+async fn writing_to_a_link_behind_another_changes_the_file_that_reading_finds() {
+    for policy in ["[workspace]", "[workspace]\nreview = true\nauto_apply = true"] {
+        let project = with_files(policy, &[("d/real", "old"), ("d/e/other", ""), ("real", "beside")]);
+        symlink("d/e", project.path(&own("deep"))).unwrap();
+        symlink("../real", project.path(&own("d/e/up"))).unwrap();
+        let input = json!({"path": "deep/up", "old_string": "old", "new_string": "new"});
+        project.host().await.try_call("workspace_edit_file", input).await.done();
+        assert_eq!([project.read(&own("d/real")), project.read(&own("real"))], ["new", "beside"]);
+    }
+}
+
+#[tokio::test]
 async fn deleting_waits_for_approval_unless_the_operator_says_otherwise() {
     let project = with_files("[workspace]", &[("d/e/f", ""), ("kept/g", "g")]);
     symlink("../kept", project.path(&own("d/link"))).unwrap();

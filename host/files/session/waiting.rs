@@ -44,6 +44,10 @@ impl Session {
             let contents = contents.map_err(|_| ErrorKind::Crashed.because("an open file cannot be read"))?;
             footprint.deleted.push((handles, contents));
         }
+        if !footprint.reads.paths.is_empty() {
+            // What an earlier wait left without a digest may lie in a folder that has not been used since.
+            self.scope.folders().for_each(|folder| footprint.note_folder(&folder));
+        }
         let trees = self.trees_read_by(&footprint);
         footprint.reads.prepare_for_wait(|place| {
             trees
