@@ -108,7 +108,7 @@ impl HostBuilder {
         let mut folder = Folder::new(&project, sandbox.clone());
         project.check_plugins_readable()?;
         folder.scan(&policy);
-        let store = LazyStore::new(&project, &policy, change_listener(policy.areas.change_logs()));
+        let store = LazyStore::new(&project, &policy, change_listener(policy.layout.change_logs()));
         let builtins = Builtins::new((&project, &policy), store.clone(), self.builtins);
         let (network, list_changed) = (Network::new(store.clone()), Arc::new(Notify::new()));
         let announce = list_changed.clone();

@@ -307,7 +307,7 @@ impl Ticket {
     }
 
     fn discard_staged(&self, run: &StoredRun) {
-        discard_staged(&self.core.policy().areas, &self.core.builtins.volumes, &run.tenant, run.id);
+        discard_staged(&self.core.policy().layout, &self.core.builtins.volumes, &run.tenant, run.id);
     }
 
     fn require(&self, saved: Saved) -> Result<()> {

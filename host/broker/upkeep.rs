@@ -104,7 +104,7 @@ impl Core {
 
     /// Finishes the changes that a host was applying when it died.
     pub fn finish_applying(&self) -> Result<()> {
-        finish_applying(&self.policy().areas).map_err(|error| ErrorKind::Busy.because(error.to_string()))
+        finish_applying(&self.policy().layout).map_err(|error| ErrorKind::Busy.because(error.to_string()))
     }
 
     pub async fn keep_up(self: Arc<Self>) {

@@ -175,7 +175,7 @@ impl Frame {
         let records = tool.can_wait_while_running();
         let is_reviewed = tool.authority.as_ref().is_some_and(|authority| authority.is_reviewed());
         let stages = staged.is_some() || is_reviewed && caller.as_ref().is_none_or(|caller| caller.stage().is_none());
-        let stage = || Stage::new(&tool.policy.areas, run.volumes.clone(), run.context.tenant.clone(), run.id, staged);
+        let stage = || Stage::new(&tool.policy.layout, run.volumes.clone(), run.context.tenant.clone(), run.id, staged);
         Arc::new(Self {
             stage: stages.then(stage).map(Arc::new),
             journal: Journal::new(records.then(|| (limits.journal, run.admission.charge())), recording, run.gate())

@@ -1,7 +1,7 @@
 //! A real folder. cap-std resolves every path beneath it.
 
 use super::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, NewTime, OpenFile, OpenMode, Stat};
-use crate::policy::Area;
+use crate::policy::HostFolder;
 use crate::support::blocking;
 use bytes::Bytes;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
@@ -23,15 +23,15 @@ const FEW_TO_SYNC: usize = 32;
 pub(super) struct Disk(Dir);
 
 impl Disk {
-    pub fn open_ambient(area: &Area, create: bool) -> io::Result<Self> {
+    pub fn open_ambient(folder: &HostFolder, create: bool) -> io::Result<Self> {
         let open = || {
-            let anchor = Dir::open_ambient_dir(&area.anchor, cap_std::ambient_authority())?;
-            if area.below.as_os_str().is_empty() { Ok(anchor) } else { anchor.open_dir(&area.below) }
+            let anchor = Dir::open_ambient_dir(&folder.anchor, cap_std::ambient_authority())?;
+            if folder.below.as_os_str().is_empty() { Ok(anchor) } else { anchor.open_dir(&folder.below) }
         };
         match open() {
             Err(error) if create && error.kind() == io::ErrorKind::NotFound => {
-                std::fs::create_dir_all(&area.anchor)?;
-                Dir::open_ambient_dir(&area.anchor, cap_std::ambient_authority())?.create_dir_all(&area.below)?;
+                std::fs::create_dir_all(&folder.anchor)?;
+                Dir::open_ambient_dir(&folder.anchor, cap_std::ambient_authority())?.create_dir_all(&folder.below)?;
                 open()
             }
             opened => opened,

@@ -2,7 +2,7 @@
 
 use super::{FileError, FileResult, HandleId, Kind, OpenFile, OpenMode};
 use crate::format::files::{FileState, HeldFile, ReadSet};
-use crate::policy::Area;
+use crate::policy::HostFolder;
 use bytes::Bytes;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub(crate) struct Footprint {
     /// By place.
     pub(super) reads: ReadSet,
     /// The real folders that the run has used since it last began.
-    pub(super) folders: Vec<Area>,
+    pub(super) folders: Vec<HostFolder>,
     has_lost_a_place: bool,
 }
 
@@ -51,7 +51,7 @@ impl Footprint {
         self.last_handle
     }
 
-    pub(super) fn note_folder(&mut self, folder: &Area) {
+    pub(super) fn note_folder(&mut self, folder: &HostFolder) {
         if self.folders.iter().all(|known| known.name != folder.name) {
             self.folders.push(folder.clone());
         }

@@ -10,7 +10,7 @@
 
 use super::staging::finish_interrupted;
 use super::{Fault, FileError, FileResult};
-use crate::policy::Areas;
+use crate::policy::Layout;
 use crate::support::{blocking, idling};
 use crate::tool::ErrorKind;
 use std::fs::{self, File, TryLockError};
@@ -49,17 +49,17 @@ pub(super) struct Closed {
 
 impl Gate {
     /// `id` is the workspace's.
-    pub(super) fn new(areas: &Areas, id: &str) -> Self {
+    pub(super) fn new(layout: &Layout, id: &str) -> Self {
         let (file, record, change_log) =
-            (areas.gates().join(id), areas.applying().join(id), areas.change_logs().join(id));
-        Self { project: areas.project().into(), staged: areas.staging_folders().0, file, record, change_log }
+            (layout.gates().join(id), layout.applying().join(id), layout.change_logs().join(id));
+        Self { project: layout.project().into(), staged: layout.staging_folders().0, file, record, change_log }
     }
 
     /// Those of the workspaces that a plan is being applied to, or was when its host died.
-    pub(super) fn all_with_records(areas: &Areas) -> io::Result<Vec<Self>> {
+    pub(super) fn all_with_records(layout: &Layout) -> io::Result<Vec<Self>> {
         let gate =
-            |record: fs::DirEntry| Self::new(areas, &record.path().file_stem().unwrap_or_default().to_string_lossy());
-        match fs::read_dir(areas.applying()) {
+            |record: fs::DirEntry| Self::new(layout, &record.path().file_stem().unwrap_or_default().to_string_lossy());
+        match fs::read_dir(layout.applying()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             records => records?.map(|record| record.map(gate)).collect(),
         }
@@ -149,8 +149,8 @@ impl Drop for Closed {
 }
 
 /// So that the workspaces of a host that died are whole again for other programs too.
-pub(crate) fn finish_applying(areas: &Areas) -> FileResult<()> {
-    let gates = Gate::all_with_records(areas).unwrap_or_default();
+pub(crate) fn finish_applying(layout: &Layout) -> FileResult<()> {
+    let gates = Gate::all_with_records(layout).unwrap_or_default();
     gates.iter().map(|gate| gate.try_keeping().map(drop)).fold(Ok(()), Result::and)
 }
 

@@ -8,7 +8,7 @@ use super::quota::{Account, Quota, Usage};
 use super::read_only::ReadOnly;
 use super::staging::{Stage, Staged};
 use super::{Fault, FileError, FileResult, Files};
-use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
+use crate::policy::{Access, Authority, DATA, HostFolder, Limits, Need, Policy, WORKSPACE};
 use crate::share::Admission;
 use crate::store::LazyStore;
 use crate::support::{case, lock_patiently, shared_entry};
@@ -56,7 +56,7 @@ impl Volumes {
         usage.inspect(|usage| lock_patiently(usage).may_have_shrunk = true);
     }
 
-    pub(super) fn ignores_case(&self, folder: &Area) -> bool {
+    pub(super) fn ignores_case(&self, folder: &HostFolder) -> bool {
         let path = folder.path();
         if let Some(known) = self.ignores_case.lock().get(&path) {
             return *known;
@@ -93,7 +93,7 @@ pub(crate) struct Scope {
 #[cfg(feature = "search")]
 pub(crate) struct View {
     pub files: Box<dyn Files>,
-    pub area: Area,
+    pub folder: HostFolder,
     pub gate: Gate,
     /// Whether the embedding program chose it.
     pub is_chosen: bool,
@@ -104,7 +104,7 @@ pub(super) struct Mounted {
     /// How the places of its files begin.
     pub name: PathBuf,
     /// For a staged workspace, the real one.
-    pub folder: Area,
+    pub folder: HostFolder,
     /// Whether this plugin's calls can change it, and so take turns.
     pub is_writable: bool,
     /// The workspace's, if the folder is that or overlaps it.
@@ -118,8 +118,8 @@ impl Scope {
     }
 
     /// Those behind the mounts that the call may read.
-    pub(super) fn folders(&self) -> impl Iterator<Item = Area> {
-        let folder = |at: String| self.area(self.authority.as_ref()?, &at, Access::Read).ok();
+    pub(super) fn folders(&self) -> impl Iterator<Item = HostFolder> {
+        let folder = |at: String| self.folder(self.authority.as_ref()?, &at, Access::Read).ok();
         self.places().into_iter().filter_map(folder).map(|(folder, _)| folder)
     }
 
@@ -130,10 +130,10 @@ impl Scope {
             return Vec::new();
         };
         let writes = |at| authority.allows(Need::Folder(at, Access::Write));
-        let crosses_tenants = policy.areas.is_workspace_shared() && writes(WORKSPACE)
+        let crosses_tenants = policy.roots.is_workspace_shared() && writes(WORKSPACE)
             || authority.grant.mounts.iter().any(|mount| mount.shared && writes(&mount.at));
         let file =
-            |name: &str, crosses_tenants: bool| policy.areas.turn(name, (!crosses_tenants).then_some(&self.tenant));
+            |name: &str, crosses_tenants: bool| policy.layout.turn(name, (!crosses_tenants).then_some(&self.tenant));
         let of_circle = policy.circles.get(&authority.plugin).map(|circle| file(&circle.name, circle.crosses_tenants));
         of_circle.into_iter().chain([file(&authority.plugin, crosses_tenants)]).collect()
     }
@@ -141,8 +141,8 @@ impl Scope {
     /// `wanted` only chooses the advice in a refusal. `tracks_reads` is true for a run that can wait.
     pub(super) fn mount(&self, at: &str, wanted: Access, tracks_reads: bool) -> FileResult<Mounted> {
         let authority = self.authority.as_ref().ok_or(Fault::BadHandle)?;
-        let (area, create) = self.area(authority, at, wanted).map_err(refused)?;
-        let disk = open(&area, at, create)?;
+        let (folder, create) = self.folder(authority, at, wanted).map_err(refused)?;
+        let disk = open(&folder, at, create)?;
         let may_write = match at {
             DATA => Ok(()),
             WORKSPACE => self.check_not_read_only().and_then(|()| authority.check(Need::Folder(at, Access::Write))),
@@ -150,8 +150,8 @@ impl Scope {
         };
         let workspace = match at {
             DATA => None,
-            WORKSPACE => Some(area.clone()),
-            _ => self.workspace().ok().filter(|root| case::overlap(&root.path(), &area.path(), case::is_ignored_in)),
+            WORKSPACE => Some(folder.clone()),
+            _ => self.workspace().ok().filter(|root| case::overlap(&root.path(), &folder.path(), case::is_ignored_in)),
         };
         let (is_writable, stage) = (may_write.is_ok(), self.stage.as_ref().filter(|_| at == WORKSPACE));
         let refusal = match may_write {
@@ -163,18 +163,18 @@ impl Scope {
             )),
             may_write => may_write.err().map(refused),
         };
-        let needs_exact_names = (tracks_reads || stage.is_some()) && self.volumes.ignores_case(&area);
+        let needs_exact_names = (tracks_reads || stage.is_some()) && self.volumes.ignores_case(&folder);
         let mut spelling = needs_exact_names.then(Spelling::default);
-        let mut files: Box<dyn Files> = match (stage, workspace.as_ref().and_then(|root| self.change_log(root, &area)))
-        {
-            (Some(stage), _) => {
-                let drafts = self.quota(open(&stage.drafts, at, true)?).into();
-                Box::new(Staged::new(stage, disk.into(), drafts, spelling.take()))
-            }
-            _ if refusal.is_some() => Box::new(disk),
-            (None, Some(log)) => Box::new(Noted { inner: self.quota(disk), log: log.into() }),
-            (None, None) => Box::new(self.quota(disk)),
-        };
+        let mut files: Box<dyn Files> =
+            match (stage, workspace.as_ref().and_then(|root| self.change_log(root, &folder))) {
+                (Some(stage), _) => {
+                    let drafts = self.quota(open(&stage.drafts, at, true)?).into();
+                    Box::new(Staged::new(stage, disk.into(), drafts, spelling.take()))
+                }
+                _ if refusal.is_some() => Box::new(disk),
+                (None, Some(log)) => Box::new(Noted { inner: self.quota(disk), log: log.into() }),
+                (None, None) => Box::new(self.quota(disk)),
+            };
         if let Some(spelling) = spelling {
             files = Box::new(ExactNames { inner: files, spelling });
         }
@@ -182,20 +182,20 @@ impl Scope {
             files = Box::new(ReadOnly { inner: files, refusal });
         }
         // What a caller holds open in the real workspace has nothing to do with a callee's view of it.
-        let name = stage.map_or_else(|| area.name.clone(), |stage| stage.name());
+        let name = stage.map_or_else(|| folder.name.clone(), |stage| stage.name());
         let gate = workspace.map(|root| self.gate(&root));
-        Ok(Mounted { files: files.into(), name, folder: area, is_writable, gate })
+        Ok(Mounted { files: files.into(), name, folder, is_writable, gate })
     }
 
     #[cfg(feature = "search")]
     pub(super) fn real_view(&self) -> FileResult<View> {
         let authority = self.authority.as_ref().ok_or(Fault::BadHandle)?;
-        let (area, create) = self.area(authority, WORKSPACE, Access::Read).map_err(refused)?;
-        let inner: Box<dyn Files> = Box::new(open(&area, WORKSPACE, create)?);
+        let (folder, create) = self.folder(authority, WORKSPACE, Access::Read).map_err(refused)?;
+        let inner: Box<dyn Files> = Box::new(open(&folder, WORKSPACE, create)?);
         Ok(View {
             files: Box::new(ReadOnly { inner, refusal: Fault::NotPermitted.into() }),
-            gate: self.gate(&area),
-            area,
+            gate: self.gate(&folder),
+            folder,
             is_chosen: matches!(self.chosen_root, Ok(Some(_))),
         })
     }
@@ -207,18 +207,18 @@ impl Scope {
         revoked.map_or(Ok(()), |authority| authority.check(need)).and_then(|()| self.check_not_read_only())
     }
 
-    pub(super) fn workspace(&self) -> Result<Area> {
-        self.policy.areas.workspace(&self.tenant, self.chosen_root.clone()?.as_deref())
+    pub(super) fn workspace(&self) -> Result<HostFolder> {
+        self.policy.roots.workspace(&self.tenant, self.chosen_root.clone()?.as_deref())
     }
 
-    pub(super) fn gate(&self, workspace: &Area) -> Gate {
-        Gate::new(&self.policy.areas, &workspace.id())
+    pub(super) fn gate(&self, workspace: &HostFolder) -> Gate {
+        Gate::new(&self.policy.layout, &workspace.id())
     }
 
     /// For changes in `area`, which is the workspace or overlaps it. `None` where there is no search.
-    pub(super) fn change_log(&self, workspace: &Area, area: &Area) -> Option<ChangeLog> {
-        let logs = self.policy.search.as_ref().map(|_| self.policy.areas.change_logs())?;
-        Some(ChangeLog::new(logs, workspace.id(), workspace.path() == area.path(), self.volumes.clone()))
+    pub(super) fn change_log(&self, workspace: &HostFolder, folder: &HostFolder) -> Option<ChangeLog> {
+        let logs = self.policy.search.as_ref().map(|_| self.policy.layout.change_logs())?;
+        Some(ChangeLog::new(logs, workspace.id(), workspace.path() == folder.path(), self.volumes.clone()))
     }
 
     fn check_not_read_only(&self) -> Result<()> {
@@ -242,10 +242,9 @@ impl Scope {
     }
 
     /// The folder, and whether to make it on first use.
-    fn area(&self, authority: &Authority, at: &str, wanted: Access) -> Result<(Area, bool)> {
-        let areas = &self.policy.areas;
+    fn folder(&self, authority: &Authority, at: &str, wanted: Access) -> Result<(HostFolder, bool)> {
         if at == DATA {
-            return Ok((areas.data(&authority.plugin, &self.tenant), true));
+            return Ok((self.policy.layout.data(&authority.plugin, &self.tenant), true));
         }
         if !authority.allows(Need::Folder(at, Access::Read)) {
             let write = Need::Folder(at, Access::Write);
@@ -259,7 +258,10 @@ impl Scope {
             ErrorKind::Denied
                 .because(format!("{at} has become another folder since this run began, so call the tool again"))
         })?;
-        Ok((areas.mount(mount, &self.tenant)?, mount.access == Access::Write || mount.path.contains("{tenant}")))
+        Ok((
+            self.policy.roots.mount(mount, &self.tenant)?,
+            mount.access == Access::Write || mount.path.contains("{tenant}"),
+        ))
     }
 }
 
@@ -267,12 +269,12 @@ pub(super) fn refused(reason: Error) -> FileError {
     FileError::Refused(Fault::NotPermitted, reason)
 }
 
-pub(super) fn open(area: &Area, at: &str, create: bool) -> FileResult<Disk> {
+pub(super) fn open(folder: &HostFolder, at: &str, create: bool) -> FileResult<Disk> {
     let closed = |error: std::io::Error| {
         FileError::denied(format!(
             "the folder behind {at} cannot be opened ({}); the operator must check its path",
             error.kind()
         ))
     };
-    Disk::open_ambient(area, create).map_err(|error| FileError::of_host(error, closed))
+    Disk::open_ambient(folder, create).map_err(|error| FileError::of_host(error, closed))
 }

@@ -101,7 +101,7 @@ impl Account {
         let open = usage.open.iter().filter_map(|file| file.upgrade()?.stat().ok());
         let deleted: HashMap<_, _> =
             open.filter(|stat| stat.links == 0).map(|stat| (stat.identity, stat.size)).collect();
-        let folders = self.policy.areas.charged_to(&self.tenant, self.chosen_root.as_deref());
+        let folders = self.policy.roots.charged_to(&self.tenant, self.chosen_root.as_deref());
         let unmeasured = |error: io::Error| {
             Fault::Io.refused(ErrorKind::Limit, format!("the tenant's disk use cannot be measured: {}", error.kind()))
         };
@@ -116,7 +116,7 @@ impl Account {
     }
 
     fn ledger(&self) -> Option<Ledger> {
-        self.chosen_root.is_none().then(|| Ledger(self.policy.areas.ledger(&self.tenant)))
+        self.chosen_root.is_none().then(|| Ledger(self.policy.layout.ledger(&self.tenant)))
     }
 
     fn note_shrinking(&self) {

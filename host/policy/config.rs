@@ -9,7 +9,7 @@ use super::project::config_error;
 use super::rule::{Condition, Rule, Unevaluated};
 use super::toolsets::Toolset;
 use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
-use super::{Access, Areas, BUILT_IN, Grant, Limits, Mount, Project};
+use super::{Access, BUILT_IN, Grant, Layout, Limits, Mount, Project, Roots};
 use super::{HttpRule, ServerSettings, Template};
 use crate::tool::{Context, ErrorKind, Result, check_name};
 use bytesize::ByteSize;
@@ -34,7 +34,8 @@ pub(crate) struct Policy {
     pub serve: ServeSettings,
     pub store: StoreSettings,
     pub telemetry: TelemetrySettings,
-    pub areas: Areas,
+    pub roots: Roots,
+    pub layout: Layout,
     pub circles: BTreeMap<String, Circle>,
     limits: Limits,
     plugins: BTreeMap<String, PluginSettings>,
@@ -244,13 +245,14 @@ impl Policy {
         let file: File = toml::from_str(text).map_err(config_error)?;
         file.check().map_err(config_error)?;
         let local = file.store.local_folder(project).map_err(|error| config_error(error.about("[store]")))?;
-        let mut areas = Areas::new(project, local, &file.workspace.clone().unwrap_or_default())
+        let layout = Layout::new(project, local);
+        let mut roots = Roots::new(layout.clone(), &file.workspace.clone().unwrap_or_default())
             .map_err(|error| config_error(error.about("[workspace]")))?;
         for (name, plugin) in &file.plugins {
-            let added = plugin.mounts.iter().try_for_each(|mount| areas.add(mount));
+            let added = plugin.mounts.iter().try_for_each(|mount| roots.add(mount));
             added.map_err(|error| config_error(error.about(format_args!("[plugins.{name}]"))))?;
         }
-        areas.check_apart().map_err(config_error)?;
+        roots.check_apart().map_err(config_error)?;
         let conditions = (file.tools.values().flat_map(|tool| &tool.approval))
             .chain(file.plugins.values().map(|plugin| &plugin.auto_apply))
             .chain(file.workspace.iter().map(|workspace| &workspace.auto_apply));
@@ -274,7 +276,8 @@ impl Policy {
             workspace: file.workspace,
             search: file.search,
             memory: file.memory,
-            areas,
+            roots,
+            layout,
         };
         policy.circles = circles::find(&policy.callers());
         Ok(policy)
@@ -286,7 +289,7 @@ impl Policy {
             name,
             prefix: self.prefix(name),
             calls: &plugin.calls,
-            crosses_tenants: self.areas.is_workspace_shared() || plugin.mounts.iter().any(|mount| mount.shared),
+            crosses_tenants: self.roots.is_workspace_shared() || plugin.mounts.iter().any(|mount| mount.shared),
         });
         caller.collect()
     }

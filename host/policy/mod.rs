@@ -1,6 +1,5 @@
 //! The operator's policy: `witfold.toml`, and what follows from it. Plain types, no wasm.
 
-mod areas;
 mod authority;
 mod circles;
 mod config;
@@ -10,9 +9,11 @@ pub(crate) mod edit;
 mod grant;
 mod http;
 mod identity;
+mod layout;
 mod limits;
 mod project;
 mod refusals;
+mod roots;
 mod rule;
 mod servers;
 mod toolsets;
@@ -20,7 +21,6 @@ pub(crate) mod workspace;
 
 pub use self::http::HttpRule;
 pub(crate) use self::http::is_public;
-pub(crate) use areas::{Area, Areas};
 pub(crate) use authority::{Authority, BUILT_IN};
 pub(crate) use config::{HostSettings, Policy, RunSettings};
 pub(crate) use credential::{Piece, Template};
@@ -31,11 +31,13 @@ use grant::names_tool;
 pub use grant::{Access, Capabilities, Grant, Mount, MountRequest, Requests};
 pub(crate) use grant::{DATA, Need, WORKSPACE};
 pub use identity::{Identity, Role};
+pub(crate) use layout::{HostFolder, Layout};
 pub(crate) use limits::Limits;
 pub(crate) use project::Project;
 #[cfg(feature = "local-embeddings")]
 pub(crate) use project::user_cache;
 pub(crate) use refusals::Refusals;
+use roots::Roots;
 pub(crate) use rule::{Condition, Unevaluated};
 pub(crate) use servers::ServerSettings;
 pub(crate) use toolsets::Visibility;

@@ -70,7 +70,7 @@ impl Current {
 impl Sandbox {
     pub fn new(project: &Project, policy: &Policy, compiler: Option<PathBuf>, memory: Arc<Memory>) -> Result<Self> {
         let current = Current::start(&memory)?;
-        let cache = Cache::new(project, &policy.areas.local, &current.runtime.engine);
+        let cache = Cache::new(project, &policy.layout.local, &current.runtime.engine);
         Ok(Self { cache, compiler: Compiler::new(compiler), memory, current: current.into() })
     }
 

@@ -31,8 +31,8 @@ impl Session {
     /// Fails with `busy` only if nothing has changed, and a later try may work. `commit` is asked just
     /// before the first change that cannot be undone. A plan that has been applied gives the same result again.
     pub async fn apply(&self, plan: &Plan, run: RunId, commit: impl FnOnce() -> Result<()>) -> FileResult<()> {
-        let (scope, areas) = (&self.scope, &self.scope.policy.areas);
-        if let Applied::Yes(result) = was_applied(areas, &scope.tenant, run, plan.stage()) {
+        let (scope, layout) = (&self.scope, &self.scope.policy.layout);
+        if let Applied::Yes(result) = was_applied(layout, &scope.tenant, run, plan.stage()) {
             return result.map_err(staging::conflict);
         }
         let workspace = scope.workspace().map_err(refused)?;
@@ -55,7 +55,8 @@ impl Session {
         let closed = closed.map_err(|_| {
             Fault::Busy.refused(ErrorKind::Busy, "nothing was applied, as other calls kept the workspace in use")
         })??;
-        let (drafts, conflicts) = (areas.drafts(&scope.tenant, run, &plan.stage), areas.conflicts(&scope.tenant, run));
+        let (drafts, conflicts) =
+            (layout.drafts(&scope.tenant, run, &plan.stage), layout.conflicts(&scope.tenant, run));
         let application =
             Application { gate: &gate, workspace: &workspace, drafts: &drafts, conflicts: &conflicts, plan };
         let (applied, log) = (blocking(|| application.run(commit)), scope.change_log(&workspace, &workspace));

@@ -4,7 +4,7 @@ use crate::files::disk::Disk;
 use crate::files::version::Subject;
 use crate::files::{FileError, FileResult, Files, Kind};
 use crate::format::staging::{Plan, Put, Step};
-use crate::policy::Area;
+use crate::policy::HostFolder;
 use crate::support::paths::{join, or_root, parent};
 use crate::support::text::one_line;
 use std::collections::{BTreeSet, HashMap};
@@ -83,7 +83,7 @@ impl Plan {
     }
 
     /// Lays out the files that the tool wrote under their own paths in `folder`.
-    pub(super) fn keep_drafts(&self, drafts: &Area, folder: &Area) -> FileResult<bool> {
+    pub(super) fn keep_drafts(&self, drafts: &HostFolder, folder: &HostFolder) -> FileResult<bool> {
         let mut kept_any = false;
         for (path, step) in &self.steps {
             if let Some(Put::Draft(draft)) = step.after {

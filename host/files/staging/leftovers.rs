@@ -2,7 +2,7 @@
 
 use crate::files::Volumes;
 use crate::files::walk::remove_tree;
-use crate::policy::{Areas, Policy};
+use crate::policy::{Layout, Policy};
 use crate::support::blocking;
 use crate::tool::{RunId, TenantId};
 use std::fs::{self, DirEntry};
@@ -13,8 +13,8 @@ use std::time::Duration;
 const MARGIN: Duration = Duration::from_mins(10);
 
 /// For a run that has ended.
-pub(crate) fn discard_staged(areas: &Areas, volumes: &Volumes, tenant: &TenantId, run: RunId) {
-    discard(&areas.drafts(tenant, run, "").anchor, volumes, tenant);
+pub(crate) fn discard_staged(layout: &Layout, volumes: &Volumes, tenant: &TenantId, run: RunId) {
+    discard(&layout.drafts(tenant, run, "").anchor, volumes, tenant);
 }
 
 pub(in crate::files) fn discard(folder: &Path, volumes: &Volumes, tenant: &TenantId) {
@@ -25,7 +25,7 @@ pub(in crate::files) fn discard(folder: &Path, volumes: &Volumes, tenant: &Tenan
 
 /// Removes what hosts that died have left, and the files of conflicts as old as forgotten runs.
 pub(crate) fn sweep_staged(policy: &Policy, is_open: impl Fn(RunId) -> bool) {
-    let (staged, conflicts) = policy.areas.staging_folders();
+    let (staged, conflicts) = policy.layout.staging_folders();
     let is_needed =
         |folder: &DirEntry| folder.file_name().to_str().and_then(|name| name.parse().ok()).is_none_or(&is_open);
     let left = older_than(&staged, 2 * policy.longest_call() + MARGIN).filter(|folder| !is_needed(folder));

@@ -27,7 +27,7 @@ use super::quota::Quota;
 use super::version::Subject;
 use super::{FileResult, Volumes};
 use crate::format::staging::Overlay;
-use crate::policy::{Area, Areas};
+use crate::policy::{HostFolder, Layout};
 use crate::support::blocking;
 use crate::tool::{RunId, TenantId};
 use parking_lot::Mutex;
@@ -37,7 +37,7 @@ use std::sync::{Arc, OnceLock};
 
 /// One reviewed call's changes, which the calls nested in it share.
 pub(crate) struct Stage {
-    pub(super) drafts: Area,
+    pub(super) drafts: HostFolder,
     overlay: Mutex<Overlay>,
     /// The real tree and the drafts, once a call has used the view.
     disks: OnceLock<(Arc<Disk>, Arc<Quota>)>,
@@ -49,9 +49,9 @@ pub(crate) struct Stage {
 
 impl Stage {
     /// `earlier` is what the call had staged when it began to wait.
-    pub fn new(areas: &Areas, volumes: Arc<Volumes>, tenant: TenantId, run: RunId, earlier: Option<Overlay>) -> Self {
+    pub fn new(layout: &Layout, volumes: Arc<Volumes>, tenant: TenantId, run: RunId, earlier: Option<Overlay>) -> Self {
         let (is_kept, overlay) = (earlier.is_some().into(), earlier.unwrap_or_else(Overlay::new));
-        let drafts = areas.drafts(&tenant, run, &overlay.id);
+        let drafts = layout.drafts(&tenant, run, &overlay.id);
         Self { drafts, overlay: overlay.into(), disks: OnceLock::new(), is_kept, volumes, tenant }
     }
 

@@ -6,7 +6,7 @@
 use super::apply::sync_folders_above;
 use crate::files::gate::Gate;
 use crate::format::staging::{Ending, conflict_folder};
-use crate::policy::Areas;
+use crate::policy::Layout;
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result, RunId, TenantId};
 use std::path::{Path, PathBuf};
@@ -24,10 +24,10 @@ pub(crate) enum Applied {
 }
 
 /// First finishes or undoes what a host that died had begun of this plan.
-pub(crate) fn was_applied(areas: &Areas, tenant: &TenantId, run: RunId, stage: &str) -> Applied {
+pub(crate) fn was_applied(layout: &Layout, tenant: &TenantId, run: RunId, stage: &str) -> Applied {
     let settle = || {
         let mut is_unsettled = false;
-        for gate in Gate::all_with_records(areas)? {
+        for gate in Gate::all_with_records(layout)? {
             if gate.has_record_of(stage)? {
                 let _ = gate.try_keeping();
                 is_unsettled |= gate.has_record_of(stage)?;
@@ -35,7 +35,7 @@ pub(crate) fn was_applied(areas: &Areas, tenant: &TenantId, run: RunId, stage: &
         }
         io::Result::Ok(is_unsettled)
     };
-    match blocking(|| (settle(), Receipt::of(&areas.drafts(tenant, run, stage).anchor).read())) {
+    match blocking(|| (settle(), Receipt::of(&layout.drafts(tenant, run, stage).anchor).read())) {
         (_, Ok(Some(result))) => Applied::Yes(result),
         (Ok(false), Ok(None)) => Applied::No,
         _ => Applied::NotYetKnown,

@@ -20,7 +20,7 @@ use crate::format::files::Version;
 use crate::format::staging::{
     ApplyRecord, CLEAR, Ending, GATHER, PHASES, PLACE, Plan, Put, Step, conflict_folder, held_name, holding_folder,
 };
-use crate::policy::Area;
+use crate::policy::HostFolder;
 use crate::support::paths::{or_root, parent};
 use crate::tool::{Error, ErrorKind, Result};
 use std::collections::BTreeSet;
@@ -30,10 +30,10 @@ use std::path::{Path, PathBuf};
 
 pub(in crate::files) struct Application<'a> {
     pub gate: &'a Gate,
-    pub workspace: &'a Area,
-    pub drafts: &'a Area,
+    pub workspace: &'a HostFolder,
+    pub drafts: &'a HostFolder,
     /// Where the tool's files are kept if they conflict.
-    pub conflicts: &'a Area,
+    pub conflicts: &'a HostFolder,
     pub plan: &'a Plan,
 }
 
@@ -86,7 +86,7 @@ impl Application<'_> {
 pub(in crate::files) fn finish_interrupted(gate: &Gate) -> FileResult<()> {
     let Some(phase) = gate.phase() else { return Ok(()) };
     let record = ApplyRecord::decode(&fs::read(gate.record(phase))?).ok_or(Fault::Invalid)?;
-    let workspace = Area { anchor: gate.project.join(record.anchor), below: record.below, name: PathBuf::new() };
+    let workspace = HostFolder { anchor: gate.project.join(record.anchor), below: record.below, name: PathBuf::new() };
     let (real, plan) = (Disk::open_ambient(&workspace, true)?, &record.plan);
     let drafts = record.drafts.map(|name| gate.project.join(name)).or_else(|| find_drafts(&gate.staged, &plan.stage));
     if let Some(Ending::Overtaken) = (Work { gate, real, plan, drafts: drafts.as_deref() }).finish()? {
@@ -143,7 +143,7 @@ impl Work<'_> {
         Ok(ending)
     }
 
-    fn gather(&self, drafts: &Area) -> FileResult<()> {
+    fn gather(&self, drafts: &HostFolder) -> FileResult<()> {
         self.real.change(&self.holding(), Change::CreateFolder)?;
         let (drafts, mut written) = (Disk::open_ambient(drafts, true)?, vec![self.holding(), ".".into()]);
         for (held, _, step) in self.steps() {

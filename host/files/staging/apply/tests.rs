@@ -14,8 +14,8 @@ struct Case {
     policy: Policy,
     run: RunId,
     gate: Gate,
-    workspace: Area,
-    drafts: Area,
+    workspace: HostFolder,
+    drafts: HostFolder,
     plan: Plan,
 }
 
@@ -25,7 +25,7 @@ impl Case {
         let policy = Policy::parse("", &Project::at(project.path()).unwrap()).unwrap();
         let run = RunId::starting_at(SystemTime::now());
         let (workspace, drafts) =
-            (policy.areas.workspace(&tenant, None).unwrap(), policy.areas.drafts(&tenant, run, STAGE));
+            (policy.roots.workspace(&tenant, None).unwrap(), policy.layout.drafts(&tenant, run, STAGE));
         let [real, _] = [&workspace, &drafts].map(|folder| Disk::open_ambient(folder, true).unwrap());
         fs::write(workspace.path().join("a"), "old").unwrap();
         fs::write(drafts.path().join("1"), "new").unwrap();
@@ -33,7 +33,7 @@ impl Case {
         let step = Step { before, after: Some(Put::Draft(1)), permissions_of: None };
         let plan = Plan { stage: STAGE.into(), root: workspace.name.clone(), steps: [("a".into(), step)].into() };
         Self {
-            gate: Gate::new(&policy.areas, &workspace.id()),
+            gate: Gate::new(&policy.layout, &workspace.id()),
             _project: project,
             policy,
             run,
@@ -57,16 +57,16 @@ impl Case {
 
     fn apply(&self, commit: impl FnOnce() -> Result<()>) -> Result<()> {
         let Self { gate, workspace, drafts, plan, .. } = self;
-        let conflicts = &self.policy.areas.conflicts(&TenantId::default(), self.run);
+        let conflicts = &self.policy.layout.conflicts(&TenantId::default(), self.run);
         Application { gate, workspace, drafts, conflicts, plan }.run(commit).map_err(FileError::into_reason)
     }
 
     fn ask(&self, stage: &str) -> Applied {
-        was_applied(&self.policy.areas, &TenantId::default(), self.run, stage)
+        was_applied(&self.policy.layout, &TenantId::default(), self.run, stage)
     }
 
     fn clear_run(&self) {
-        discard_staged(&self.policy.areas, &Volumes::default(), &TenantId::default(), self.run);
+        discard_staged(&self.policy.layout, &Volumes::default(), &TenantId::default(), self.run);
     }
 
     fn text(&self) -> String {
@@ -140,7 +140,7 @@ fn a_plan_whose_run_was_cleared_is_finished_and_leaves_nothing() {
     let case = Case::new();
     case.die_in(CLEAR, true);
     case.clear_run();
-    crate::files::finish_applying(&case.policy.areas).unwrap();
+    crate::files::finish_applying(&case.policy.layout).unwrap();
     assert_eq!((case.gate.phase(), &*case.text()), (None, "new"));
     assert!(!case.drafts.anchor.parent().unwrap().exists());
 }

@@ -49,7 +49,7 @@ impl Freshness {
     /// Gathers the news from the store, from every host's writes and from the watcher.
     pub fn gather(&mut self, sources: &Sources, policy: &Arc<Policy>, volumes: &Volumes) -> Result<()> {
         self.read_wishes(sources)?;
-        let log = policy.areas.change_logs().join(sources.view.area.id());
+        let log = policy.layout.change_logs().join(sources.view.folder.id());
         for written in self.feed.look(&log, volumes).map_err(super::unusable)? {
             // A writer's `..` may have followed a link.
             let path = WorkspacePath::parse(&written).ok().filter(|_| !written.split('/').any(|part| part == ".."));

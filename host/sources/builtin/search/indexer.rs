@@ -111,7 +111,7 @@ impl Indexer {
             if is_whole
                 && self.freshness.watcher.is_none()
                 && found.len() >= FILES_WORTH_WATCHING
-                && let Some(watcher) = Watcher::new(job.sources.view.area.path())
+                && let Some(watcher) = Watcher::new(job.sources.view.folder.path())
             {
                 // Only a walk that begins after the watching misses nothing.
                 self.freshness.watcher = Some(watcher);

@@ -127,7 +127,7 @@ impl Search {
     ) -> Arc<Self> {
         let embedders = Embedders::new(project, embedder);
         Arc::new(Self {
-            folder: policy.areas.local.join("search"),
+            folder: policy.layout.local.join("search"),
             store,
             embedders,
             open: FairCache::new(IDLE_TIME).into(),
@@ -145,13 +145,13 @@ impl Search {
 
     fn sources(&self, call: &Call) -> Result<Sources> {
         let view = call.frame.files().real_view().map_err(at(&WorkspacePath::default()))?;
-        let root = if view.is_chosen { view.area.id() } else { String::new() };
+        let root = if view.is_chosen { view.folder.id() } else { String::new() };
         Ok(Sources { view, store: self.store.clone(), space: Space { tenant: call.context().tenant.clone(), root } })
     }
 
     fn job(&self, call: &Call) -> Result<Arc<Job>> {
         let (sources, policy) = (self.sources(call)?, call.frame.tool.policy.clone());
-        let home = self.folder.join(sources.space.tenant.folder_name()).join(sources.view.area.id());
+        let home = self.folder.join(sources.space.tenant.folder_name()).join(sources.view.folder.id());
         let known = self.open.get(&sources.space.tenant, &home);
         let index = known.unwrap_or_else(|| OpenIndex::new(home).into()).keep_open(&self.open, &sources, &policy);
         Ok(Arc::new(Job {

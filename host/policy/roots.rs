@@ -2,48 +2,17 @@
 
 use super::project::PRIVATE;
 use super::workspace::WorkspaceSettings;
-use super::{Access, Mount, Project};
+use super::{Access, HostFolder, Layout, Mount, Project};
 use crate::support::case;
-use crate::tool::{ErrorKind, Result, RunId, TenantId};
-use sha2::{Digest, Sha256};
+use crate::tool::{ErrorKind, Result, TenantId};
 use std::path::{Component, Path, PathBuf};
 
 const TENANT: &str = "{tenant}";
 
-// Folders of the host's own, with a folder for each tenant.
-const DATA: &str = "data";
-const STAGED: &str = "staged";
-const CONFLICTS: &str = "conflicts";
-
-/// A host folder that one tenant may use.
-#[derive(Clone, Debug)]
-pub(crate) struct Area {
-    /// The part of the path that no guest can have changed.
-    pub anchor: PathBuf,
-    /// The rest, which must not lead out of `anchor`.
-    pub below: PathBuf,
-    /// The folder's name in stored runs, which holds when the project folder moves.
-    pub name: PathBuf,
-}
-
-impl Area {
-    pub fn path(&self) -> PathBuf {
-        self.anchor.join(&self.below)
-    }
-
-    /// A file name that stands for this folder.
-    pub fn id(&self) -> String {
-        let name: PathBuf = self.name.components().collect();
-        hex::encode(&Sha256::digest(name.as_os_str().as_encoded_bytes())[..16])
-    }
-}
-
 /// Every folder that the policy names.
 #[derive(Debug)]
-pub(crate) struct Areas {
-    project: PathBuf,
-    /// The host's own folder for what is not shared with other machines.
-    pub local: PathBuf,
+pub(crate) struct Roots {
+    layout: Layout,
     /// The host's own files, with links resolved.
     protected: Vec<(PathBuf, &'static str)>,
     /// The workspace root comes first.
@@ -63,19 +32,14 @@ struct Template {
     shared: bool,
 }
 
-impl Areas {
-    pub(super) fn new(project: &Project, local: PathBuf, workspace: &WorkspaceSettings) -> Result<Self> {
-        let protected = [PRIVATE, "plugins", Project::CONFIG].map(|name| (canonical(&project.dir().join(name)), name));
-        let protected = protected.into_iter().chain([(canonical(&local), "the host's compiled code")]).collect();
-        let mut areas = Self {
-            project: project.dir().into(),
-            local,
-            protected,
-            templates: Vec::new(),
-            ignores_case: case::is_ignored_in,
-        };
-        areas.add_template(&workspace.root, true, workspace.shared)?;
-        Ok(areas)
+impl Roots {
+    pub(super) fn new(layout: Layout, workspace: &WorkspaceSettings) -> Result<Self> {
+        let protected =
+            [PRIVATE, "plugins", Project::CONFIG].map(|name| (canonical(&layout.project().join(name)), name));
+        let protected = protected.into_iter().chain([(canonical(&layout.local), "the host's compiled code")]).collect();
+        let mut roots = Self { layout, protected, templates: Vec::new(), ignores_case: case::is_ignored_in };
+        roots.add_template(&workspace.root, true, workspace.shared)?;
+        Ok(roots)
     }
 
     pub(super) fn add(&mut self, mount: &Mount) -> Result<()> {
@@ -86,88 +50,29 @@ impl Areas {
     pub(super) fn check_apart(&self) -> Result<()> {
         let tenant = TenantId::default();
         self.templates.iter().try_for_each(|template| {
-            let area = self.instantiate(template, &tenant);
+            let folder = self.instantiate(template, &tenant);
             // A folder inside one tenant's root is refused to the others as they call.
-            self.check_path(&area.path(), None).map_err(|error| error.about(&template.written))
+            self.check_path(&folder.path(), None).map_err(|error| error.about(&template.written))
         })
     }
 
     /// `chosen` is the embedding program's choice, which replaces the policy's.
-    pub fn workspace(&self, tenant: &TenantId, chosen: Option<&Path>) -> Result<Area> {
-        let Some(chosen) = chosen else { return self.area(&self.templates[0], tenant) };
+    pub fn workspace(&self, tenant: &TenantId, chosen: Option<&Path>) -> Result<HostFolder> {
+        let Some(chosen) = chosen else { return self.folder(&self.templates[0], tenant) };
         if chosen.components().any(|part| part == Component::ParentDir) {
             return Err(ErrorKind::Denied.because("the chosen workspace root has `..` in it; choose a direct path"));
         }
-        let written = self.project.join(chosen);
+        let written = self.layout.project().join(chosen);
         let anchor = canonical(&written);
         self.check_path(&written, Some(tenant))?;
         self.check_path(&anchor, Some(tenant))?;
-        let name = anchor.strip_prefix(&self.project).unwrap_or(&anchor).into();
-        Ok(Area { anchor, below: PathBuf::new(), name })
+        let name = anchor.strip_prefix(self.layout.project()).unwrap_or(&anchor).into();
+        Ok(HostFolder { anchor, below: PathBuf::new(), name })
     }
 
-    /// Where changes to each workspace are noted, for its search indexes.
-    pub fn change_logs(&self) -> PathBuf {
-        self.local.join("search/.changes")
-    }
-
-    pub fn mount(&self, mount: &Mount, tenant: &TenantId) -> Result<Area> {
+    pub fn mount(&self, mount: &Mount, tenant: &TenantId) -> Result<HostFolder> {
         let template = self.templates.iter().find(|template| template.written == mount.path);
-        self.area(template.ok_or_else(|| ErrorKind::Denied.because("it is no longer granted"))?, tenant)
-    }
-
-    /// A plugin's private folder for one tenant.
-    pub fn data(&self, plugin: &str, tenant: &TenantId) -> Area {
-        self.own(DATA, tenant, plugin)
-    }
-
-    /// Where one stage of a run keeps what it has written.
-    pub fn drafts(&self, tenant: &TenantId, run: RunId, stage: &str) -> Area {
-        self.own(STAGED, tenant, &format!("{run}/{stage}"))
-    }
-
-    /// Where a run's files are kept if they could not be applied.
-    pub fn conflicts(&self, tenant: &TenantId, run: RunId) -> Area {
-        self.own(CONFLICTS, tenant, &run.to_string())
-    }
-
-    /// Those of all tenants' drafts, and of their conflicts.
-    pub fn staging_folders(&self) -> (PathBuf, PathBuf) {
-        (self.private(STAGED), self.private(CONFLICTS))
-    }
-
-    /// The files whose locks keep calls and the applying of changes apart.
-    pub fn gates(&self) -> PathBuf {
-        self.private("gates")
-    }
-
-    /// Where a tenant's disk use is kept.
-    pub fn ledger(&self, tenant: &TenantId) -> PathBuf {
-        self.private("usage").join(tenant.folder_name())
-    }
-
-    /// The records of changes that are being applied.
-    pub fn applying(&self) -> PathBuf {
-        self.private("applying")
-    }
-
-    pub fn project(&self) -> &Path {
-        &self.project
-    }
-
-    fn private(&self, name: &str) -> PathBuf {
-        [&self.project, Path::new(PRIVATE), Path::new(name)].iter().collect()
-    }
-
-    fn own(&self, kind: &str, tenant: &TenantId, rest: &str) -> Area {
-        let name: PathBuf = [PRIVATE, kind, &tenant.folder_name(), rest].iter().collect();
-        Area { anchor: self.project.join(&name), below: PathBuf::new(), name }
-    }
-
-    /// The file whose lock is a plugin's turn. Where tenants share a folder, they share the turn.
-    pub fn turn(&self, plugin: &str, tenant: Option<&TenantId>) -> PathBuf {
-        let holder = tenant.map_or(".shared".into(), TenantId::folder_name);
-        self.private("turns").join(holder).join(plugin)
+        self.folder(template.ok_or_else(|| ErrorKind::Denied.because("it is no longer granted"))?, tenant)
     }
 
     pub fn is_workspace_shared(&self) -> bool {
@@ -177,9 +82,10 @@ impl Areas {
     /// The folders that count towards a tenant's disk use, none inside another.
     pub fn charged_to(&self, tenant: &TenantId, chosen_root: Option<&Path>) -> Vec<PathBuf> {
         let writable = self.templates.iter().filter(|template| template.writable);
-        let areas = writable.filter_map(|template| self.area(template, tenant).ok());
-        let mut folders: Vec<_> = areas.chain(self.workspace(tenant, chosen_root)).map(|area| area.path()).collect();
-        folders.extend([DATA, STAGED, CONFLICTS].map(|kind| self.own(kind, tenant, "").anchor));
+        let roots = writable.filter_map(|template| self.folder(template, tenant).ok());
+        let mut folders: Vec<_> =
+            roots.chain(self.workspace(tenant, chosen_root)).map(|folder| folder.path()).collect();
+        folders.extend(self.layout.charged_to(tenant));
         folders.sort();
         folders.dedup_by(|inner, outer| inner.starts_with(outer));
         folders
@@ -208,7 +114,7 @@ impl Areas {
         if Path::new(below).components().any(|part| part == Component::ParentDir) {
             return refuse("cannot have `..` after {tenant}");
         }
-        let base = canonical(&self.project.join(base));
+        let base = canonical(&self.layout.project().join(base));
         let template = Template { written: written.into(), base, affixes, below: below.into(), writable, shared };
         if !self.templates.contains(&template) {
             self.templates.push(template);
@@ -216,25 +122,25 @@ impl Areas {
         Ok(())
     }
 
-    fn area(&self, template: &Template, tenant: &TenantId) -> Result<Area> {
-        let mut area = self.instantiate(template, tenant);
+    fn folder(&self, template: &Template, tenant: &TenantId) -> Result<HostFolder> {
+        let mut folder = self.instantiate(template, tenant);
         // Checked both as written and as it is on disk today, as a tenant's folder may be a link.
-        self.check_path(&area.path(), Some(tenant))?;
-        let real = canonical(&area.anchor);
-        if real != area.anchor {
-            self.check_path(&real.join(&area.below), Some(tenant))?;
-            area.anchor = real;
+        self.check_path(&folder.path(), Some(tenant))?;
+        let real = canonical(&folder.anchor);
+        if real != folder.anchor {
+            self.check_path(&real.join(&folder.below), Some(tenant))?;
+            folder.anchor = real;
         }
-        Ok(area)
+        Ok(folder)
     }
 
-    fn instantiate(&self, template: &Template, tenant: &TenantId) -> Area {
+    fn instantiate(&self, template: &Template, tenant: &TenantId) -> HostFolder {
         let anchor = match &template.affixes {
             Some((prefix, suffix)) => template.base.join(format!("{prefix}{}{suffix}", tenant.folder_name())),
             None => template.base.clone(),
         };
-        let name = anchor.strip_prefix(&self.project).unwrap_or(&anchor).join(&template.below);
-        Area { anchor, below: template.below.clone(), name }
+        let name = anchor.strip_prefix(self.layout.project()).unwrap_or(&anchor).join(&template.below);
+        HostFolder { anchor, below: template.below.clone(), name }
     }
 
     /// Without a tenant, refuses only what is wrong for every tenant.
@@ -307,8 +213,8 @@ mod tests {
         let (folder, acme) = (tempfile::tempdir().unwrap(), "acme".parse().unwrap());
         let project = Project::at(folder.path()).unwrap();
         let settings = WorkspaceSettings { root: "roots/T-{tenant}".into(), ..WorkspaceSettings::default() };
-        let mut areas = Areas::new(&project, project.private(""), &settings).unwrap();
-        areas.add_template("inbox", true, false).unwrap();
+        let mut roots = Roots::new(Layout::new(&project, project.private("")), &settings).unwrap();
+        roots.add_template("inbox", true, false).unwrap();
         for (chosen, reason) in [
             (".WITFOLD/data", "no plugin can be given .witfold"),
             ("Plugin\u{17f}", "no plugin can be given plugins"),
@@ -317,12 +223,12 @@ mod tests {
             ("roots/t-other/below", "other tenants"),
             ("Inbox", "serves the default tenant alone"),
         ] {
-            areas.ignores_case = |_| false;
-            areas.workspace(&acme, Some(Path::new(chosen))).unwrap();
-            areas.ignores_case = |_| true;
-            let refusal = areas.workspace(&acme, Some(Path::new(chosen))).unwrap_err();
+            roots.ignores_case = |_| false;
+            roots.workspace(&acme, Some(Path::new(chosen))).unwrap();
+            roots.ignores_case = |_| true;
+            let refusal = roots.workspace(&acme, Some(Path::new(chosen))).unwrap_err();
             assert!(refusal.message.contains(reason), "{chosen}: {refusal}");
         }
-        areas.workspace(&acme, None).unwrap();
+        roots.workspace(&acme, None).unwrap();
     }
 }
