@@ -8,17 +8,17 @@ mod disk;
 mod error;
 mod exact_names;
 mod footprint;
-mod gate;
 mod ledger;
 mod mounts;
+mod plugin_lock;
 mod quota;
 mod read_only;
 mod read_set;
 mod session;
 mod staging;
-mod turn;
 mod version;
 mod walk;
+mod workspace_lock;
 
 pub(crate) use crate::format::file_events::{
     Change, Edit, Entry, Fault, FileError, HandleId, Kind, NewTime, Node, OpenMode, Stat,
@@ -29,13 +29,13 @@ pub(crate) use changes::change_listener;
 pub(crate) use error::FileResult;
 pub(crate) use footprint::Footprint;
 #[cfg(feature = "search")]
-pub(crate) use gate::Pass;
-pub(crate) use gate::finish_applying;
-#[cfg(feature = "search")]
 pub(crate) use mounts::View;
 pub(crate) use mounts::{ChooseRoot, Scope, Volumes};
 pub(crate) use session::Session;
 pub(crate) use staging::{Applied, Report, Stage, discard_staged, sweep_staged, was_applied};
+#[cfg(feature = "search")]
+pub(crate) use workspace_lock::SharedGuard;
+pub(crate) use workspace_lock::finish_applying;
 
 use crate::support::paths::{self, Ahead, Met};
 use bytes::Bytes;

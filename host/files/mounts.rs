@@ -3,10 +3,10 @@
 use super::changes::{ChangeLog, Noted};
 use super::disk::Disk;
 use super::exact_names::{ExactNames, Spelling};
-use super::gate::Gate;
 use super::quota::{Account, Quota, Usage};
 use super::read_only::ReadOnly;
 use super::staging::{Stage, Staged};
+use super::workspace_lock::WorkspaceLock;
 use super::{Fault, FileError, FileResult, Files};
 use crate::policy::{Access, Authority, DATA, HostFolder, Limits, Need, Policy, WORKSPACE};
 use crate::share::Admission;
@@ -32,7 +32,7 @@ type Holder = (TenantId, Option<PathBuf>);
 #[derive(Default)]
 pub(crate) struct Volumes {
     usage: Mutex<HashMap<Holder, Arc<Mutex<Usage>>>>,
-    turn_lines: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    plugin_lock_lines: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
     ignores_case: Mutex<HashMap<PathBuf, bool>>,
     choose_root: Option<ChooseRoot>,
     /// Present where hosts on other machines use the same folders.
@@ -70,7 +70,7 @@ impl Volumes {
     }
 
     pub(super) fn line_for(&self, lock_file: &Path) -> Arc<tokio::sync::Mutex<()>> {
-        shared_entry(&self.turn_lines, lock_file.into())
+        shared_entry(&self.plugin_lock_lines, lock_file.into())
     }
 }
 
@@ -94,7 +94,7 @@ pub(crate) struct Scope {
 pub(crate) struct View {
     pub files: Box<dyn Files>,
     pub folder: HostFolder,
-    pub gate: Gate,
+    pub workspace_lock: WorkspaceLock,
     /// Whether the embedding program chose it.
     pub is_chosen: bool,
 }
@@ -108,7 +108,7 @@ pub(super) struct Mounted {
     /// Whether this plugin's calls can change it, and so take turns.
     pub is_writable: bool,
     /// The workspace's, if the folder is that or overlaps it.
-    pub gate: Option<Gate>,
+    pub workspace_lock: Option<WorkspaceLock>,
 }
 
 impl Scope {
@@ -124,7 +124,7 @@ impl Scope {
     }
 
     /// The files whose locks are the plugin's turn.
-    pub(super) fn turn_files(&self) -> Vec<PathBuf> {
+    pub(super) fn plugin_lock_files(&self) -> Vec<PathBuf> {
         let policy = &self.policy;
         let Some(authority) = self.authority.as_ref().filter(|it| !policy.plugin(&it.plugin).concurrent) else {
             return Vec::new();
@@ -132,8 +132,9 @@ impl Scope {
         let writes = |at| authority.allows(Need::Folder(at, Access::Write));
         let crosses_tenants = policy.roots.is_workspace_shared() && writes(WORKSPACE)
             || authority.grant.mounts.iter().any(|mount| mount.shared && writes(&mount.at));
-        let file =
-            |name: &str, crosses_tenants: bool| policy.layout.turn(name, (!crosses_tenants).then_some(&self.tenant));
+        let file = |name: &str, crosses_tenants: bool| {
+            policy.layout.plugin_lock(name, (!crosses_tenants).then_some(&self.tenant))
+        };
         let of_circle = policy.circles.get(&authority.plugin).map(|circle| file(&circle.name, circle.crosses_tenants));
         of_circle.into_iter().chain([file(&authority.plugin, crosses_tenants)]).collect()
     }
@@ -183,8 +184,8 @@ impl Scope {
         }
         // What a caller holds open in the real workspace has nothing to do with a callee's view of it.
         let name = stage.map_or_else(|| folder.name.clone(), |stage| stage.name());
-        let gate = workspace.map(|root| self.gate(&root));
-        Ok(Mounted { files: files.into(), name, folder, is_writable, gate })
+        let workspace_lock = workspace.map(|root| self.workspace_lock(&root));
+        Ok(Mounted { files: files.into(), name, folder, is_writable, workspace_lock })
     }
 
     #[cfg(feature = "search")]
@@ -194,7 +195,7 @@ impl Scope {
         let inner: Box<dyn Files> = Box::new(open(&folder, WORKSPACE, create)?);
         Ok(View {
             files: Box::new(ReadOnly { inner, refusal: Fault::NotPermitted.into() }),
-            gate: self.gate(&folder),
+            workspace_lock: self.workspace_lock(&folder),
             folder,
             is_chosen: matches!(self.chosen_root, Ok(Some(_))),
         })
@@ -211,8 +212,8 @@ impl Scope {
         self.policy.roots.workspace(&self.tenant, self.chosen_root.clone()?.as_deref())
     }
 
-    pub(super) fn gate(&self, workspace: &HostFolder) -> Gate {
-        Gate::new(&self.policy.layout, &workspace.id())
+    pub(super) fn workspace_lock(&self, workspace: &HostFolder) -> WorkspaceLock {
+        WorkspaceLock::new(&self.policy.layout, &workspace.id())
     }
 
     /// For changes in `area`, which is the workspace or overlaps it. `None` where there is no search.

@@ -77,7 +77,7 @@ impl Layout {
     }
 
     /// The files whose locks keep calls and the applying of changes apart.
-    pub fn gates(&self) -> PathBuf {
+    pub fn workspace_locks(&self) -> PathBuf {
         self.private("gates")
     }
 
@@ -105,7 +105,7 @@ impl Layout {
     }
 
     /// The file whose lock is a plugin's turn. Where tenants share a folder, they share the turn.
-    pub fn turn(&self, plugin: &str, tenant: Option<&TenantId>) -> PathBuf {
+    pub fn plugin_lock(&self, plugin: &str, tenant: Option<&TenantId>) -> PathBuf {
         let holder = tenant.map_or(".shared".into(), TenantId::folder_name);
         self.private("turns").join(holder).join(plugin)
     }

@@ -1,13 +1,13 @@
-//! One call's files: its mounts behind the journal, the turn and the check for lost updates.
+//! One call's files: its mounts behind the journal, the locks and the check for lost updates.
 
+mod locks;
 mod review;
 mod target;
-mod turns;
 mod waiting;
 
 use super::footprint::Handle;
 use super::mounts::Mounted;
-use super::turn::Turn;
+use super::plugin_lock::PluginLock;
 use super::{
     Change, Edit, Entry, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, Node, OpenMode, Scope, Stat,
 };
@@ -33,7 +33,7 @@ pub(crate) struct Session {
     journal: Arc<Journal>,
     refusals: Arc<Refusals>,
     footprint: Arc<Mutex<Footprint>>,
-    turn: Turn,
+    plugin_lock: PluginLock,
     depth: usize,
     /// Whether the run can wait, and so must remember what it reads.
     tracks_reads: bool,
@@ -48,9 +48,15 @@ impl Session {
         footprint: Arc<Mutex<Footprint>>,
     ) -> Self {
         let places = scope.places();
-        let callers = caller.map(|caller| &caller.turn);
+        let callers = caller.map(|caller| &caller.plugin_lock);
         Self {
-            turn: Turn::new(scope.turn_files(), scope.read_only, callers, &scope.admission, &scope.volumes),
+            plugin_lock: PluginLock::new(
+                scope.plugin_lock_files(),
+                scope.read_only,
+                callers,
+                &scope.admission,
+                &scope.volumes,
+            ),
             depth: caller.map_or(0, |caller| caller.depth + 1),
             tracks_reads: journal.is_recording() || caller.is_some(),
             mounted: places.iter().map(|_| OnceLock::new()).collect(),
@@ -163,13 +169,13 @@ impl Session {
         Node::Root(self.places.iter().position(|place| place == WORKSPACE).unwrap_or(usize::MAX))
     }
 
-    /// The workspace without the journal and the turn, for the host's own tools that read many files.
+    /// The workspace without the journal and the plugin's lock, for the host's own tools that read many files.
     pub async fn view(&self) -> FileResult<Arc<dyn Files>> {
         let mount = self.resolve(self.workspace(), ".", Access::Read)?.mount;
         self.enter_workspace(mount).await.map(|()| mount.files.clone())
     }
 
-    /// As [`Self::view`], but without staged changes. Whoever reads through it passes its gate first.
+    /// As [`Self::view`], but without staged changes. Whoever reads through it locks it first.
     #[cfg(feature = "search")]
     pub fn real_view(&self) -> FileResult<super::View> {
         self.scope.real_view()

@@ -11,7 +11,7 @@ use crate::tool::{ErrorKind, Result, RunId};
 use std::time::Duration;
 
 /// On top of the time limit of the calls that are in the workspace.
-const GATE_MARGIN: Duration = Duration::from_secs(5);
+const LOCKING_MARGIN: Duration = Duration::from_secs(5);
 
 impl Session {
     /// `None` if nothing has changed.
@@ -45,27 +45,32 @@ impl Session {
         if scope.volumes.ignores_case(&workspace) {
             plan.check_distinct_names()?;
         }
-        // The callers take a new pass when they go on.
-        self.turn.leave_workspace();
-        let gate = scope.gate(&workspace);
+        // The callers lock it again when they go on.
+        self.plugin_lock.leave_workspace();
+        let workspace_lock = scope.workspace_lock(&workspace);
         // Keeping the turn spares the plugin's next call a conflict.
-        let closing = gate.close(|| self.turn.give_up());
-        let closed =
-            scope.admission.aside(tokio::time::timeout(scope.policy.longest_call() + GATE_MARGIN, closing)).await;
-        let closed = closed.map_err(|_| {
+        let locking = workspace_lock.lock_exclusively(|| self.plugin_lock.give_up());
+        let exclusive =
+            scope.admission.aside(tokio::time::timeout(scope.policy.longest_call() + LOCKING_MARGIN, locking)).await;
+        let exclusive = exclusive.map_err(|_| {
             Fault::Busy.refused(ErrorKind::Busy, "nothing was applied, as other calls kept the workspace in use")
         })??;
         let (drafts, conflicts) =
             (layout.drafts(&scope.tenant, run, &plan.stage), layout.conflicts(&scope.tenant, run));
-        let application =
-            Application { gate: &gate, workspace: &workspace, drafts: &drafts, conflicts: &conflicts, plan };
+        let application = Application {
+            workspace_lock: &workspace_lock,
+            workspace: &workspace,
+            drafts: &drafts,
+            conflicts: &conflicts,
+            plan,
+        };
         let (applied, log) = (blocking(|| application.run(commit)), scope.change_log(&workspace, &workspace));
         log.iter().for_each(|log| plan.paths().for_each(|path| log.note(path)));
         // The new files are links to the drafts, so this changes their stamps, and must come before anyone reads them.
         if applied.is_ok() {
             staging::discard(&drafts.anchor, &scope.volumes, &scope.tenant);
         }
-        drop(closed);
+        drop(exclusive);
         applied
     }
 }

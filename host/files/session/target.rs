@@ -1,7 +1,7 @@
 //! Resolves a guest's path or handle to a place in one of its mounts.
 
 use super::{Handle, Mounted, Node, Session};
-use crate::files::turn::PathKeys;
+use crate::files::plugin_lock::PathKeys;
 use crate::files::version::Subject;
 use crate::files::{Fault, FileError, FileResult};
 use crate::policy::Access;

@@ -4,7 +4,7 @@
 //! receipt. So a plan that was begun has a record or a receipt, or else was undone.
 
 use super::apply::sync_folders_above;
-use crate::files::gate::Gate;
+use crate::files::workspace_lock::WorkspaceLock;
 use crate::format::staging::{Ending, conflict_folder};
 use crate::policy::Layout;
 use crate::support::blocking;
@@ -27,10 +27,10 @@ pub(crate) enum Applied {
 pub(crate) fn was_applied(layout: &Layout, tenant: &TenantId, run: RunId, stage: &str) -> Applied {
     let settle = || {
         let mut is_unsettled = false;
-        for gate in Gate::all_with_records(layout)? {
-            if gate.has_record_of(stage)? {
-                let _ = gate.try_keeping();
-                is_unsettled |= gate.has_record_of(stage)?;
+        for workspace_lock in WorkspaceLock::all_with_records(layout)? {
+            if workspace_lock.has_record_of(stage)? {
+                let _ = workspace_lock.try_keeping();
+                is_unsettled |= workspace_lock.has_record_of(stage)?;
             }
         }
         io::Result::Ok(is_unsettled)

@@ -1,4 +1,4 @@
-//! Makes a plan real, all or nothing, while the workspace's gate is closed.
+//! Makes a plan real, all or nothing, while the workspace is locked exclusively.
 //!
 //! A record of the plan is written first, and its name says how far the work has come. Each phase
 //! can be repeated, so whoever finds a record can finish it.
@@ -13,8 +13,8 @@ use super::conflicts::name_all;
 use super::leftovers::find_drafts;
 use super::receipt::Receipt;
 use crate::files::disk::Disk;
-use crate::files::gate::Gate;
 use crate::files::version::Subject;
+use crate::files::workspace_lock::WorkspaceLock;
 use crate::files::{Change, Fault, FileError, FileResult, Files, Kind};
 use crate::format::files::Version;
 use crate::format::staging::{
@@ -29,7 +29,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub(in crate::files) struct Application<'a> {
-    pub gate: &'a Gate,
+    pub workspace_lock: &'a WorkspaceLock,
     pub workspace: &'a HostFolder,
     pub drafts: &'a HostFolder,
     /// Where the tool's files are kept if they conflict.
@@ -40,7 +40,7 @@ pub(in crate::files) struct Application<'a> {
 impl Application<'_> {
     /// `commit` is asked just before the first change that cannot be undone.
     pub fn run(&self, commit: impl FnOnce() -> Result<()>) -> FileResult<()> {
-        // Closing the gate may have finished this very plan.
+        // Locking the workspace may have finished this very plan.
         if let Some(result) = Receipt::of(&self.drafts.anchor).read()? {
             return result.map_err(conflict);
         }
@@ -58,7 +58,7 @@ impl Application<'_> {
                 name_all(&conflicts)
             ))));
         }
-        let anchor = self.workspace.anchor.strip_prefix(&self.gate.project).unwrap_or(&self.workspace.anchor);
+        let anchor = self.workspace.anchor.strip_prefix(&self.workspace_lock.project).unwrap_or(&self.workspace.anchor);
         let record = ApplyRecord {
             anchor: anchor.into(),
             below: self.workspace.below.clone(),
@@ -66,8 +66,8 @@ impl Application<'_> {
             plan,
         };
         let plan = &record.plan;
-        let work = Work { gate: self.gate, real, plan, drafts: Some(&self.drafts.anchor) };
-        let committed = write_record(&self.gate.record(GATHER), &record)
+        let work = Work { workspace_lock: self.workspace_lock, real, plan, drafts: Some(&self.drafts.anchor) };
+        let committed = write_record(&self.workspace_lock.record(GATHER), &record)
             .and_then(|()| work.gather(self.drafts))
             .and_then(|()| Ok(commit()?))
             .and_then(|()| work.advance(GATHER, CLEAR));
@@ -83,13 +83,17 @@ impl Application<'_> {
 }
 
 /// Finishes or undoes what a host that died had begun.
-pub(in crate::files) fn finish_interrupted(gate: &Gate) -> FileResult<()> {
-    let Some(phase) = gate.phase() else { return Ok(()) };
-    let record = ApplyRecord::decode(&fs::read(gate.record(phase))?).ok_or(Fault::Invalid)?;
-    let workspace = HostFolder { anchor: gate.project.join(record.anchor), below: record.below, name: PathBuf::new() };
+pub(in crate::files) fn finish_interrupted(workspace_lock: &WorkspaceLock) -> FileResult<()> {
+    let Some(phase) = workspace_lock.phase() else { return Ok(()) };
+    let record = ApplyRecord::decode(&fs::read(workspace_lock.record(phase))?).ok_or(Fault::Invalid)?;
+    let workspace =
+        HostFolder { anchor: workspace_lock.project.join(record.anchor), below: record.below, name: PathBuf::new() };
     let (real, plan) = (Disk::open_ambient(&workspace, true)?, &record.plan);
-    let drafts = record.drafts.map(|name| gate.project.join(name)).or_else(|| find_drafts(&gate.staged, &plan.stage));
-    if let Some(Ending::Overtaken) = (Work { gate, real, plan, drafts: drafts.as_deref() }).finish()? {
+    let drafts = record
+        .drafts
+        .map(|name| workspace_lock.project.join(name))
+        .or_else(|| find_drafts(&workspace_lock.staged, &plan.stage));
+    if let Some(Ending::Overtaken) = (Work { workspace_lock, real, plan, drafts: drafts.as_deref() }).finish()? {
         tracing::warn!(
             "files changed while a host was down; its own versions are in {}",
             workspace.path().join(conflict_folder(&plan.stage)).display()
@@ -98,7 +102,7 @@ pub(in crate::files) fn finish_interrupted(gate: &Gate) -> FileResult<()> {
     Ok(())
 }
 
-impl Gate {
+impl WorkspaceLock {
     /// How far the plan that is being applied has come, if there is one.
     pub(in crate::files) fn phase(&self) -> Option<&'static str> {
         PHASES.into_iter().find(|phase| self.record(phase).exists())
@@ -118,7 +122,7 @@ impl Gate {
 }
 
 struct Work<'w> {
-    gate: &'w Gate,
+    workspace_lock: &'w WorkspaceLock,
     real: Disk,
     plan: &'w Plan,
     /// `None` if the run has been cleared.
@@ -128,13 +132,13 @@ struct Work<'w> {
 impl Work<'_> {
     /// `None` if the plan was undone.
     fn finish(&self) -> FileResult<Option<Ending>> {
-        let ending = match self.gate.phase() {
+        let ending = match self.workspace_lock.phase() {
             None => return Ok(None),
             Some(GATHER) => self.real.remove_tree(&self.holding()).map(|()| None)?,
             Some(CLEAR) => Some(self.clear().and_then(|()| self.advance(CLEAR, PLACE)).and_then(|()| self.place())?),
             Some(_) => Some(self.place()?),
         };
-        let record = self.gate.record(if ending.is_some() { PLACE } else { GATHER });
+        let record = self.workspace_lock.record(if ending.is_some() { PLACE } else { GATHER });
         match (ending, self.drafts) {
             (Some(ending), Some(drafts)) => Receipt::of(drafts).make_from(&record, ending)?,
             _ => fs::remove_file(&record)?,
@@ -243,8 +247,8 @@ impl Work<'_> {
     }
 
     fn advance(&self, from: &str, to: &str) -> FileResult<()> {
-        fs::rename(self.gate.record(from), self.gate.record(to))?;
-        Ok(sync_folder_of(&self.gate.record(to))?)
+        fs::rename(self.workspace_lock.record(from), self.workspace_lock.record(to))?;
+        Ok(sync_folder_of(&self.workspace_lock.record(to))?)
     }
 }
 

@@ -13,7 +13,7 @@ struct Case {
     _project: tempfile::TempDir,
     policy: Policy,
     run: RunId,
-    gate: Gate,
+    workspace_lock: WorkspaceLock,
     workspace: HostFolder,
     drafts: HostFolder,
     plan: Plan,
@@ -33,7 +33,7 @@ impl Case {
         let step = Step { before, after: Some(Put::Draft(1)), permissions_of: None };
         let plan = Plan { stage: STAGE.into(), root: workspace.name.clone(), steps: [("a".into(), step)].into() };
         Self {
-            gate: Gate::new(&policy.layout, &workspace.id()),
+            workspace_lock: WorkspaceLock::new(&policy.layout, &workspace.id()),
             _project: project,
             policy,
             run,
@@ -46,19 +46,19 @@ impl Case {
     fn die_in(&self, phase: &str, notes_drafts: bool) {
         let (anchor, drafts) = (self.workspace.name.clone(), notes_drafts.then(|| self.drafts.name.clone()));
         let record = ApplyRecord { anchor, below: PathBuf::new(), drafts, plan: self.plan.clone() };
-        write_record(&self.gate.record(phase), &record).unwrap();
+        write_record(&self.workspace_lock.record(phase), &record).unwrap();
         self.work().gather(&self.drafts).unwrap();
     }
 
     fn work(&self) -> Work<'_> {
         let real = Disk::open_ambient(&self.workspace, false).unwrap();
-        Work { gate: &self.gate, real, plan: &self.plan, drafts: None }
+        Work { workspace_lock: &self.workspace_lock, real, plan: &self.plan, drafts: None }
     }
 
     fn apply(&self, commit: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Self { gate, workspace, drafts, plan, .. } = self;
+        let Self { workspace_lock, workspace, drafts, plan, .. } = self;
         let conflicts = &self.policy.layout.conflicts(&TenantId::default(), self.run);
-        Application { gate, workspace, drafts, conflicts, plan }.run(commit).map_err(FileError::into_reason)
+        Application { workspace_lock, workspace, drafts, conflicts, plan }.run(commit).map_err(FileError::into_reason)
     }
 
     fn ask(&self, stage: &str) -> Applied {
@@ -128,7 +128,7 @@ fn a_receipt_says_that_someone_was_quicker_even_if_the_host_died_after_it_found_
 #[test]
 fn only_the_plan_that_cannot_be_finished_now_is_not_yet_known() {
     let case = Case::new();
-    let live_host = case.gate.try_keeping().unwrap();
+    let live_host = case.workspace_lock.try_keeping().unwrap();
     case.die_in(CLEAR, true);
     assert_eq!([STAGE, "00000000000000b2"].map(|stage| case.ask(stage)), [Applied::NotYetKnown, Applied::No]);
     drop(live_host);
@@ -141,6 +141,6 @@ fn a_plan_whose_run_was_cleared_is_finished_and_leaves_nothing() {
     case.die_in(CLEAR, true);
     case.clear_run();
     crate::files::finish_applying(&case.policy.layout).unwrap();
-    assert_eq!((case.gate.phase(), &*case.text()), (None, "new"));
+    assert_eq!((case.workspace_lock.phase(), &*case.text()), (None, "new"));
     assert!(!case.drafts.anchor.parent().unwrap().exists());
 }

@@ -1,7 +1,7 @@
 //! Keeps calls out of a workspace while staged changes are applied to it, across processes.
 //!
-//! A call holds a shared lock on the gate's file. Whoever applies holds the *keeper's* lock, puts a
-//! byte in the gate's file, and then locks that alone. So a call that finds the file empty is done
+//! A call holds a shared lock on the lock file. Whoever applies holds the *keeper's* lock, puts a
+//! byte in the lock file, and then locks that alone. So a call that finds the file empty is done
 //! at once, and one that finds a byte but no keeper knows that a host has died.
 //!
 //! New calls stand back for a keeper, or overlapping ones would keep it waiting for ever. But a call
@@ -20,13 +20,13 @@ use std::time::Duration;
 
 pub(super) const LOOK_EVERY: Duration = Duration::from_millis(2);
 
-// The lengths of the gate's file.
+// The lengths of the lock file.
 const OPEN: u64 = 0;
 const CLOSING: u64 = 1;
 const STUCK: u64 = 2;
 
 #[derive(Clone)]
-pub(crate) struct Gate {
+pub(crate) struct WorkspaceLock {
     pub(super) project: PathBuf,
     /// The folder of all runs' drafts.
     pub(super) staged: PathBuf,
@@ -36,36 +36,36 @@ pub(crate) struct Gate {
 }
 
 /// While this is held, no staged change is applied.
-pub(crate) struct Pass {
+pub(crate) struct SharedGuard {
     locked: File,
 }
 
 /// While this is held, no call is in the workspace.
-pub(super) struct Closed {
-    gate: Gate,
+pub(super) struct ExclusiveGuard {
+    workspace_lock: WorkspaceLock,
     file: File,
     _keeper: File,
 }
 
-impl Gate {
+impl WorkspaceLock {
     /// `id` is the workspace's.
     pub(super) fn new(layout: &Layout, id: &str) -> Self {
         let (file, record, change_log) =
-            (layout.gates().join(id), layout.applying().join(id), layout.change_logs().join(id));
+            (layout.workspace_locks().join(id), layout.applying().join(id), layout.change_logs().join(id));
         Self { project: layout.project().into(), staged: layout.staging_folders().0, file, record, change_log }
     }
 
     /// Those of the workspaces that a plan is being applied to, or was when its host died.
     pub(super) fn all_with_records(layout: &Layout) -> io::Result<Vec<Self>> {
-        let gate =
+        let workspace_lock =
             |record: fs::DirEntry| Self::new(layout, &record.path().file_stem().unwrap_or_default().to_string_lossy());
         match fs::read_dir(layout.applying()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            records => records?.map(|record| record.map(gate)).collect(),
+            records => records?.map(|record| record.map(workspace_lock)).collect(),
         }
     }
 
-    pub(super) fn try_enter(&self, holds_turn: bool) -> FileResult<Option<Pass>> {
+    pub(super) fn try_lock_shared(&self, holds_turn: bool) -> FileResult<Option<SharedGuard>> {
         let file = open_lock(&self.file)?;
         if !is_taken(file.try_lock_shared())? {
             return Ok(None);
@@ -74,20 +74,20 @@ impl Gate {
         let is_clear = state == OPEN
             || self.try_keeping()?.map(|_keeper| file.set_len(OPEN)).transpose()?.is_some()
             || state == STUCK && holds_turn && self.phase().is_none();
-        Ok(is_clear.then_some(Pass { locked: file }))
+        Ok(is_clear.then_some(SharedGuard { locked: file }))
     }
 
-    pub(super) async fn enter(&self, holds_turn: bool) -> FileResult<Pass> {
+    pub(super) async fn lock_shared(&self, holds_turn: bool) -> FileResult<SharedGuard> {
         loop {
-            match self.try_enter(holds_turn)? {
-                Some(pass) => return Ok(pass),
+            match self.try_lock_shared(holds_turn)? {
+                Some(guard) => return Ok(guard),
                 None => tokio::time::sleep(2 * LOOK_EVERY).await,
             }
         }
     }
 
     /// Waits until the calls that are in the workspace have ended. `unstick` gives up the keeper's turn.
-    pub(super) async fn close(&self, unstick: impl Fn()) -> FileResult<Closed> {
+    pub(super) async fn lock_exclusively(&self, unstick: impl Fn()) -> FileResult<ExclusiveGuard> {
         let file = open_lock(&self.file)?;
         let pause = async || {
             if file.metadata().is_ok_and(|found| found.len() == STUCK) {
@@ -101,13 +101,13 @@ impl Gate {
                 None => pause().await,
             }
         };
-        let closed = Closed { gate: self.clone(), file: open_lock(&self.file)?, _keeper: keeper };
-        closed.file.set_len(CLOSING)?;
-        idling(|| closed.file.sync_all())?;
-        while !is_taken(closed.file.try_lock())? {
+        let exclusive = ExclusiveGuard { workspace_lock: self.clone(), file: open_lock(&self.file)?, _keeper: keeper };
+        exclusive.file.set_len(CLOSING)?;
+        idling(|| exclusive.file.sync_all())?;
+        while !is_taken(exclusive.file.try_lock())? {
             pause().await;
         }
-        Ok(closed)
+        Ok(exclusive)
     }
 
     pub(super) fn record(&self, phase: &str) -> PathBuf {
@@ -129,7 +129,7 @@ impl Gate {
     }
 }
 
-impl Pass {
+impl SharedGuard {
     pub(super) fn is_waited_for(&self) -> bool {
         self.locked.metadata().is_ok_and(|found| found.len() != OPEN)
     }
@@ -140,9 +140,9 @@ impl Pass {
     }
 }
 
-impl Drop for Closed {
+impl Drop for ExclusiveGuard {
     fn drop(&mut self) {
-        if self.gate.phase().is_none() {
+        if self.workspace_lock.phase().is_none() {
             let _ = self.file.set_len(OPEN);
         }
     }
@@ -150,8 +150,8 @@ impl Drop for Closed {
 
 /// So that the workspaces of a host that died are whole again for other programs too.
 pub(crate) fn finish_applying(layout: &Layout) -> FileResult<()> {
-    let gates = Gate::all_with_records(layout).unwrap_or_default();
-    gates.iter().map(|gate| gate.try_keeping().map(drop)).fold(Ok(()), Result::and)
+    let workspace_locks = WorkspaceLock::all_with_records(layout).unwrap_or_default();
+    workspace_locks.iter().map(|workspace_lock| workspace_lock.try_keeping().map(drop)).fold(Ok(()), Result::and)
 }
 
 pub(super) fn open_lock(path: &Path) -> FileResult<File> {

@@ -1,4 +1,4 @@
-//! Where a call's file operations meet its turn and the workspace's gate.
+//! Where a call's file operations meet its plugin's lock and the workspace's.
 
 use super::target::Target;
 use super::{Handle, Mounted, Node, Session};
@@ -9,32 +9,39 @@ use crate::tool::Result;
 impl Session {
     /// Comes before an effect outside the files, which may follow from what the call has read.
     pub async fn before_other_effect(&self) -> Result<()> {
-        let taken = if self.turn.has_read_without_it() { self.turn.take().await } else { Ok(()) };
+        let taken = if self.plugin_lock.has_read_without_it() { self.plugin_lock.take().await } else { Ok(()) };
         taken.map_err(|error| self.journal.halt(error.into_reason()))
     }
 
     /// As [`Self::before_other_effect`], where the call cannot wait.
     pub fn before_other_effect_at_once(&self) -> Result<()> {
-        let taken = if self.turn.has_read_without_it() { self.turn.take_at_once() } else { Ok(()) };
+        let taken = if self.plugin_lock.has_read_without_it() { self.plugin_lock.take_at_once() } else { Ok(()) };
         taken.map_err(|error| self.journal.halt(error.into_reason()))
     }
 
     /// For reading through [`Self::real_view`].
     #[cfg(feature = "search")]
-    pub async fn pass(&self, view: &crate::files::View) -> FileResult<std::sync::Arc<crate::files::Pass>> {
-        self.turn.pass(&view.gate).await
+    pub async fn share_workspace(
+        &self,
+        view: &crate::files::View,
+    ) -> FileResult<std::sync::Arc<crate::files::SharedGuard>> {
+        self.plugin_lock.share_workspace(&view.workspace_lock).await
     }
 
     pub(super) async fn enter(&self, mount: &Mounted, access: Access) -> FileResult<()> {
         if mount.is_writable {
-            self.halting(if access == Access::Read { self.turn.before_read().await } else { self.turn.take().await })?;
+            self.halting(if access == Access::Read {
+                self.plugin_lock.before_read().await
+            } else {
+                self.plugin_lock.take().await
+            })?;
         }
         self.enter_workspace(mount).await
     }
 
     pub(super) async fn enter_workspace(&self, mount: &Mounted) -> FileResult<()> {
-        let Some(gate) = &mount.gate else { return Ok(()) };
-        self.halting(self.turn.enter_workspace(gate).await)
+        let Some(workspace_lock) = &mount.workspace_lock else { return Ok(()) };
+        self.halting(self.plugin_lock.enter_workspace(workspace_lock).await)
     }
 
     pub(super) fn check_look(&self, target: &Target, found: Option<&Stat>) -> FileResult<()> {
@@ -46,7 +53,7 @@ impl Session {
     }
 
     pub(super) fn check_open_read(&self) -> FileResult<()> {
-        self.halting(self.turn.after_read(Vec::new))
+        self.halting(self.plugin_lock.after_read(Vec::new))
     }
 
     /// `is_in_place` unless an entry is made, moved or removed whatever stands there.
@@ -55,7 +62,7 @@ impl Session {
             return Ok(());
         }
         let before = || target.mount.files.stat(&target.path, true).ok();
-        self.turn.before_change(|| target.keys().changed(before().as_ref(), is_in_place))
+        self.plugin_lock.before_change(|| target.keys().changed(before().as_ref(), is_in_place))
     }
 
     /// The one change that needs no handle for writing.
@@ -81,7 +88,7 @@ impl Session {
     }
 
     fn check_read(&self, target: &Target, keys: impl FnOnce() -> Vec<u64>) -> FileResult<()> {
-        if target.mount.is_writable { self.halting(self.turn.after_read(keys)) } else { Ok(()) }
+        if target.mount.is_writable { self.halting(self.plugin_lock.after_read(keys)) } else { Ok(()) }
     }
 
     /// A call that is given up, or has waited too long, must not go on.

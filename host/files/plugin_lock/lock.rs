@@ -1,6 +1,6 @@
 //! The lock on a turn's file, which holds across processes.
 
-use crate::files::gate::{is_taken, open_lock};
+use crate::files::workspace_lock::{is_taken, open_lock};
 use crate::files::{FileResult, Volumes};
 use std::fs::File;
 use std::io;

@@ -1,4 +1,5 @@
-//! WASI has no file locks, so the calls of one plugin for one tenant take turns, across processes.
+//! WASI has no file locks, so the calls of one plugin for one tenant take turns, across processes. A call
+//! has its *turn* while it holds the plugin's lock.
 //!
 //! A call that has had no effect reads without its turn. After each read, and when it takes the turn
 //! for its first effect, it looks at the trail that the turn's holders leave. If one of them has
@@ -11,7 +12,7 @@ mod trail;
 
 pub(super) use keys::PathKeys;
 
-use super::gate::{Gate, LOOK_EVERY, Pass, open_lock};
+use super::workspace_lock::{LOOK_EVERY, SharedGuard, WorkspaceLock, open_lock};
 use super::{FileError, FileResult, Volumes};
 use crate::share::Admission;
 use keys::Key;
@@ -26,16 +27,16 @@ use trail::{Follower, Writer};
 const MAX_KEYS_READ: usize = 100_000;
 
 /// One call's claim on its plugin's turn. Dropping it gives up the turn.
-pub(super) struct Turn {
+pub(super) struct PluginLock {
     /// The callers' come first, so that a change made through several nested calls is not interleaved either.
-    locks: Vec<Lock>,
+    locks: Vec<LockFile>,
     /// Counts the calls of the run.
     id: u64,
     run: Arc<RunLocks>,
 }
 
 #[derive(Clone)]
-struct Lock {
+struct LockFile {
     file: PathBuf,
     /// Read-only calls overlap with each other.
     is_shared: bool,
@@ -48,10 +49,10 @@ struct RunLocks {
     admission: Arc<Admission>,
     volumes: Arc<Volumes>,
     calls: AtomicU64,
-    held: Mutex<Vec<(Lock, Writer)>>,
+    held: Mutex<Vec<(LockFile, Writer)>>,
     reads: Mutex<Reads>,
     /// Held from the run's first touch of the workspace, so that it sees no change half applied.
-    pass: Mutex<Option<Arc<Pass>>>,
+    guard: Mutex<Option<Arc<SharedGuard>>>,
 }
 
 /// What a tentative run has read without its turns.
@@ -61,24 +62,24 @@ struct Reads {
     trails: Vec<(PathBuf, Follower)>,
 }
 
-impl Turn {
+impl PluginLock {
     /// `files` are empty where the operator lets calls overlap.
     pub fn new(
         files: Vec<PathBuf>,
         reads_only: bool,
-        caller: Option<&Turn>,
+        caller: Option<&PluginLock>,
         admission: &Arc<Admission>,
         volumes: &Arc<Volumes>,
     ) -> Self {
         let new_run = || {
-            let (calls, held, reads, pass) = Default::default();
-            Arc::new(RunLocks { admission: admission.clone(), volumes: volumes.clone(), calls, held, reads, pass })
+            let (calls, held, reads, guard) = Default::default();
+            Arc::new(RunLocks { admission: admission.clone(), volumes: volumes.clone(), calls, held, reads, guard })
         };
         let run = caller.map_or_else(new_run, |caller| caller.run.clone());
         let (id, mut locks) = (run.calls.fetch_add(1, Relaxed), caller.map(|it| it.locks.clone()).unwrap_or_default());
         for file in files {
             if locks.iter().all(|lock| lock.file != file) {
-                locks.push(Lock { file, is_shared: reads_only, owner: id });
+                locks.push(LockFile { file, is_shared: reads_only, owner: id });
             }
         }
         Self { locks, id, run }
@@ -150,30 +151,30 @@ impl Turn {
         self.run.held.lock().retain(|(lock, _)| lock.owner != self.id);
     }
 
-    /// The run's pass, if it is in the workspace, and otherwise a new one.
-    pub async fn pass(&self, gate: &Gate) -> FileResult<Arc<Pass>> {
-        if let Some(pass) = self.run.pass.lock().clone() {
-            return Ok(pass);
+    /// The run's guard, if it is in the workspace, and otherwise a new one.
+    pub async fn share_workspace(&self, workspace_lock: &WorkspaceLock) -> FileResult<Arc<SharedGuard>> {
+        if let Some(guard) = self.run.guard.lock().clone() {
+            return Ok(guard);
         }
-        if let Some(pass) = gate.try_enter(false)? {
-            return Ok(pass.into());
+        if let Some(guard) = workspace_lock.try_lock_shared(false)? {
+            return Ok(guard.into());
         }
-        let entering = gate.enter(!self.run.held.lock().is_empty());
+        let entering = workspace_lock.lock_shared(!self.run.held.lock().is_empty());
         Ok(Box::pin(self.run.admission.wait_for("changes to be applied to the workspace", entering)).await??.into())
     }
 
-    pub async fn enter_workspace(&self, gate: &Gate) -> FileResult<()> {
-        let pass = self.pass(gate).await?;
-        *self.run.pass.lock() = Some(pass);
+    pub async fn enter_workspace(&self, workspace_lock: &WorkspaceLock) -> FileResult<()> {
+        let guard = self.share_workspace(workspace_lock).await?;
+        *self.run.guard.lock() = Some(guard);
         Ok(())
     }
 
     pub fn leave_workspace(&self) {
-        drop(self.run.pass.lock().take());
+        drop(self.run.guard.lock().take());
     }
 
     /// Takes them in their order, and returns the first that someone else holds.
-    fn take_free_locks(&self) -> FileResult<Option<&Lock>> {
+    fn take_free_locks(&self) -> FileResult<Option<&LockFile>> {
         let mut held = self.run.held.lock();
         for lock in &self.locks {
             if held.iter().all(|(had, _)| had.file != lock.file) {
@@ -195,7 +196,7 @@ impl Turn {
 
     fn follow_trails(&self) -> FileResult<()> {
         let trails = &mut self.run.reads.lock().trails;
-        for Lock { file, .. } in &self.locks {
+        for LockFile { file, .. } in &self.locks {
             if trails.iter().all(|(followed, _)| followed != file) {
                 trails.push((file.clone(), Follower::new(open_lock(file)?)?));
             }
@@ -206,20 +207,20 @@ impl Turn {
     /// Whoever applies changes waits for this run to leave the workspace, and the turn's holder may be
     /// waiting for that, or be the one. So a run that can start over does, and any other says that it is stuck.
     async fn make_way_for_applying(&self) -> FileError {
-        let Some(pass) = self.run.pass.lock().clone() else { return std::future::pending().await };
+        let Some(guard) = self.run.guard.lock().clone() else { return std::future::pending().await };
         loop {
             tokio::time::sleep(10 * LOOK_EVERY).await;
-            if pass.is_waited_for() {
+            if guard.is_waited_for() {
                 if self.run.admission.is_tentative() {
                     return self.run.admission.collide().into();
                 }
-                pass.say_stuck();
+                guard.say_stuck();
             }
         }
     }
 }
 
-impl Drop for Turn {
+impl Drop for PluginLock {
     fn drop(&mut self) {
         self.give_up();
     }
