@@ -5,7 +5,7 @@
 use super::Core;
 use crate::policy::{Policy, Project};
 use crate::sources::plugins::Folder;
-use crate::sources::{Settling, Stamp};
+use crate::sources::{PathState, Settling};
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result};
 use std::sync::Arc;
@@ -18,18 +18,18 @@ const CACHE_TIDYING: Duration = Duration::from_hours(1);
 pub(super) struct PolicyFile {
     project: Project,
     settling: Settling,
-    read: Option<Stamp>,
+    read: Option<PathState>,
 }
 
 impl PolicyFile {
     /// Reads the policy for the first time, once it has settled.
     pub async fn open(project: &Project) -> Result<(Self, Policy)> {
-        let settling = Settling::new(Stamp::of(&project.config()));
+        let settling = Settling::new(PathState::of(&project.config()));
         let mut file = Self { project: project.clone(), settling, read: None };
         // A folder that is never still would keep a missing policy from ever settling.
         let patience = Instant::now() + INTERVAL;
         loop {
-            if Instant::now() > patience && !Stamp::of(&project.config()).exists() {
+            if Instant::now() > patience && !PathState::of(&project.config()).exists() {
                 return Ok((file, Policy::parse(&project.read_config()?, project)?));
             }
             if let Some(policy) = file.read_if_changed() {
@@ -41,12 +41,12 @@ impl PolicyFile {
 
     fn read_if_changed(&mut self) -> Option<Result<Policy>> {
         let path = self.project.config();
-        let stamp = Stamp::of(&path);
+        let stamp = PathState::of(&path);
         if !self.settling.has_settled(stamp) || self.read == Some(stamp) {
             return None;
         }
         let text = self.project.read_config();
-        if Stamp::of(&path) != stamp {
+        if PathState::of(&path) != stamp {
             return None;
         }
         // The edit may be a revocation, so it is read again until the host can.

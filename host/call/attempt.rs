@@ -1,7 +1,7 @@
 //! What a call shares with the calls nested in it.
 
 use super::{Broker, Tally};
-use crate::files::{Footprint, Volumes};
+use crate::files::{RunFiles, Volumes};
 use crate::format::files::FileState;
 use crate::journal::EffectGate;
 use crate::share::Admission;
@@ -42,7 +42,7 @@ pub(crate) struct Attempt {
     pub tally: Mutex<Tally>,
     began: Instant,
     state: Mutex<Option<Object>>,
-    footprint: OnceLock<Arc<Mutex<Footprint>>>,
+    footprint: OnceLock<Arc<Mutex<RunFiles>>>,
     resumed: Option<Box<Resumed>>,
 }
 
@@ -85,7 +85,7 @@ impl Attempt {
         let (state, tally) = (self.state(), self.tally.lock().clone());
         move || {
             (*self.state.lock(), *self.tally.lock()) = (state.clone(), tally.clone());
-            self.footprint.get().inspect(|footprint| *footprint.lock() = Footprint::default());
+            self.footprint.get().inspect(|footprint| *footprint.lock() = RunFiles::default());
         }
     }
 
@@ -93,7 +93,7 @@ impl Attempt {
         self.resumed.as_ref().map(|resumed| resumed.gate.clone())
     }
 
-    pub fn footprint(&self) -> &Arc<Mutex<Footprint>> {
+    pub fn footprint(&self) -> &Arc<Mutex<RunFiles>> {
         self.footprint.get_or_init(Arc::default)
     }
 

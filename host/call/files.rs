@@ -1,13 +1,13 @@
 //! Which files a call can reach.
 
 use super::Frame;
-use crate::files::{Scope, Session, Stage};
+use crate::files::{CallFiles, FileSetup, Stage};
 use std::sync::Arc;
 
 impl Frame {
-    pub fn files(&self) -> &Arc<Session> {
+    pub fn files(&self) -> &Arc<CallFiles> {
         self.files.get_or_init(|| {
-            let scope = Scope {
+            let scope = FileSetup {
                 volumes: self.attempt.volumes.clone(),
                 policy: self.tool.policy.clone(),
                 authority: self.tool.authority.clone(),
@@ -19,13 +19,13 @@ impl Frame {
                 admission: self.attempt.admission.clone(),
             };
             let caller = self.caller.as_ref().map(|caller| &**caller.files());
-            Session::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.attempt.footprint().clone())
+            CallFiles::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.attempt.footprint().clone())
                 .into()
         })
     }
 
     /// The files of this call, if it or one of its callers has used any.
-    pub(super) fn files_in_use(&self) -> Option<&Arc<Session>> {
+    pub(super) fn files_in_use(&self) -> Option<&Arc<CallFiles>> {
         self.chain().any(|call| call.files.get().is_some()).then(|| self.files())
     }
 

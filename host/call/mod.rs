@@ -22,7 +22,7 @@ pub(crate) use source::{Closure, Dynamic, ToolSource};
 pub(crate) use tally::Tally;
 pub use waiting::Reply;
 
-use crate::files::{Session, Stage};
+use crate::files::{CallFiles, Stage};
 use crate::journal::Journal;
 use crate::network::{Exchanges, Network};
 use crate::policy::{Limits, Need, Policy, Refusals};
@@ -143,7 +143,7 @@ pub(crate) struct Frame {
     input: Arc<Value>,
     /// For the largest JSON that the guest has handed over.
     parsed: Mutex<Charge>,
-    files: OnceLock<Arc<Session>>,
+    files: OnceLock<Arc<CallFiles>>,
     /// Of a reviewed call that no other reviewed call has made.
     stage: Option<Arc<Stage>>,
     /// What ends the event that the call waited in.

@@ -3,18 +3,18 @@
 //! Paths open handles, and handles read and write. A path is relative to a mount's root and can
 //! never lead out of it.
 
+mod call_files;
 mod changes;
 mod disk;
 mod error;
 mod exact_names;
-mod footprint;
 mod ledger;
 mod mounts;
 mod plugin_lock;
 mod quota;
 mod read_only;
 mod read_set;
-mod session;
+mod run_files;
 mod staging;
 mod version;
 mod walk;
@@ -23,16 +23,16 @@ mod workspace_lock;
 pub(crate) use crate::format::file_events::{
     Change, Edit, Entry, Fault, FileError, HandleId, Kind, NewTime, Node, OpenMode, Stat,
 };
+pub(crate) use call_files::CallFiles;
 #[cfg(feature = "search")]
 pub(crate) use changes::ChangeFeed;
 pub(crate) use changes::change_listener;
 pub(crate) use error::FileResult;
-pub(crate) use footprint::Footprint;
 #[cfg(feature = "search")]
-pub(crate) use mounts::View;
-pub(crate) use mounts::{ChooseRoot, Scope, Volumes};
-pub(crate) use session::Session;
-pub(crate) use staging::{Applied, Report, Stage, discard_staged, sweep_staged, was_applied};
+pub(crate) use mounts::RealWorkspace;
+pub(crate) use mounts::{ChooseRoot, FileSetup, Volumes};
+pub(crate) use run_files::RunFiles;
+pub(crate) use staging::{Applied, ChangeReport, Stage, discard_staged, sweep_staged, was_applied};
 #[cfg(feature = "search")]
 pub(crate) use workspace_lock::SharedGuard;
 pub(crate) use workspace_lock::finish_applying;

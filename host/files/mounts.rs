@@ -75,7 +75,7 @@ impl Volumes {
 }
 
 /// All that decides which files one call can reach.
-pub(crate) struct Scope {
+pub(crate) struct FileSetup {
     pub volumes: Arc<Volumes>,
     pub policy: Arc<Policy>,
     /// `None` gives no folders at all.
@@ -91,7 +91,7 @@ pub(crate) struct Scope {
 
 /// The real workspace, for reading.
 #[cfg(feature = "search")]
-pub(crate) struct View {
+pub(crate) struct RealWorkspace {
     pub files: Box<dyn Files>,
     pub folder: HostFolder,
     pub workspace_lock: WorkspaceLock,
@@ -111,7 +111,7 @@ pub(super) struct Mounted {
     pub workspace_lock: Option<WorkspaceLock>,
 }
 
-impl Scope {
+impl FileSetup {
     pub(super) fn places(&self) -> Vec<String> {
         let places = self.authority.iter().flat_map(|authority| [DATA].into_iter().chain(authority.places()));
         places.map(String::from).collect()
@@ -189,11 +189,11 @@ impl Scope {
     }
 
     #[cfg(feature = "search")]
-    pub(super) fn real_view(&self) -> FileResult<View> {
+    pub(super) fn real_view(&self) -> FileResult<RealWorkspace> {
         let authority = self.authority.as_ref().ok_or(Fault::BadHandle)?;
         let (folder, create) = self.folder(authority, WORKSPACE, Access::Read).map_err(refused)?;
         let inner: Box<dyn Files> = Box::new(open(&folder, WORKSPACE, create)?);
-        Ok(View {
+        Ok(RealWorkspace {
             files: Box::new(ReadOnly { inner, refusal: Fault::NotPermitted.into() }),
             workspace_lock: self.workspace_lock(&folder),
             folder,
@@ -216,7 +216,7 @@ impl Scope {
         WorkspaceLock::new(&self.policy.layout, &workspace.id())
     }
 
-    /// For changes in `area`, which is the workspace or overlaps it. `None` where there is no search.
+    /// For changes in `folder`, which is the workspace or overlaps it. `None` where there is no search.
     pub(super) fn change_log(&self, workspace: &HostFolder, folder: &HostFolder) -> Option<ChangeLog> {
         let logs = self.policy.search.as_ref().map(|_| self.policy.layout.change_logs())?;
         Some(ChangeLog::new(logs, workspace.id(), workspace.path() == folder.path(), self.volumes.clone()))

@@ -7,4 +7,4 @@ pub(crate) mod plugins;
 mod settled;
 pub(crate) mod upstream;
 
-pub(crate) use settled::{Settling, Stamp};
+pub(crate) use settled::{PathState, Settling};

@@ -1,6 +1,6 @@
 //! Tells when a file has stopped changing, so that nobody reads one that is half written.
 
-use crate::format::files;
+use crate::format::files::Stamp;
 use serde::{Deserialize, Serialize};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -11,16 +11,16 @@ const QUIET: Duration = Duration::from_millis(150);
 
 /// What is found at a path. It differs whenever the file does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Stamp {
-    file: Option<files::Stamp>,
+pub(crate) struct PathState {
+    file: Option<Stamp>,
     /// The file's time or, if there is none, its folder's, so that two absences with a file between them differ.
     changed: Duration,
 }
 
-impl Stamp {
+impl PathState {
     pub fn of(path: &Path) -> Self {
         let file = path.metadata().ok();
-        let stamp = file.as_ref().map(files::Stamp::from);
+        let stamp = file.as_ref().map(Stamp::from);
         let timed = file.or_else(|| path.parent()?.metadata().ok());
         let changed = timed.map(|found| Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32));
         Self { file: stamp, changed: changed.unwrap_or_default() }
@@ -33,21 +33,21 @@ impl Stamp {
 
 /// Follows one file.
 pub(crate) struct Settling {
-    stamp: Stamp,
+    state: PathState,
     settles_at: Instant,
 }
 
 impl Settling {
     /// A file first seen now has been quiet since its last change.
-    pub fn new(stamp: Stamp) -> Self {
-        let age = (SystemTime::UNIX_EPOCH + stamp.changed).elapsed().unwrap_or_default();
-        Self { stamp, settles_at: Instant::now() + QUIET.saturating_sub(age) }
+    pub fn new(state: PathState) -> Self {
+        let age = (SystemTime::UNIX_EPOCH + state.changed).elapsed().unwrap_or_default();
+        Self { state, settles_at: Instant::now() + QUIET.saturating_sub(age) }
     }
 
-    /// Whether the file, which now has this stamp, has been quiet for long enough.
-    pub fn has_settled(&mut self, stamp: Stamp) -> bool {
-        if stamp != self.stamp {
-            *self = Self { stamp, settles_at: Instant::now() + QUIET };
+    /// Whether the file, which now is in this state, has been quiet for long enough.
+    pub fn has_settled(&mut self, state: PathState) -> bool {
+        if state != self.state {
+            *self = Self { state, settles_at: Instant::now() + QUIET };
         }
         Instant::now() >= self.settles_at
     }

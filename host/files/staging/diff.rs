@@ -18,13 +18,13 @@ const DIFF_TIME: Duration = Duration::from_secs(1);
 /// A file on one of the two disks.
 type Side<'r> = Option<(&'r Disk, String)>;
 
-pub(crate) struct Report {
+pub(crate) struct ChangeReport {
     pub plan: Plan,
     pub(in crate::files) real: Disk,
     pub(in crate::files) drafts: Disk,
 }
 
-impl Report {
+impl ChangeReport {
     /// Makes the stage's drafts durable, and returns the plan as it is stored while a person decides.
     pub fn keep(mut self, stage: &Stage) -> FileResult<Plan> {
         stage.keep_drafts()?;

@@ -16,7 +16,7 @@ mod receipt;
 mod resolve;
 
 pub(super) use apply::{Application, conflict, finish_interrupted};
-pub(crate) use diff::Report;
+pub(crate) use diff::ChangeReport;
 pub(super) use leftovers::discard;
 pub(crate) use leftovers::{discard_staged, sweep_staged};
 pub(super) use operations::Staged;

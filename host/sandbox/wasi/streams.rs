@@ -1,7 +1,7 @@
 //! Streams that are always ready and do their work at once. So no write can land after its call
 //! has ended, and their scheduling is the same on replay.
 
-use crate::files::{Edit, FileError, HandleId, Session};
+use crate::files::{CallFiles, Edit, FileError, HandleId};
 use async_trait::async_trait;
 use bytes::Bytes;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ const WRITE_BUDGET: usize = 1 << 20;
 
 /// An open file or folder, closed when its descriptor and its streams are all gone.
 pub(super) struct Opened {
-    pub files: Arc<Session>,
+    pub files: Arc<CallFiles>,
     pub id: HandleId,
 }
 

@@ -4,7 +4,7 @@ use super::Plugin;
 use crate::policy::{HostSettings, Policy, Project};
 use crate::sandbox::Sandbox;
 use crate::sources::parallel::in_parallel;
-use crate::sources::{Settling, Stamp};
+use crate::sources::{PathState, Settling};
 use crate::store::PluginVersion;
 use crate::support::{blocking, blocking_in_task};
 use crate::tool::{Error, ErrorKind, Result, check_name};
@@ -41,7 +41,7 @@ pub(crate) struct Folder {
     loads: JoinSet<Result<Plugin>>,
     /// Files are read one at a time, so that a full folder is never in memory at once.
     reading: Arc<Mutex<()>>,
-    digests: BTreeMap<String, (Stamp, String)>,
+    digests: BTreeMap<String, (PathState, String)>,
 }
 
 struct Followed {
@@ -73,8 +73,8 @@ impl Followed {
 /// All that the result of loading depends on.
 #[derive(Clone, PartialEq)]
 struct Attempt {
-    wasm: Stamp,
-    wit: Stamp,
+    wasm: PathState,
+    wit: PathState,
     pin: Option<String>,
     /// A change of these makes a failed load worth another try.
     limits: (HostSettings, ByteSize),
@@ -120,8 +120,8 @@ impl Folder {
     fn survey(&self, name: &str, listed: &HashSet<String>, policy: &Policy) -> (Attempt, Option<Plugin>) {
         let wit = format!("{name}.wit");
         let attempt = Attempt {
-            wasm: Stamp::of(&self.path.join(format!("{name}.wasm"))),
-            wit: if listed.contains(&wit) { Stamp::of(&self.path.join(wit)) } else { Stamp::default() },
+            wasm: PathState::of(&self.path.join(format!("{name}.wasm"))),
+            wit: if listed.contains(&wit) { PathState::of(&self.path.join(wit)) } else { PathState::default() },
             pin: policy.plugin(name).sha256.clone(),
             limits: (policy.host, policy.limits(Some(name)).memory),
         };
@@ -242,7 +242,7 @@ async fn load(
     reading: Arc<Mutex<()>>,
     name: String,
     path: PathBuf,
-    stamp: Stamp,
+    stamp: PathState,
     policy: Arc<Policy>,
 ) -> Result<Plugin> {
     check_name(&name).map_err(|error| error.about("rename the file"))?;
@@ -250,7 +250,7 @@ async fn load(
         let _alone = reading.lock().await;
         blocking_in_task(|| sandbox.cache.keep(&read_file(&path)?)).await?
     };
-    if Stamp::of(&path) != stamp {
+    if PathState::of(&path) != stamp {
         return Err(ErrorKind::Busy.because("it changed while it was read"));
     }
     policy.plugin(&name).check_pin(&digest)?;

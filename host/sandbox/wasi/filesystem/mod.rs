@@ -1,10 +1,10 @@
-//! `wasi:filesystem`, as a thin adapter over the call's [`Session`].
+//! `wasi:filesystem`, as a thin adapter over the call's [`CallFiles`].
 
 mod convert;
 
 use super::streams::{FileReader, FileSink, Opened, Writer};
 use super::{Guest, retype};
-use crate::files::{Change, Edit, Entry, Fault, HandleId, Kind, Node, OpenMode, Session, Stat};
+use crate::files::{CallFiles, Change, Edit, Entry, Fault, HandleId, Kind, Node, OpenMode, Stat};
 use crate::policy::WORKSPACE;
 use convert::{new_time, open_mode};
 use std::sync::Arc;
@@ -31,7 +31,7 @@ struct Listing {
 }
 
 impl Guest {
-    fn files(&self) -> &Arc<Session> {
+    fn files(&self) -> &Arc<CallFiles> {
         self.call.frame.files()
     }
 

@@ -83,7 +83,7 @@ impl Workspace<'_> {
     async fn move_up(&self, folder: &WorkspacePath, top: &WorkspacePath) -> Result<WorkspacePath> {
         let parent = top.steps().take_while(|step| step.relative().len() < LONGEST_PATH / 2).last();
         let moved = parent.unwrap_or_default().join(&format!("deleting-{:016x}", rand::random::<u64>()));
-        match self.session.rename(self.root, folder.relative(), self.root, moved.relative()).await {
+        match self.files.rename(self.root, folder.relative(), self.root, moved.relative()).await {
             // A reviewed change must name every path.
             Err(FileError::Failed(Fault::NameTooLong)) => Err(ErrorKind::Limit.because(format!(
                 "{top} holds paths over {LONGEST_PATH} bytes, which cannot be reviewed; \
@@ -95,13 +95,13 @@ impl Workspace<'_> {
 
     async fn list(&self, folder: WorkspacePath) -> Result<(WorkspacePath, Vec<Entry>)> {
         let opened = self.open(&folder, OpenMode { follow: false, ..READING }).await.map_err(at(&folder))?;
-        let entries = self.session.list(Node::Open(opened.id)).await.map_err(at(&folder))?;
+        let entries = self.files.list(Node::Open(opened.id)).await.map_err(at(&folder))?;
         Ok((folder, entries))
     }
 
     async fn remove(&self, path: &WorkspacePath, kind: Kind) -> Result<()> {
         let change = if kind == Kind::Folder { Change::RemoveFolder } else { Change::RemoveFile };
-        self.session.change(self.root, path.relative(), change).await.map_err(at(path))
+        self.files.change(self.root, path.relative(), change).await.map_err(at(path))
     }
 }
 

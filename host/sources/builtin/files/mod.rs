@@ -11,7 +11,7 @@ use super::tree::{READING, at, read_all};
 use super::typed::Effect::{Adds, Destroys, Reads};
 use super::typed::builtin;
 use crate::call::{Call, Tool};
-use crate::files::{Fault, FileResult, HandleId, Kind, Node, OpenMode, Session, Stat};
+use crate::files::{CallFiles, Fault, FileResult, HandleId, Kind, Node, OpenMode, Stat};
 use crate::policy::Policy;
 use crate::policy::workspace::{WorkspacePath, WorkspaceSettings};
 use crate::support::blocking;
@@ -47,40 +47,40 @@ pub(super) fn tools(settings: &WorkspaceSettings, policy: &Policy) -> Vec<Arc<dy
 
 /// The workspace of one call.
 struct Workspace<'c> {
-    session: &'c Session,
+    files: &'c CallFiles,
     root: Node,
 }
 
 /// Closes its file when dropped.
 struct Opened<'c> {
-    session: &'c Session,
+    files: &'c CallFiles,
     id: HandleId,
 }
 
 impl Drop for Opened<'_> {
     fn drop(&mut self) {
-        self.session.close(self.id);
+        self.files.close(self.id);
     }
 }
 
 impl<'c> Workspace<'c> {
     fn of(call: &'c Call) -> Self {
-        let session = call.frame.files();
-        Self { session, root: session.workspace() }
+        let files = call.frame.files();
+        Self { files, root: files.workspace() }
     }
 
     async fn open(&self, path: &WorkspacePath, mode: OpenMode) -> FileResult<Opened<'c>> {
-        let (id, _) = self.session.open(self.root, path.relative(), mode).await?;
-        Ok(Opened { session: self.session, id })
+        let (id, _) = self.files.open(self.root, path.relative(), mode).await?;
+        Ok(Opened { files: self.files, id })
     }
 
     async fn stat(&self, path: &WorkspacePath) -> FileResult<Stat> {
-        self.session.stat(self.root, path.relative(), false).await
+        self.files.stat(self.root, path.relative(), false).await
     }
 
     async fn read(&self, path: &WorkspacePath) -> Result<(Vec<u8>, Stat)> {
         let file = self.open(path, READING).await.map_err(at(path))?;
-        let stat = self.session.stat_open(file.id).map_err(at(path))?;
+        let stat = self.files.stat_open(file.id).map_err(at(path))?;
         if stat.kind != Kind::File {
             return Err(at(path)(Fault::IsFolder.into()));
         }
@@ -88,7 +88,7 @@ impl<'c> Workspace<'c> {
             return Err(ErrorKind::Limit
                 .because(format!("{path} is over {MAX_FILE_SIZE}, too large to load; workspace_grep can search it")));
         }
-        let read = || read_all(stat.size, |offset, len| self.session.read(file.id, offset, len as u64));
+        let read = || read_all(stat.size, |offset, len| self.files.read(file.id, offset, len as u64));
         let bytes = if stat.size > 1 << 20 { blocking(read) } else { read() };
         Ok((bytes.map_err(at(path))?, stat))
     }

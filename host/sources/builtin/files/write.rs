@@ -74,7 +74,7 @@ pub(super) async fn mkdir(input: MakeFolder, call: Call) -> Result<Made> {
 }
 
 impl Workspace<'_> {
-    /// Writes a draft and renames it, so that no reader and no crash meets half a file. Plugins do
+    /// Writes a temporary file and renames it, so that no reader and no crash meets half a file. Plugins do
     /// not share these tools' turn, so `is_expected` sees the old file at the last moment.
     pub(super) async fn replace(
         &self,
@@ -88,21 +88,22 @@ impl Workspace<'_> {
             Err(error) if !error.is_not_found() => return Err(error),
             _ => {}
         }
-        let draft = path.parent().join(&format!("{TEMPORARY}{:016x}", rand::random::<u64>()));
-        let file =
-            self.open(&draft, OpenMode { write: true, create: true, exclusive: true, ..OpenMode::default() }).await?;
+        let temporary = path.parent().join(&format!("{TEMPORARY}{:016x}", rand::random::<u64>()));
+        let file = self
+            .open(&temporary, OpenMode { write: true, create: true, exclusive: true, ..OpenMode::default() })
+            .await?;
         let finished = async {
-            self.session.edit(file.id, &Edit::Write { offset: 0, bytes: bytes.into() })?;
-            self.session.sync(file.id)?;
+            self.files.edit(file.id, &Edit::Write { offset: 0, bytes: bytes.into() })?;
+            self.files.sync(file.id)?;
             drop(file);
             if !is_expected(self.stat(&path).await.ok()) {
                 return Err(Fault::Busy.refused(ErrorKind::Conflict, "someone else changed it just now; read it again"));
             }
-            self.session.supersede(self.root, draft.relative(), path.relative()).await
+            self.files.supersede(self.root, temporary.relative(), path.relative()).await
         }
         .await;
         if finished.is_err() {
-            let _ = self.session.change(self.root, draft.relative(), Change::RemoveFile).await;
+            let _ = self.files.change(self.root, temporary.relative(), Change::RemoveFile).await;
         }
         finished
     }
@@ -112,7 +113,7 @@ impl Workspace<'_> {
         if !self.stat(path).await.is_ok_and(|stat| stat.kind == Kind::Link) {
             return Ok(path.clone());
         }
-        let target = self.session.follow_links(self.root, path.relative()).await?;
+        let target = self.files.follow_links(self.root, path.relative()).await?;
         WorkspacePath::parse(&target).map_err(|_| Fault::NameTooLong.into())
     }
 
@@ -120,7 +121,7 @@ impl Workspace<'_> {
     async fn make_folders(&self, path: &WorkspacePath) -> FileResult<bool> {
         let mut created = false;
         for folder in path.steps() {
-            created = match self.session.change(self.root, folder.relative(), Change::CreateFolder).await {
+            created = match self.files.change(self.root, folder.relative(), Change::CreateFolder).await {
                 Err(FileError::Failed(Fault::Exists)) => {
                     self.open(&folder, OpenMode { folder: true, ..READING }).await?;
                     false

@@ -3,7 +3,7 @@
 use super::super::tree::{at, if_reachable, open, walk};
 use super::freshness::Freshness;
 use super::passages::{key, passages};
-use super::snapshot::{FIELDS, Record, Snapshot, Source, commit_of, document_bytes, open_index};
+use super::snapshot::{FIELDS, IndexEntry, Snapshot, Source, commit_of, document_bytes, open_index};
 use super::sources::{Sources, digest, stamp};
 use super::watcher::Watcher;
 use super::{Job, Part, lock_file, unusable};
@@ -186,7 +186,7 @@ impl Indexer {
         Ok(wanted)
     }
 
-    fn write(&self, wanted: &[Wanted], unwanted: &[&Arc<Record>], job: &Job) -> Result<(), Failure> {
+    fn write(&self, wanted: &[Wanted], unwanted: &[&Arc<IndexEntry>], job: &Job) -> Result<(), Failure> {
         let threads = if wanted.len() > 5000 { THREADS.min(4) } else { 1 };
         let mut writer: IndexWriter =
             open_index(&self.folder)?.writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;
@@ -238,7 +238,7 @@ impl Wanted {
         };
         let Some((source, stamp, text)) = read else { return Ok(None) };
         let passages = passages(&text).map(|passage| key(&text[passage])).collect();
-        let record = Record { path: self.path.clone(), source, stamp, digest: digest(&text), passages };
+        let record = IndexEntry { path: self.path.clone(), source, stamp, digest: digest(&text), passages };
         let mut document = TantivyDocument::with_capacity(text.len() + 256);
         document.add_text(FIELDS.path, self.path.relative());
         document.add_text(FIELDS.body, &text);

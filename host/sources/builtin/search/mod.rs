@@ -181,10 +181,10 @@ impl Job {
         then: impl FnOnce(&Self, Arc<Snapshot>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let call = self.call.upgrade().ok_or_else(|| ErrorKind::Cancelled.because("the call has ended"))?;
-        let pass = call.files().share_workspace(&self.sources.view).await.map_err(at(&WorkspacePath::default()))?;
+        let guard = call.files().share_workspace(&self.sources.view).await.map_err(at(&WorkspacePath::default()))?;
         let (job, mut indexer) = (self.clone(), self.index.indexer.clone().lock_owned().await);
         on_thread(move || {
-            let _pass = pass;
+            let _guard = guard;
             indexer.freshness.doubtful.extend(doubtful);
             let snapshot = indexer.refresh(&job)?;
             drop(indexer);

@@ -1,6 +1,6 @@
 //! One tenant's index on disk, and an unchanging view of it.
 //!
-//! Each document stores a [`Record`] of where it came from, so one commit keeps the terms and the
+//! Each document stores an [`IndexEntry`] of where it came from, so one commit keeps the terms and the
 //! list of what is indexed in step, across crashes and processes. The text itself is not stored.
 
 use super::passages::PassageKey;
@@ -49,7 +49,7 @@ pub(super) enum Source {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Record {
+pub(super) struct IndexEntry {
     pub path: WorkspacePath,
     pub source: Source,
     /// Differs once the source may have changed.
@@ -59,7 +59,7 @@ pub(super) struct Record {
     pub passages: Box<[PassageKey]>,
 }
 
-impl Record {
+impl IndexEntry {
     pub fn is_text(&self) -> bool {
         matches!(self.source, Source::File | Source::Given)
     }
@@ -82,7 +82,7 @@ pub(super) struct Snapshot {
     /// The index's `meta.json`, which every commit changes.
     pub commit: Vec<u8>,
     /// What is indexed, in the order of its paths. A place in this list names a document.
-    pub records: Vec<Arc<Record>>,
+    pub records: Vec<Arc<IndexEntry>>,
     /// For each segment and document, its place, unless it is deleted.
     pub places: Vec<Vec<Option<u32>>>,
     /// The records that are text.
@@ -91,7 +91,7 @@ pub(super) struct Snapshot {
     pub bytes: usize,
     /// With the deleted ones, as tantivy's other statistics are.
     texts: u64,
-    segments: Vec<Arc<[Arc<Record>]>>,
+    segments: Vec<Arc<[Arc<IndexEntry>]>>,
 }
 
 impl Snapshot {
@@ -159,7 +159,7 @@ impl Snapshot {
     /// The places of all that is at or under `path`, and of a few neighbours whose names start alike.
     pub fn near(&self, path: &WorkspacePath) -> Range<usize> {
         let start = self.records.partition_point(|record| record.path < *path);
-        let is_near = |record: &Arc<Record>| path.is_root() || record.path.relative().starts_with(path.relative());
+        let is_near = |record: &Arc<IndexEntry>| path.is_root() || record.path.relative().starts_with(path.relative());
         start..start + self.records[start..].partition_point(is_near)
     }
 }
@@ -172,7 +172,7 @@ pub(super) fn commit_of(folder: &Path) -> Vec<u8> {
     std::fs::read(folder.join("meta.json")).unwrap_or_default()
 }
 
-fn read_records(segment: &SegmentReader) -> tantivy::Result<Arc<[Arc<Record>]>> {
+fn read_records(segment: &SegmentReader) -> tantivy::Result<Arc<[Arc<IndexEntry>]>> {
     let store = segment.get_store_reader(1)?;
     let read = |document: tantivy::Result<TantivyDocument>| {
         let document = document?;

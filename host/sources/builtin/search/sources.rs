@@ -2,8 +2,8 @@
 
 use super::super::text::decode;
 use super::super::tree::{at, if_reachable, open, read_all};
-use super::snapshot::{Record, Source};
-use crate::files::{Stat, View};
+use super::snapshot::{IndexEntry, Source};
+use crate::files::{RealWorkspace, Stat};
 use crate::policy::workspace::WorkspacePath;
 use crate::store::LazyStore;
 use crate::store::workspace::{GivenText, Space};
@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 const TICK: Duration = Duration::from_millis(12);
 
 pub(super) struct Sources {
-    pub view: View,
+    pub view: RealWorkspace,
     pub store: Arc<LazyStore>,
     pub space: Space,
 }
@@ -56,7 +56,7 @@ impl Sources {
     }
 
     /// The text that `record` was made from, unless that has changed or gone.
-    pub fn text(&self, record: &Record) -> Result<Option<GivenText>> {
+    pub fn text(&self, record: &IndexEntry) -> Result<Option<GivenText>> {
         let text = match record.source {
             Source::Given => self.given(&record.path)?,
             _ => {

@@ -114,9 +114,9 @@ impl VectorFile {
         for (row, key) in kept {
             encode(&mut bytes, &self.values[row * self.dimensions..][..self.dimensions], self.scales[row], key);
         }
-        let draft = self.path.with_extension("draft");
-        fs::write(&draft, bytes)?;
-        fs::rename(draft, &self.path)?;
+        let temporary = self.path.with_extension("new");
+        fs::write(&temporary, bytes)?;
+        fs::rename(temporary, &self.path)?;
         self.catch_up()
     }
 

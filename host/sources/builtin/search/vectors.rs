@@ -3,7 +3,7 @@
 use super::super::typed::on_thread;
 use super::embedding::{Embedder, Purpose, embed};
 use super::passages::{PassageKey, key, passages};
-use super::snapshot::{Record, Snapshot};
+use super::snapshot::{IndexEntry, Snapshot};
 use super::vector_file::{Quantized, VectorFile};
 use super::{Job, Part, lock_file, unusable};
 use crate::support::blocking;
@@ -164,7 +164,7 @@ impl Vectors {
     }
 }
 
-fn missing_passages(record: &Record, missing: &mut HashSet<PassageKey>, job: &Job) -> Result<Vec<String>> {
+fn missing_passages(record: &IndexEntry, missing: &mut HashSet<PassageKey>, job: &Job) -> Result<Vec<String>> {
     let text = job.sources.text(record)?.map(|text| text.content).unwrap_or_default();
     Ok(passages(&text)
         .map(|passage| &text[passage])

@@ -38,7 +38,7 @@ pub(super) async fn fetch(name: &str, fallback_cache: &Path) -> Result<PathBuf> 
         return Ok(folder);
     }
     fs::create_dir_all(&cache)?;
-    let draft = tempfile::Builder::new().prefix(".download-").tempdir_in(&cache)?;
+    let temporary = tempfile::Builder::new().prefix(".download-").tempdir_in(&cache)?;
     let (client, hub) = (http_client()?, var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into()));
     tracing::info!("Downloading {name} to {}. This happens once.", folder.display());
     for (file, is_needed) in FILES {
@@ -55,7 +55,7 @@ pub(super) async fn fetch(name: &str, fallback_cache: &Path) -> Result<PathBuf> 
                 bail!("Hugging Face answered {status} for {file}; check the name, and set HF_TOKEN for a gated model")
             }
         }
-        let path = draft.path().join(file);
+        let path = temporary.path().join(file);
         fs::create_dir_all(path.parent().context("no parent")?)?;
         let mut saved = fs::File::create(path)?;
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
@@ -63,7 +63,7 @@ pub(super) async fn fetch(name: &str, fallback_cache: &Path) -> Result<PathBuf> 
         }
         blocking(|| saved.sync_all())?;
     }
-    match fs::rename(draft.path(), &folder) {
+    match fs::rename(temporary.path(), &folder) {
         // Another process may have been quicker.
         Err(error) if !folder.is_dir() => Err(error.into()),
         _ => Ok(folder),

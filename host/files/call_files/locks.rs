@@ -1,12 +1,12 @@
 //! Where a call's file operations meet its plugin's lock and the workspace's.
 
 use super::target::Target;
-use super::{Handle, Mounted, Node, Session};
+use super::{CallFiles, Handle, Mounted, Node};
 use crate::files::{FileError, FileResult, Kind, Stat};
 use crate::policy::Access;
 use crate::tool::Result;
 
-impl Session {
+impl CallFiles {
     /// Comes before an effect outside the files, which may follow from what the call has read.
     pub async fn before_other_effect(&self) -> Result<()> {
         let taken = if self.plugin_lock.has_read_without_it() { self.plugin_lock.take().await } else { Ok(()) };
@@ -23,7 +23,7 @@ impl Session {
     #[cfg(feature = "search")]
     pub async fn share_workspace(
         &self,
-        view: &crate::files::View,
+        view: &crate::files::RealWorkspace,
     ) -> FileResult<std::sync::Arc<crate::files::SharedGuard>> {
         self.plugin_lock.share_workspace(&view.workspace_lock).await
     }
@@ -58,7 +58,7 @@ impl Session {
 
     /// `is_in_place` unless an entry is made, moved or removed whatever stands there.
     pub(super) fn announce_change(&self, target: &Target, is_in_place: bool) -> FileResult<()> {
-        if self.scope.read_only || !target.mount.is_writable {
+        if self.setup.read_only || !target.mount.is_writable {
             return Ok(());
         }
         let before = || target.mount.files.stat(&target.path, true).ok();
@@ -74,7 +74,7 @@ impl Session {
 
     /// Many programs begin by making a folder that is there already, which must not cost them the turn.
     pub(super) async fn is_known_to_exist(&self, folder: Node, path: &str) -> bool {
-        if !self.scope.admission.is_tentative() || self.scope.read_only {
+        if !self.setup.admission.is_tentative() || self.setup.read_only {
             return false;
         }
         let Ok(target) = self.resolve(folder, path, Access::Write) else { return false };

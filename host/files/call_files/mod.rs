@@ -5,11 +5,11 @@ mod review;
 mod target;
 mod waiting;
 
-use super::footprint::Handle;
 use super::mounts::Mounted;
 use super::plugin_lock::PluginLock;
+use super::run_files::Handle;
 use super::{
-    Change, Edit, Entry, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, Node, OpenMode, Scope, Stat,
+    Change, Edit, Entry, Fault, FileError, FileResult, FileSetup, Files, HandleId, Kind, Node, OpenMode, RunFiles, Stat,
 };
 use crate::format::file_events::{HandleEvent, HandleOperation, PathEvent, PathOperation};
 use crate::format::files::Stamp;
@@ -26,45 +26,45 @@ use target::Target;
 /// One read is quick enough to do on a worker thread.
 const MAX_READ_BYTES: u64 = 1 << 20;
 
-pub(crate) struct Session {
-    scope: Scope,
+pub(crate) struct CallFiles {
+    setup: FileSetup,
     places: Vec<String>,
     mounted: Vec<OnceLock<Mounted>>,
     journal: Arc<Journal>,
     refusals: Arc<Refusals>,
-    footprint: Arc<Mutex<Footprint>>,
+    run_files: Arc<Mutex<RunFiles>>,
     plugin_lock: PluginLock,
     depth: usize,
     /// Whether the run can wait, and so must remember what it reads.
     tracks_reads: bool,
 }
 
-impl Session {
+impl CallFiles {
     pub fn new(
-        scope: Scope,
+        setup: FileSetup,
         journal: Arc<Journal>,
         refusals: Arc<Refusals>,
-        caller: Option<&Session>,
-        footprint: Arc<Mutex<Footprint>>,
+        caller: Option<&CallFiles>,
+        run_files: Arc<Mutex<RunFiles>>,
     ) -> Self {
-        let places = scope.places();
+        let places = setup.places();
         let callers = caller.map(|caller| &caller.plugin_lock);
         Self {
             plugin_lock: PluginLock::new(
-                scope.plugin_lock_files(),
-                scope.read_only,
+                setup.plugin_lock_files(),
+                setup.read_only,
                 callers,
-                &scope.admission,
-                &scope.volumes,
+                &setup.admission,
+                &setup.volumes,
             ),
             depth: caller.map_or(0, |caller| caller.depth + 1),
             tracks_reads: journal.is_recording() || caller.is_some(),
             mounted: places.iter().map(|_| OnceLock::new()).collect(),
             places,
-            scope,
+            setup,
             journal,
             refusals,
-            footprint,
+            run_files,
         }
     }
 
@@ -97,7 +97,7 @@ impl Session {
                 held_over: false,
                 file: Ok(file),
             };
-            Ok((self.footprint.lock().add_handle(handle), stat.kind))
+            Ok((self.run_files.lock().add_handle(handle), stat.kind))
         })
         .await
     }
@@ -148,7 +148,7 @@ impl Session {
             self.announce_change(&target, false)?;
             self.changing(&[&target], removes, || target.mount.files.change(&target.path, change))?;
             if removes {
-                self.footprint.lock().note_removal(&target.place);
+                self.run_files.lock().note_removal(&target.place);
             }
             Ok(())
         })
@@ -159,9 +159,9 @@ impl Session {
         self.move_by(|to| Change::RenameTo(to), folder, path, to_folder, to_path).await
     }
 
-    /// Puts a finished draft in a file's place, in one step.
-    pub async fn supersede(&self, folder: Node, draft: &str, path: &str) -> FileResult<()> {
-        self.move_by(|to| Change::Supersede(to), folder, draft, folder, path).await
+    /// Puts a finished temporary file in a file's place, in one step.
+    pub async fn supersede(&self, folder: Node, temporary: &str, path: &str) -> FileResult<()> {
+        self.move_by(|to| Change::Supersede(to), folder, temporary, folder, path).await
     }
 
     /// The root of the workspace.
@@ -177,8 +177,8 @@ impl Session {
 
     /// As [`Self::view`], but without staged changes. Whoever reads through it locks it first.
     #[cfg(feature = "search")]
-    pub fn real_view(&self) -> FileResult<super::View> {
-        self.scope.real_view()
+    pub fn real_view(&self) -> FileResult<super::RealWorkspace> {
+        self.setup.real_view()
     }
 
     async fn move_by(
@@ -197,13 +197,13 @@ impl Session {
             }
             self.announce_change(&from, false).and_then(|()| self.announce_change(&to, false))?;
             self.changing(&[&from, &to], true, || {
-                let is_current = self.footprint.lock().reads.before_change(&from.place, from.subject(), false)?;
+                let is_current = self.run_files.lock().reads.before_change(&from.place, from.subject(), false)?;
                 from.mount.files.change(&from.path, how(&to.path))?;
-                let mut footprint = self.footprint.lock();
-                footprint.note_rename(&from.place, &to.place);
+                let mut run_files = self.run_files.lock();
+                run_files.note_rename(&from.place, &to.place);
                 // Moving a file changes its stamp.
                 if is_current {
-                    footprint.reads.after_change(&to.place, to.subject());
+                    run_files.reads.after_change(&to.place, to.subject());
                 }
                 Ok(())
             })
@@ -230,7 +230,7 @@ impl Session {
             }
             // Through an old handle a guest may read only the rest, and so miss a change.
             if let Some(place) = handle.place.filter(|_| self.tracks_reads && !handle.held_over) {
-                self.footprint.lock().reads.note_read(&place, Stamp::of_file(file.stat()));
+                self.run_files.lock().reads.note_read(&place, Stamp::of_file(file.stat()));
             }
             let bytes = file.read(offset, len.min(MAX_READ_BYTES) as usize);
             self.check_open_read().and(bytes)
@@ -259,7 +259,7 @@ impl Session {
 
     /// Needs no journal: ids are never reused, so on replay there is nothing to close.
     pub fn close(&self, id: HandleId) {
-        let closed = self.footprint.lock().handles.remove(&id);
+        let closed = self.run_files.lock().handles.remove(&id);
         drop(closed);
     }
 
@@ -299,15 +299,15 @@ impl Session {
     ) -> FileResult<T> {
         let mut known = Vec::new();
         for target in targets {
-            if self.footprint.lock().reads.before_change(&target.place, target.subject(), overwrites)? {
+            if self.run_files.lock().reads.before_change(&target.place, target.subject(), overwrites)? {
                 known.push(target);
             }
         }
         self.journal.before_effect()?;
-        self.scope.admission.note_effect();
+        self.setup.admission.note_effect();
         let result = change();
         for target in known {
-            self.footprint.lock().reads.after_change(&target.place, target.subject());
+            self.run_files.lock().reads.after_change(&target.place, target.subject());
         }
         result
     }
@@ -322,12 +322,12 @@ impl Session {
     }
 
     fn handle(&self, id: HandleId) -> FileResult<Handle> {
-        Ok(self.footprint.lock().handles.get(&id).cloned().ok_or(Fault::BadHandle)?)
+        Ok(self.run_files.lock().handles.get(&id).cloned().ok_or(Fault::BadHandle)?)
     }
 
     fn check_open_files(&self) -> FileResult<()> {
-        let limit = self.scope.limits.open_files;
-        let open = self.footprint.lock().handles.values().filter(|handle| handle.depth == self.depth).count();
+        let limit = self.setup.limits.open_files;
+        let open = self.run_files.lock().handles.values().filter(|handle| handle.depth == self.depth).count();
         if open < limit as usize {
             return Ok(());
         }
@@ -342,7 +342,7 @@ impl Session {
     /// A tool that finds no file starts from nothing, and must not overwrite one made meanwhile.
     fn note_if_absent(&self, target: &Target, error: &FileError) {
         if self.tracks_reads && error.is_not_found() && matches!(target.subject().stamp(), Ok(None)) {
-            self.footprint.lock().reads.note_read(&target.place, None);
+            self.run_files.lock().reads.note_read(&target.place, None);
         }
     }
 

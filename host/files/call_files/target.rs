@@ -1,6 +1,6 @@
 //! Resolves a guest's path or handle to a place in one of its mounts.
 
-use super::{Handle, Mounted, Node, Session};
+use super::{CallFiles, Handle, Mounted, Node};
 use crate::files::plugin_lock::PathKeys;
 use crate::files::version::Subject;
 use crate::files::{Fault, FileError, FileResult};
@@ -30,7 +30,7 @@ impl Target<'_> {
     }
 }
 
-impl Session {
+impl CallFiles {
     pub(super) fn resolve(&self, folder: Node, path: &str, access: Access) -> FileResult<Target<'_>> {
         let mut target = match folder {
             Node::Root(index) => {
@@ -65,9 +65,9 @@ impl Session {
         if let Some(mounted) = slot.get() {
             return Ok(mounted);
         }
-        let mounted = self.scope.mount(&self.places[index], access, self.tracks_reads)?;
+        let mounted = self.setup.mount(&self.places[index], access, self.tracks_reads)?;
         if self.tracks_reads {
-            self.footprint.lock().note_folder(&mounted.folder);
+            self.run_files.lock().note_folder(&mounted.folder);
         }
         Ok(slot.get_or_init(|| mounted))
     }

@@ -1,9 +1,9 @@
 //! Carries a call's open files across a wait.
 
-use super::{Handle, MAX_READ_BYTES, Session};
+use super::{CallFiles, Handle, MAX_READ_BYTES};
 use crate::files::disk::Disk;
 use crate::files::version::Subject;
-use crate::files::{Change, Edit, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, OpenFile, OpenMode};
+use crate::files::{Change, Edit, Fault, FileError, FileResult, Files, HandleId, Kind, OpenFile, OpenMode, RunFiles};
 use crate::format::files::{FileState, Stamp};
 use crate::journal::too_long;
 use crate::policy::Access;
@@ -17,16 +17,16 @@ use std::sync::Arc;
 /// `/data`, which every plugin can write.
 const DATA_MOUNT: usize = 0;
 
-impl Session {
+impl CallFiles {
     /// Takes the state of the whole run's files, as its innermost call begins to wait.
     pub fn state_for_wait(&self) -> Result<FileState> {
-        let mut footprint = std::mem::take(&mut *self.footprint.lock());
+        let mut run_files = std::mem::take(&mut *self.run_files.lock());
         let mut deleted = BTreeMap::new();
-        for (id, handle) in footprint.handles.clone() {
+        for (id, handle) in run_files.handles.clone() {
             let Ok((stat, file)) = handle.file.and_then(|file| Ok((file.stat()?, file))) else { continue };
             match handle.place {
                 _ if stat.kind != Kind::File => {}
-                Some(place) => footprint.reads.note_glimpse(&place, Some(Stamp::from(stat))),
+                Some(place) => run_files.reads.note_glimpse(&place, Some(Stamp::from(stat))),
                 None => {
                     let (readable, _, handles) = deleted.entry(stat.identity).or_insert((None, stat.size, Vec::new()));
                     *readable = readable.take().or(handle.mode.read.then_some(file));
@@ -34,38 +34,38 @@ impl Session {
                 }
             }
         }
-        let limit = self.scope.limits.journal;
-        if !footprint.can_wait() || deleted.values().map(|(_, size, _)| size).sum::<u64>() > limit.as_u64() {
+        let limit = self.setup.limits.journal;
+        if !run_files.can_wait() || deleted.values().map(|(_, size, _)| size).sum::<u64>() > limit.as_u64() {
             return Err(too_long(limit));
         }
         for (readable, size, handles) in deleted.into_values() {
             // Where no handle can read the file, only its length can ever show.
             let contents = readable.map_or_else(|| Ok(vec![0; size as usize].into()), |file| read_whole(&*file));
             let contents = contents.map_err(|_| ErrorKind::Crashed.because("an open file cannot be read"))?;
-            footprint.deleted.push((handles, contents));
+            run_files.deleted.push((handles, contents));
         }
-        if !footprint.reads.paths.is_empty() {
+        if !run_files.reads.paths.is_empty() {
             // What an earlier wait left without a digest may lie in a folder that has not been used since.
-            self.scope.folders().for_each(|folder| footprint.note_folder(&folder));
+            self.setup.folders().for_each(|folder| run_files.note_folder(&folder));
         }
-        let trees = self.trees_read_by(&footprint);
-        footprint.reads.prepare_for_wait(|place| {
+        let trees = self.trees_read_by(&run_files);
+        run_files.reads.prepare_for_wait(|place| {
             trees
                 .iter()
                 .find_map(|(name, files)| Some(Subject::File(&**files, place.strip_prefix(name).ok()?.to_str()?)))
         });
-        Ok(footprint.into())
+        Ok(run_files.into())
     }
 
     /// Each with how the places in it begin. Other calls of the run may have used folders that this one cannot.
-    fn trees_read_by(&self, footprint: &Footprint) -> Vec<(PathBuf, Box<dyn Files>)> {
+    fn trees_read_by(&self, run_files: &RunFiles) -> Vec<(PathBuf, Box<dyn Files>)> {
         let mut trees = Vec::<(_, Box<dyn Files>)>::new();
-        for folder in footprint.folders.iter().filter(|folder| footprint.reads.has_any_in(&folder.name)) {
+        for folder in run_files.folders.iter().filter(|folder| run_files.reads.has_any_in(&folder.name)) {
             if let Ok(disk) = Disk::open_ambient(folder, false) {
                 trees.push((folder.name.clone(), Box::new(disk)));
             }
         }
-        if let Some(stage) = &self.scope.stage
+        if let Some(stage) = &self.setup.stage
             && let Some(view) = stage.view()
         {
             trees.push((stage.name(), Box::new(view)));
@@ -75,14 +75,14 @@ impl Session {
 
     /// Reopens this call's files once its replay has ended. That never creates or truncates one.
     pub async fn reopen(&self) {
-        let mut handles = self.footprint.lock().handles.clone();
+        let mut handles = self.run_files.lock().handles.clone();
         handles.retain(|_, handle| handle.depth == self.depth);
         for (id, handle) in &handles {
             let file = self.reopen_one(handle).await;
             self.set_file(&[*id], &file);
         }
         let is_ours = |(ids, _): &mut (Vec<HandleId>, Bytes)| ids.iter().any(|id| handles.contains_key(id));
-        let deleted: Vec<_> = self.footprint.lock().deleted.extract_if(.., is_ours).collect();
+        let deleted: Vec<_> = self.run_files.lock().deleted.extract_if(.., is_ours).collect();
         for (ids, contents) in deleted {
             self.set_file(&ids, &self.nameless_file(contents));
         }
@@ -123,9 +123,9 @@ impl Session {
     }
 
     fn set_file(&self, ids: &[HandleId], file: &FileResult<Arc<dyn OpenFile>>) {
-        let mut footprint = self.footprint.lock();
+        let mut run_files = self.run_files.lock();
         for id in ids {
-            footprint.handles.entry(*id).and_modify(|handle| handle.file = file.clone());
+            run_files.handles.entry(*id).and_modify(|handle| handle.file = file.clone());
         }
     }
 }

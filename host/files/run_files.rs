@@ -12,7 +12,7 @@ use std::sync::Arc;
 const MAX_PLACE_BYTES: usize = 2 * 4096;
 
 #[derive(Default)]
-pub(crate) struct Footprint {
+pub(crate) struct RunFiles {
     pub(super) handles: BTreeMap<HandleId, Handle>,
     /// The contents of open files that the run had deleted when it began to wait, until they are reopened.
     pub(super) deleted: Vec<(Vec<HandleId>, Bytes)>,
@@ -39,7 +39,7 @@ pub(super) struct Handle {
     pub file: FileResult<Arc<dyn OpenFile>>,
 }
 
-impl Footprint {
+impl RunFiles {
     /// False once it has lost track of something.
     pub(super) fn can_wait(&self) -> bool {
         !self.has_lost_a_place && !self.reads.has_overflowed
@@ -80,7 +80,7 @@ impl Footprint {
     }
 }
 
-impl From<FileState> for Footprint {
+impl From<FileState> for RunFiles {
     fn from(FileState { handles, deleted, last_handle, reads }: FileState) -> Self {
         let closed = |(id, HeldFile { depth, mount, place, kind, mode })| {
             (id, Handle { depth, mount, place, kind, mode, held_over: true, file: Err(FileError::conflict()) })
@@ -89,8 +89,8 @@ impl From<FileState> for Footprint {
     }
 }
 
-impl From<Footprint> for FileState {
-    fn from(Footprint { handles, deleted, last_handle, reads, .. }: Footprint) -> Self {
+impl From<RunFiles> for FileState {
+    fn from(RunFiles { handles, deleted, last_handle, reads, .. }: RunFiles) -> Self {
         let held =
             |(id, Handle { depth, mount, place, kind, mode, .. })| (id, HeldFile { depth, mount, place, kind, mode });
         Self { handles: handles.into_iter().map(held).collect(), deleted, last_handle, reads }
