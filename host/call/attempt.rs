@@ -1,7 +1,8 @@
 //! What a call shares with the calls nested in it.
 
 use super::{Broker, Tally};
-use crate::files::{Footprint, Volumes};
+use crate::files::{RunFiles, Volumes};
+use crate::format::files::FileState;
 use crate::journal::EffectGate;
 use crate::share::Admission;
 use crate::tool::{Context, ErrorKind, Object, Result, RunId, json};
@@ -41,7 +42,7 @@ pub(crate) struct Attempt {
     pub tally: Mutex<Tally>,
     began: Instant,
     state: Mutex<Option<Object>>,
-    footprint: OnceLock<Arc<Mutex<Footprint>>>,
+    footprint: OnceLock<Arc<Mutex<RunFiles>>>,
     resumed: Option<Box<Resumed>>,
 }
 
@@ -73,9 +74,9 @@ impl Attempt {
     }
 
     /// Goes on from where the run stood when it began to wait.
-    pub fn restore(&mut self, state: Option<Object>, footprint: Footprint, clock: Duration, gate: Arc<dyn EffectGate>) {
+    pub fn restore(&mut self, state: Option<Object>, files: FileState, clock: Duration, gate: Arc<dyn EffectGate>) {
         self.state = Mutex::new(state);
-        self.footprint = Arc::new(Mutex::new(footprint)).into();
+        self.footprint = Arc::new(Mutex::new(files.into())).into();
         self.resumed = Some(Box::new(Resumed { gate, clock, live_since: SetOnce::new() }));
     }
 
@@ -84,7 +85,7 @@ impl Attempt {
         let (state, tally) = (self.state(), self.tally.lock().clone());
         move || {
             (*self.state.lock(), *self.tally.lock()) = (state.clone(), tally.clone());
-            self.footprint.get().inspect(|footprint| *footprint.lock() = Footprint::default());
+            self.footprint.get().inspect(|footprint| *footprint.lock() = RunFiles::default());
         }
     }
 
@@ -92,7 +93,7 @@ impl Attempt {
         self.resumed.as_ref().map(|resumed| resumed.gate.clone())
     }
 
-    pub fn footprint(&self) -> &Arc<Mutex<Footprint>> {
+    pub fn footprint(&self) -> &Arc<Mutex<RunFiles>> {
         self.footprint.get_or_init(Arc::default)
     }
 

@@ -22,7 +22,7 @@ pub(crate) use source::{Closure, Dynamic, ToolSource};
 pub(crate) use tally::Tally;
 pub use waiting::Reply;
 
-use crate::files::{Session, Stage};
+use crate::files::{CallFiles, Stage};
 use crate::journal::Journal;
 use crate::network::{Exchanges, Network};
 use crate::policy::{Limits, Need, Policy, Refusals};
@@ -143,7 +143,7 @@ pub(crate) struct Frame {
     input: Arc<Value>,
     /// For the largest JSON that the guest has handed over.
     parsed: Mutex<Charge>,
-    files: OnceLock<Arc<Session>>,
+    files: OnceLock<Arc<CallFiles>>,
     /// Of a reviewed call that no other reviewed call has made.
     stage: Option<Arc<Stage>>,
     /// What ends the event that the call waited in.
@@ -175,7 +175,7 @@ impl Frame {
         let records = tool.can_wait_while_running();
         let is_reviewed = tool.authority.as_ref().is_some_and(|authority| authority.is_reviewed());
         let stages = staged.is_some() || is_reviewed && caller.as_ref().is_none_or(|caller| caller.stage().is_none());
-        let stage = || Stage::new(&tool.policy.areas, run.volumes.clone(), run.context.tenant.clone(), run.id, staged);
+        let stage = || Stage::new(&tool.policy.layout, run.volumes.clone(), run.context.tenant.clone(), run.id, staged);
         Arc::new(Self {
             stage: stages.then(stage).map(Arc::new),
             journal: Journal::new(records.then(|| (limits.journal, run.admission.charge())), recording, run.gate())

@@ -2,19 +2,19 @@
 
 use crate::files::Volumes;
 use crate::files::walk::remove_tree;
-use crate::policy::{Areas, Policy};
+use crate::policy::{Layout, Policy};
 use crate::support::blocking;
 use crate::tool::{RunId, TenantId};
 use std::fs::{self, DirEntry};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// On top of a call's time limit, for its wait to be stored or its changes to be applied.
 const MARGIN: Duration = Duration::from_mins(10);
 
 /// For a run that has ended.
-pub(crate) fn discard_staged(areas: &Areas, volumes: &Volumes, tenant: &TenantId, run: RunId) {
-    discard(&areas.drafts(tenant, run, "").anchor, volumes, tenant);
+pub(crate) fn discard_staged(layout: &Layout, volumes: &Volumes, tenant: &TenantId, run: RunId) {
+    discard(&layout.drafts(tenant, run, "").anchor, volumes, tenant);
 }
 
 pub(in crate::files) fn discard(folder: &Path, volumes: &Volumes, tenant: &TenantId) {
@@ -25,7 +25,7 @@ pub(in crate::files) fn discard(folder: &Path, volumes: &Volumes, tenant: &Tenan
 
 /// Removes what hosts that died have left, and the files of conflicts as old as forgotten runs.
 pub(crate) fn sweep_staged(policy: &Policy, is_open: impl Fn(RunId) -> bool) {
-    let (staged, conflicts) = policy.areas.staging_folders();
+    let (staged, conflicts) = policy.layout.staging_folders();
     let is_needed =
         |folder: &DirEntry| folder.file_name().to_str().and_then(|name| name.parse().ok()).is_none_or(&is_open);
     let left = older_than(&staged, 2 * policy.longest_call() + MARGIN).filter(|folder| !is_needed(folder));
@@ -34,9 +34,18 @@ pub(crate) fn sweep_staged(policy: &Policy, is_open: impl Fn(RunId) -> bool) {
     }
 }
 
-/// The runs' folders, of every tenant.
+/// The drafts of this stage, whichever run has them.
+pub(super) fn find_drafts(staged: &Path, stage: &str) -> Option<PathBuf> {
+    runs_in(staged).map(|run| run.path().join(stage)).find(|drafts| drafts.exists())
+}
+
 fn older_than(root: &Path, age: Duration) -> impl Iterator<Item = DirEntry> {
-    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
     let age_of = |folder: &DirEntry| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
-    inside(root).flat_map(move |tenant| inside(&tenant.path())).filter(move |run| age_of(run) > Some(age))
+    runs_in(root).filter(move |run| age_of(run) > Some(age))
+}
+
+/// The runs' folders, of every tenant.
+fn runs_in(root: &Path) -> impl Iterator<Item = DirEntry> {
+    let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    inside(root).flat_map(move |tenant| inside(&tenant.path()))
 }

@@ -1,16 +1,18 @@
-//! One call's files: its mounts behind the journal, the turn and the check for lost updates.
+//! One call's files: its mounts behind the journal, the locks and the check for lost updates.
 
+mod locks;
 mod review;
 mod target;
-mod turns;
 mod waiting;
 
-use super::footprint::{Handle, Version};
 use super::mounts::Mounted;
-use super::turn::Turn;
+use super::plugin_lock::PluginLock;
+use super::run_files::Handle;
 use super::{
-    Change, Edit, Entry, Fault, FileError, FileResult, Files, Footprint, HandleId, Kind, OpenMode, Scope, Stat,
+    Change, Edit, Entry, Fault, FileError, FileResult, FileSetup, Files, HandleId, Kind, Node, OpenMode, RunFiles, Stat,
 };
+use crate::format::file_events::{HandleEvent, HandleOperation, PathEvent, PathOperation};
+use crate::format::files::Stamp;
 use crate::journal::Journal;
 use crate::policy::{Access, Refusals, WORKSPACE};
 use crate::tool::ErrorKind;
@@ -24,47 +26,45 @@ use target::Target;
 /// One read is quick enough to do on a worker thread.
 const MAX_READ_BYTES: u64 = 1 << 20;
 
-/// Something that a guest holds open.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) enum Node {
-    /// The root of the mount with this index. Holding it costs and touches nothing.
-    Root(usize),
-    Open(HandleId),
-}
-
-pub(crate) struct Session {
-    scope: Scope,
+pub(crate) struct CallFiles {
+    setup: FileSetup,
     places: Vec<String>,
     mounted: Vec<OnceLock<Mounted>>,
     journal: Arc<Journal>,
     refusals: Arc<Refusals>,
-    footprint: Arc<Mutex<Footprint>>,
-    turn: Turn,
+    run_files: Arc<Mutex<RunFiles>>,
+    plugin_lock: PluginLock,
     depth: usize,
     /// Whether the run can wait, and so must remember what it reads.
     tracks_reads: bool,
 }
 
-impl Session {
+impl CallFiles {
     pub fn new(
-        scope: Scope,
+        setup: FileSetup,
         journal: Arc<Journal>,
         refusals: Arc<Refusals>,
-        caller: Option<&Session>,
-        footprint: Arc<Mutex<Footprint>>,
+        caller: Option<&CallFiles>,
+        run_files: Arc<Mutex<RunFiles>>,
     ) -> Self {
-        let places = scope.places();
-        let callers = caller.map(|caller| &caller.turn);
+        let places = setup.places();
+        let callers = caller.map(|caller| &caller.plugin_lock);
         Self {
-            turn: Turn::new(scope.turn_files(), scope.read_only, callers, &scope.admission, &scope.volumes),
+            plugin_lock: PluginLock::new(
+                setup.plugin_lock_files(),
+                setup.read_only,
+                callers,
+                &setup.admission,
+                &setup.volumes,
+            ),
             depth: caller.map_or(0, |caller| caller.depth + 1),
             tracks_reads: journal.is_recording() || caller.is_some(),
             mounted: places.iter().map(|_| OnceLock::new()).collect(),
             places,
-            scope,
+            setup,
             journal,
             refusals,
-            footprint,
+            run_files,
         }
     }
 
@@ -75,7 +75,7 @@ impl Session {
 
     pub async fn open(&self, folder: Node, path: &str, mode: OpenMode) -> FileResult<(HandleId, Kind)> {
         let access = if mode.can_write() { Access::Write } else { Access::Read };
-        self.at_path(("open", mode), folder, path, access, |target| {
+        self.at_path(PathOperation::Open(mode), folder, path, access, |target| {
             self.check_open_files()?;
             let open = || target.mount.files.open(&target.path, mode);
             if mode.can_write() {
@@ -97,13 +97,13 @@ impl Session {
                 held_over: false,
                 file: Ok(file),
             };
-            Ok((self.footprint.lock().add_handle(handle), stat.kind))
+            Ok((self.run_files.lock().add_handle(handle), stat.kind))
         })
         .await
     }
 
     pub async fn stat(&self, folder: Node, path: &str, follow: bool) -> FileResult<Stat> {
-        self.at_path(("stat", follow), folder, path, Access::Read, |target| {
+        self.at_path(PathOperation::Stat { follow }, folder, path, Access::Read, |target| {
             let stat = target.mount.files.stat(&target.path, follow);
             self.check_look(&target, stat.as_ref().ok())?;
             stat.inspect_err(|error| self.note_if_absent(&target, error))
@@ -112,7 +112,7 @@ impl Session {
     }
 
     pub async fn list(&self, folder: Node) -> FileResult<Vec<Entry>> {
-        self.at_path("list", folder, ".", Access::Read, |target| {
+        self.at_path(PathOperation::List, folder, ".", Access::Read, |target| {
             let entries = target.mount.files.list(&target.path);
             self.check_listing(&target).and(entries)
         })
@@ -120,27 +120,35 @@ impl Session {
     }
 
     pub async fn read_link(&self, folder: Node, path: &str) -> FileResult<String> {
-        self.at_path("read link", folder, path, Access::Read, |target| {
+        self.at_path(PathOperation::ReadLink, folder, path, Access::Read, |target| {
             let link = target.mount.files.read_link(&target.path);
             self.check_look(&target, None).and(link)
         })
         .await
     }
 
+    /// The plain path, from the mount's root, of the file that writing to `path` would change.
+    pub async fn follow_links(&self, folder: Node, path: &str) -> FileResult<String> {
+        let follow = |target: Target| target.mount.files.follow_links(&target.path);
+        self.at_path(PathOperation::FollowLinks, folder, path, Access::Write, follow).await
+    }
+
     /// Creates or removes. For a rename, see [`Self::rename`].
     pub async fn change(&self, folder: Node, path: &str, change: Change<'_>) -> FileResult<()> {
         let removes = !matches!(change, Change::CreateFolder);
         if !removes && self.is_known_to_exist(folder, path).await {
-            return self.at_path(change, folder, path, Access::Read, |_| Err(Fault::Exists.into())).await;
+            return self
+                .at_path(PathOperation::Change(change), folder, path, Access::Read, |_| Err(Fault::Exists.into()))
+                .await;
         }
-        self.at_path(change, folder, path, Access::Write, |target| {
+        self.at_path(PathOperation::Change(change), folder, path, Access::Write, |target| {
             if !removes {
                 self.check_room_for_answer(&target)?;
             }
             self.announce_change(&target, false)?;
             self.changing(&[&target], removes, || target.mount.files.change(&target.path, change))?;
             if removes {
-                self.footprint.lock().note_removal(&target.place);
+                self.run_files.lock().note_removal(&target.place);
             }
             Ok(())
         })
@@ -151,9 +159,9 @@ impl Session {
         self.move_by(|to| Change::RenameTo(to), folder, path, to_folder, to_path).await
     }
 
-    /// Puts a finished draft in a file's place, in one step.
-    pub async fn supersede(&self, folder: Node, draft: &str, path: &str) -> FileResult<()> {
-        self.move_by(|to| Change::Supersede(to), folder, draft, folder, path).await
+    /// Puts a finished temporary file in a file's place, in one step.
+    pub async fn supersede(&self, folder: Node, temporary: &str, path: &str) -> FileResult<()> {
+        self.move_by(|to| Change::Supersede(to), folder, temporary, folder, path).await
     }
 
     /// The root of the workspace.
@@ -161,16 +169,16 @@ impl Session {
         Node::Root(self.places.iter().position(|place| place == WORKSPACE).unwrap_or(usize::MAX))
     }
 
-    /// The workspace without the journal and the turn, for the host's own tools that read many files.
+    /// The workspace without the journal and the plugin's lock, for the host's own tools that read many files.
     pub async fn view(&self) -> FileResult<Arc<dyn Files>> {
         let mount = self.resolve(self.workspace(), ".", Access::Read)?.mount;
         self.enter_workspace(mount).await.map(|()| mount.files.clone())
     }
 
-    /// As [`Self::view`], but without staged changes. Whoever reads through it passes its gate first.
+    /// As [`Self::view`], but without staged changes. Whoever reads through it locks it first.
     #[cfg(feature = "search")]
-    pub fn real_view(&self) -> FileResult<super::View> {
-        self.scope.real_view()
+    pub fn real_view(&self) -> FileResult<super::RealWorkspace> {
+        self.setup.real_view()
     }
 
     async fn move_by(
@@ -181,7 +189,7 @@ impl Session {
         to_folder: Node,
         to_path: &str,
     ) -> FileResult<()> {
-        self.at_path(("rename", to_folder, to_path), folder, path, Access::Write, |from| {
+        self.at_path(PathOperation::Rename { to_folder, to_path }, folder, path, Access::Write, |from| {
             let to = self.resolve(to_folder, to_path, Access::Write)?;
             if to.index != from.index {
                 // As between disks, so that a library's "move" falls back to copying.
@@ -189,8 +197,14 @@ impl Session {
             }
             self.announce_change(&from, false).and_then(|()| self.announce_change(&to, false))?;
             self.changing(&[&from, &to], true, || {
+                let is_current = self.run_files.lock().reads.before_change(&from.place, from.subject(), false)?;
                 from.mount.files.change(&from.path, how(&to.path))?;
-                self.footprint.lock().note_rename(&from.place, &to.place);
+                let mut run_files = self.run_files.lock();
+                run_files.note_rename(&from.place, &to.place);
+                // Moving a file changes its stamp.
+                if is_current {
+                    run_files.reads.after_change(&to.place, to.subject());
+                }
                 Ok(())
             })
         })
@@ -198,25 +212,25 @@ impl Session {
     }
 
     pub async fn link(&self, folder: Node, path: &str) -> FileResult<()> {
-        self.at_path("link", folder, path, Access::Write, |_| Err(FileError::link())).await
+        self.at_path(PathOperation::Link, folder, path, Access::Write, |_| Err(FileError::link())).await
     }
 
     pub fn stat_open(&self, id: HandleId) -> FileResult<Stat> {
-        self.at_handle("stat", id, |handle| {
+        self.at_handle(HandleOperation::Stat, id, |handle| {
             let stat = handle.file?.stat();
             self.check_open_read().and(stat)
         })
     }
 
     pub fn read(&self, id: HandleId, offset: u64, len: u64) -> FileResult<Bytes> {
-        self.at_handle(("read", offset, len), id, |handle| {
+        self.at_handle(HandleOperation::Read { offset, len }, id, |handle| {
             let file = handle.file?;
             if !handle.mode.read {
                 return Err(Fault::BadHandle.into());
             }
             // Through an old handle a guest may read only the rest, and so miss a change.
             if let Some(place) = handle.place.filter(|_| self.tracks_reads && !handle.held_over) {
-                self.footprint.lock().note_read(&place, Version::of(file.stat()));
+                self.run_files.lock().reads.note_read(&place, Stamp::of_file(file.stat()));
             }
             let bytes = file.read(offset, len.min(MAX_READ_BYTES) as usize);
             self.check_open_read().and(bytes)
@@ -224,7 +238,7 @@ impl Session {
     }
 
     pub fn edit(&self, id: HandleId, edit: &Edit) -> FileResult<()> {
-        self.at_handle(edit, id, |handle| {
+        self.at_handle(HandleOperation::Edit(edit), id, |handle| {
             let file = handle.file.clone()?;
             if !handle.mode.can_write() && !matches!(edit, Edit::Times { .. }) {
                 return Err(if let Edit::Resize(_) = edit { Fault::Invalid } else { Fault::BadHandle }.into());
@@ -240,18 +254,18 @@ impl Session {
     }
 
     pub fn sync(&self, id: HandleId) -> FileResult<()> {
-        self.at_handle("sync", id, |handle| handle.file?.sync())
+        self.at_handle(HandleOperation::Sync, id, |handle| handle.file?.sync())
     }
 
     /// Needs no journal: ids are never reused, so on replay there is nothing to close.
     pub fn close(&self, id: HandleId) {
-        let closed = self.footprint.lock().handles.remove(&id);
+        let closed = self.run_files.lock().handles.remove(&id);
         drop(closed);
     }
 
     async fn at_path<T: Serialize + DeserializeOwned>(
         &self,
-        event: impl Serialize,
+        event: PathOperation<'_>,
         folder: Node,
         path: &str,
         access: Access,
@@ -262,17 +276,17 @@ impl Session {
             self.enter(target.mount, access).await?;
             operation(target)
         };
-        let result = self.journal.record_async((event, folder, path), live).await?;
+        let result = self.journal.record_async(PathEvent(event, folder, path), live).await?;
         result.inspect_err(|error| self.note_refusal(error, folder, path))
     }
 
     fn at_handle<T: Serialize + DeserializeOwned>(
         &self,
-        event: impl Serialize,
+        event: HandleOperation<'_>,
         id: HandleId,
         operation: impl FnOnce(Handle) -> FileResult<T>,
     ) -> FileResult<T> {
-        let result = self.journal.record((event, id), || operation(self.handle(id)?))?;
+        let result = self.journal.record(HandleEvent(event, id), || operation(self.handle(id)?))?;
         result.inspect_err(|error| self.note_refusal(error, Node::Open(id), ""))
     }
 
@@ -285,15 +299,15 @@ impl Session {
     ) -> FileResult<T> {
         let mut known = Vec::new();
         for target in targets {
-            if self.footprint.lock().before_change(&target.place, overwrites, || target.version())? {
+            if self.run_files.lock().reads.before_change(&target.place, target.subject(), overwrites)? {
                 known.push(target);
             }
         }
         self.journal.before_effect()?;
-        self.scope.admission.note_effect();
+        self.setup.admission.note_effect();
         let result = change();
         for target in known {
-            self.footprint.lock().after_change(&target.place, target.version());
+            self.run_files.lock().reads.after_change(&target.place, target.subject());
         }
         result
     }
@@ -308,12 +322,12 @@ impl Session {
     }
 
     fn handle(&self, id: HandleId) -> FileResult<Handle> {
-        Ok(self.footprint.lock().handles.get(&id).cloned().ok_or(Fault::BadHandle)?)
+        Ok(self.run_files.lock().handles.get(&id).cloned().ok_or(Fault::BadHandle)?)
     }
 
     fn check_open_files(&self) -> FileResult<()> {
-        let limit = self.scope.limits.open_files;
-        let open = self.footprint.lock().handles.values().filter(|handle| handle.depth == self.depth).count();
+        let limit = self.setup.limits.open_files;
+        let open = self.run_files.lock().handles.values().filter(|handle| handle.depth == self.depth).count();
         if open < limit as usize {
             return Ok(());
         }
@@ -327,8 +341,8 @@ impl Session {
 
     /// A tool that finds no file starts from nothing, and must not overwrite one made meanwhile.
     fn note_if_absent(&self, target: &Target, error: &FileError) {
-        if self.tracks_reads && error.is_not_found() && target.version() == Version::ABSENT {
-            self.footprint.lock().note_read(&target.place, Version::ABSENT);
+        if self.tracks_reads && error.is_not_found() && matches!(target.subject().stamp(), Ok(None)) {
+            self.run_files.lock().reads.note_read(&target.place, None);
         }
     }
 
