@@ -54,6 +54,10 @@ mod sources;
 
 mod broker;
 
+mod runs;
+
+mod library;
+
 mod authoring;
 
 pub mod mcp;
@@ -65,11 +69,15 @@ pub mod http;
 pub mod cli;
 
 pub use async_trait::async_trait;
-pub use broker::{Host, HostBuilder, PluginInfo, Problem, Request, workspace};
+pub use broker::{PluginInfo, Problem};
 pub use call::{Call, Level, NativeTool, Progress, Reply, Tool};
+pub use format::run::RunState;
+pub use format::timeline::{Event, Moment};
+pub use library::{Host, HostBuilder, workspace};
 pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, Mount, MountRequest, Requests, Role};
+pub use runs::{Request, Runs, StoredRun};
 pub use sandbox::outline::Skipped;
-pub use store::{Event, Moment, RunFilter, RunState, StoredRun, TokenInfo, TokenPurpose};
+pub use store::{RunFilter, TokenInfo, TokenPurpose};
 pub use tool::{
     AgentContext, Annotations, Answer, ChangeKind, ChangedFile, Changes, Content, Context, Error, ErrorKind, Format,
     McpContext, NotShown, Object, Outcome, Output, Result, RunId, Schema, TenantId, ToolOptions, ToolSpec, Wait,

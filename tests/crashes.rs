@@ -27,10 +27,18 @@ fn kills_at_random_moments_lose_no_wait_and_double_no_effect() {
     announced.push(project.json(&call));
     // Follows how long a command takes, so that kills land all through one however busy the machine is.
     let (mut typical, mut random, mut open) = (began.elapsed(), ChaCha8Rng::seed_from_u64(7), announced.clone());
+    let mut killed_in_effect = HashSet::new();
     for _ in 0..rounds(200, 2000) {
         let (delay, waiting) = (typical.mul_f64(random.random_range(0.3..1.2)), open.pop());
         let resume = waiting.as_ref().map(|outcome| ["resume", outcome["waiting"]["id"].as_str().unwrap(), "1"]);
         let printed = kill_after(&project, &resume.unwrap_or(call), delay);
+        if let (Some(outcome), None) = (&waiting, &printed) {
+            let run = outcome["run"].as_str().unwrap();
+            // The store is told just before an effect begins, and nothing has read the run since the kill.
+            if project.sql(&format!("SELECT count(*) FROM runs WHERE id = '{run}' AND state = 'running'")) == 1 {
+                killed_in_effect.insert(run.to_owned());
+            }
+        }
         typical = typical.mul_f64(if printed.is_some() { 0.94 } else { 1.03 });
         match printed {
             Some(outcome) if outcome["status"] == "waiting" => {
@@ -54,14 +62,33 @@ fn kills_at_random_moments_lose_no_wait_and_double_no_effect() {
             now = project.json(&["resume", wait, "1"]);
         }
         let effects = project.read(LOG).matches(run).count();
-        assert!(
-            now["output"] == json!([1, 1]) && effects == 4 || now["error"]["kind"] == "interrupted",
-            "{effects} effects: {now}"
-        );
+        if killed_in_effect.contains(run) {
+            assert_eq!(now["error"]["kind"], "interrupted", "{now}");
+        } else {
+            assert!(now["output"] == json!([1, 1]) && effects == 4, "{effects} effects: {now}");
+        }
     }
     let log = project.read(LOG);
     assert_eq!(log.lines().collect::<HashSet<_>>().len(), log.lines().count(), "an effect is doubled:\n{log}");
     assert!(announced.len() > 10, "too few commands got far enough to test anything");
+}
+
+#[test]
+fn a_run_that_has_no_effect_survives_any_kill() {
+    let project = Project::new("", &["steps"]);
+    let (waits, began) = (rounds(25, 250), Instant::now());
+    let mut now =
+        project.json(&["call", "steps_wait", &json!({"steps": [["repeat", waits, [["suspend"]]]]}).to_string()]);
+    let (typical, mut random, run) =
+        (began.elapsed(), ChaCha8Rng::seed_from_u64(7), now["run"].as_str().unwrap().to_owned());
+    while let Some(wait) = now["waiting"]["id"].as_str() {
+        kill_after(&project, &["resume", wait, "1"], typical.mul_f64(random.random_range(0.2..1.2)));
+        now = project.json(&["runs", "show", &run]);
+        if now["status"] == "answered" {
+            now = project.json(&["runs", "continue", &run]);
+        }
+    }
+    assert_eq!(now["output"], 1, "{now}");
 }
 
 async fn kill_once(project: &Project, wait: &str, state: &str) {

@@ -71,7 +71,9 @@ fn on_every_route(project: &Project) -> [Client; 3] {
 
 /// Calls the tool and gives `reply` to its one form. Returns the form's schema, and the response as text.
 fn fill_in(client: &mut Client, tool: &str, arguments: Value, reply: Value) -> (Value, String) {
-    let id = client.send("tools/call", json!({"name": tool, "arguments": arguments}));
+    // With the same context, it would be a retry of the call before.
+    let id = client
+        .send("tools/call", json!({"name": tool, "arguments": arguments, "_meta": {"round": rand::random::<u32>()}}));
     let first = client.receive(|message| message["method"] == "elicitation/create" || message["id"] == id);
     let (asked, task) = (&first["result"], json!({"taskId": first["result"]["taskId"]}));
     let (form, response) = if first.get("method").is_some() {
@@ -105,11 +107,9 @@ fn only_the_boolean_true_approves_on_every_route() {
     let mut unclear: Vec<_> = lesser.map(|content| (accepting(content), "the boolean true")).collect();
     unclear.push((json!({"action": "accept"}), "the boolean true"));
     unclear.push((accepting(json!({"approve": true, "input": {"n": 1}})), "has no field"));
-    // The same input would be a retry, and get the same wait.
-    let mut inputs = (0..).map(|n| json!({"n": n}));
     for mut client in on_every_route(&project) {
         for (reply, why) in unclear.clone() {
-            let (form, response) = fill_in(&mut client, "waits_gated", inputs.next().unwrap(), reply);
+            let (form, response) = fill_in(&mut client, "waits_gated", json!({}), reply);
             assert!(form["required"] == json!(["approve"]) && form["properties"]["approve"].get("default").is_none());
             assert_says(&response, &[why, "wait"]);
         }

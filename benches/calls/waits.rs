@@ -1,7 +1,7 @@
 //! Suspending and resuming `expenses`, beside the commits and the calls that this cannot do without.
 
 use crate::measure::{Times, host, output, report, wait};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 use witfold::{Answer, Request};
 
@@ -34,5 +34,25 @@ pub async fn run() -> Result<()> {
         "4 commits and 2 calls",
         commits.median_micros() + calls.median_micros(),
     );
+    let (few, many) = (bytes_written(100).await?, bytes_written(1000).await?);
+    println!("bytes written by a run: {many} for 1,000 waits, {few} for 100: {:.1}x", many as f64 / few as f64);
     Ok(())
+}
+
+/// By the whole process, as Linux counts it. The run reads 4 kB before each wait.
+async fn bytes_written(waits: u32) -> Result<u64> {
+    let (host, dir) = host("plugins.steps.workspace = 'read'\nlimits.waits = 1000", &["test-guests/steps"]).await?;
+    std::fs::create_dir_all(dir.path().join("workspaces/default"))?;
+    std::fs::write(dir.path().join("workspaces/default/page"), [b'x'; 4000])?;
+    let written = || -> Result<u64> {
+        let counts = std::fs::read_to_string("/proc/self/io")?;
+        Ok(counts.lines().find_map(|line| line.strip_prefix("wchar: ")).context("no count of bytes")?.parse()?)
+    };
+    let (before, steps) = (written()?, json!([["repeat", waits, [["size", "/workspace/page"], ["suspend"]]]]));
+    let mut outcome = host.call(Request::new("steps_wait", json!({"steps": steps}))).await;
+    for _ in 0..waits {
+        outcome = host.answer(&wait(outcome)?.id, Answer::Resume(json!(1))).await?;
+    }
+    output(outcome)?;
+    Ok(written()? - before)
 }

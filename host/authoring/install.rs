@@ -1,6 +1,7 @@
 //! Checks a component as the host would, and only then puts it in `plugins/`.
 
-use crate::broker::{Host, PluginInfo};
+use crate::broker::PluginInfo;
+use crate::library::Host;
 use crate::policy::Project;
 use anyhow::{Context, ensure};
 use std::path::{Path, PathBuf};

@@ -1,12 +1,14 @@
 //! What a project holds under one plugin's name: a file and a table, either of which may be missing.
 
 use super::Candidate;
-use crate::broker::{Host, PluginInfo};
+use crate::broker::PluginInfo;
+use crate::format::run::RunState;
+use crate::library::Host;
 use crate::policy::edit::Edit;
 use crate::policy::{Grant, Policy, Project};
 use crate::sandbox::digest_of;
 use crate::sources::plugins::read_file;
-use crate::store::{RunFilter, RunState};
+use crate::store::{Detail, RunFilter};
 use crate::tool::check_name;
 use anyhow::{Context, ensure};
 use std::{fs, io};
@@ -96,10 +98,12 @@ impl<'a> Installed<'a> {
     /// How many runs wait in a version other than this one.
     pub async fn runs_waiting_outside(&self, digest: Option<&str>) -> anyhow::Result<usize> {
         let host = Host::builder(self.project.dir()).short_lived().open().await?;
-        let runs =
-            host.runs(&RunFilter { state: Some(RunState::Waiting), limit: u32::MAX, ..RunFilter::default() }).await;
+        let runs = host.all_runs().heads(
+            &RunFilter { state: Some(RunState::Waiting), limit: u32::MAX, ..RunFilter::default() },
+            Detail::Brief,
+        );
         host.shutdown().await;
-        let versions = runs?.into_iter().map(|run| run.plugins);
+        let versions = runs?.runs.into_iter().map(|run| run.plugins);
         Ok(versions.filter(|all| all.iter().any(|it| it.name == self.name && Some(&*it.digest) != digest)).count())
     }
 

@@ -76,7 +76,7 @@ pub struct PluginInfo {
 }
 
 /// One consistent view of the policy and the tools. A call keeps the one that it began with.
-pub(super) struct Catalog {
+pub(crate) struct Catalog {
     pub policy: Arc<Policy>,
     pub tools: BTreeMap<String, Arc<BoundTool>>,
     pub dynamic: Vec<Dynamic>,
@@ -91,7 +91,7 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub fn build(sources: &Sources) -> Self {
+    pub(super) fn build(sources: &Sources) -> Self {
         let Sources { policy, slots, .. } = sources;
         let is_pending = |slot: &Slot| slot.is_loading && slot.serving.is_none();
         let mut catalog = Self {

@@ -1,7 +1,7 @@
 //! The tools of one caller: the catalog's, and those of its dynamic sources, less what toolsets hide.
 
+use super::RUN_STATUS;
 use super::catalog::{Catalog, clash, disabled, stray_rule};
-use super::run_status;
 use crate::call::{BoundTool, Dynamic};
 use crate::policy::Condition;
 use crate::tool::{Context, Error, ErrorKind, Result, check_name};
@@ -67,7 +67,7 @@ impl Catalog {
         }
         // Where nothing can wait, it would only cost a model tokens.
         if !tools.iter().any(|tool| tool.spec.suspends() || !matches!(tool.approval, Condition::Never)) {
-            tools.retain(|tool| tool.spec.name != run_status::NAME);
+            tools.retain(|tool| tool.spec.name != RUN_STATUS);
         }
         Ok((tools, problems))
     }
@@ -135,7 +135,7 @@ impl Catalog {
 }
 
 fn is_visible(visibility: &crate::policy::Visibility, name: &str, source: &str) -> bool {
-    name == run_status::NAME || visibility.is_switched_on(name, source) && visibility.is_chosen(name, source)
+    name == RUN_STATUS || visibility.is_switched_on(name, source) && visibility.is_chosen(name, source)
 }
 
 fn sole_claimant(name: &str, mut claimants: Vec<Arc<BoundTool>>) -> Result<Arc<BoundTool>> {

@@ -1,31 +1,21 @@
-//! The one gate that every call passes, and the runs that outlive a call.
+//! The one gate that every call passes, and the catalog of the tools behind it.
 
-mod answers;
 mod audit;
-mod builder;
 mod catalog;
-mod host;
-mod keyed;
 mod lookup;
 mod pipeline;
-mod request;
-mod run_status;
-mod secrets;
-#[cfg(feature = "server")]
-mod serving;
+mod revival;
+mod starting;
 pub(crate) mod telemetry;
-mod ticket;
-pub(crate) mod tokens;
-mod upkeep;
 mod watch;
-pub mod workspace;
 
-pub use builder::HostBuilder;
+pub(crate) use audit::AuditRecord;
+pub(crate) use catalog::Catalog;
 pub use catalog::{PluginInfo, Problem};
-pub use host::Host;
-pub(crate) use host::Started;
-pub use request::Request;
+pub(crate) use pipeline::Position;
+pub(crate) use starting::Setup;
 
+use crate::call::Tool;
 use crate::network::Network;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
@@ -33,44 +23,40 @@ use crate::share::Shares;
 use crate::sources::builtin::Builtins;
 use crate::store::LazyStore;
 use crate::support::text::printable;
-use crate::tool::RunId;
+use crate::tool::Result;
 use audit::Audit;
-use catalog::{Catalog, Sources};
+use catalog::Sources;
 use parking_lot::Mutex;
-use std::collections::HashMap;
 use std::sync::Arc;
-use tokio_util::task::TaskTracker;
 
-/// What the public [`Host`] and its background tasks share.
-struct Core {
-    project: Project,
-    sandbox: Arc<Sandbox>,
-    builtins: Arc<Builtins>,
-    network: Arc<Network>,
-    shares: Shares,
-    audit: Audit,
-    sources: Mutex<Sources>,
-    catalog: tokio::sync::watch::Sender<Arc<Catalog>>,
-    store: Arc<LazyStore>,
-    /// The stored runs that this host is working on.
-    held: Mutex<HashMap<RunId, usize>>,
-    /// Runs that go on without a caller waiting for them.
-    background: TaskTracker,
+/// The built-in tool that fetches a run's outcome.
+pub(crate) const RUN_STATUS: &str = "run_status";
+
+pub(crate) struct Broker {
+    pub project: Project,
+    pub sandbox: Arc<Sandbox>,
+    pub builtins: Arc<Builtins>,
+    pub shares: Shares,
+    pub audit: Audit,
+    pub store: Arc<LazyStore>,
+    pub catalog: tokio::sync::watch::Sender<Arc<Catalog>>,
     /// A host that stays up logs problems as they arise. A command shows them itself.
-    stays_up: bool,
+    pub stays_up: bool,
+    network: Arc<Network>,
+    sources: Mutex<Sources>,
 }
 
-impl Core {
-    fn catalog(&self) -> Arc<Catalog> {
+impl Broker {
+    pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.borrow().clone()
     }
 
-    fn policy(&self) -> Arc<Policy> {
+    pub fn policy(&self) -> Arc<Policy> {
         self.catalog.borrow().policy.clone()
     }
 
     /// The catalog once it is `ready`, or as it is after the stated wait for compiling.
-    async fn catalog_when(&self, ready: impl Fn(&Catalog) -> bool) -> Arc<Catalog> {
+    pub async fn catalog_when(&self, ready: impl Fn(&Catalog) -> bool) -> Arc<Catalog> {
         let catalog = self.catalog();
         if ready(&catalog) {
             return catalog;
@@ -79,6 +65,18 @@ impl Core {
         let waiting = async { drop(changes.wait_for(|catalog| ready(catalog)).await) };
         let _ = tokio::time::timeout(catalog.policy.host.load_wait, waiting).await;
         self.catalog()
+    }
+
+    pub fn add_natives(&self, tools: Vec<Arc<dyn Tool>>) -> Result<()> {
+        tools.iter().try_for_each(|tool| tool.spec().check())?;
+        self.update(|sources| tools.into_iter().try_for_each(|tool| sources.add_native(tool)))
+    }
+
+    /// Closes upstream servers, and writes out the audit log.
+    pub async fn close(&self) {
+        let upstreams = self.sources.lock().upstreams.clone();
+        upstreams.close().await;
+        self.audit.flush();
     }
 
     /// Changes what the catalog is made from, and publishes the new one.

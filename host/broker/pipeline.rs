@@ -1,9 +1,10 @@
 //! The steps that every call takes, from any interface and to any tool.
 
-use super::Core;
-use super::audit::Record;
+use super::Broker;
+use super::audit::AuditRecord;
 use super::catalog::Catalog;
-use crate::call::{Attempt, BoundTool, Broker, Call, Frame, Paused, Resumption, Stop};
+use crate::call::{Attempt, Awaited, BoundTool, Call, Frame, Gateway, Pause, Resumption, Stop};
+use crate::format::snapshot::{Continuation, Replay};
 use crate::journal::departed;
 use crate::network::Network;
 use crate::policy::Need;
@@ -28,37 +29,51 @@ const COPIES_OF_INPUT: u64 = 3;
 
 /// Where a call stands: in a run, and perhaps under another call.
 #[derive(Clone, Copy)]
-pub(super) struct Position<'p> {
-    pub run: &'p Arc<Attempt>,
+pub(crate) struct Position<'p> {
+    pub attempt: &'p Arc<Attempt>,
     pub caller: Option<&'p Arc<Frame>>,
 }
 
-impl Core {
-    pub fn new_run(self: &Arc<Self>, id: RunId, context: Context) -> Attempt {
-        let mut run = Attempt::new(id, context, self.builtins.volumes.clone());
-        run.broker = Some(self.clone());
-        run
+impl Broker {
+    pub fn new_attempt(self: &Arc<Self>, run: RunId, context: Context) -> Attempt {
+        let mut attempt = Attempt::new(run, context, self.builtins.volumes.clone());
+        attempt.gateway = Some(self.clone());
+        attempt
     }
 
     /// A call from outside, with its audit record.
-    pub async fn pass_from_top(&self, run: &Arc<Attempt>, name: &str, input: Value) -> (Result<Output, Stop>, Record) {
-        let mut record = self.audit.begin(run, name, None);
-        (self.pass(Position { run, caller: None }, name, input, &mut record).await, record)
+    pub async fn pass_from_top(
+        &self,
+        attempt: &Arc<Attempt>,
+        name: &str,
+        input: Value,
+    ) -> (Result<Output, Stop>, AuditRecord) {
+        let mut record = self.audit.begin(attempt, name, None);
+        (self.pass(Position { attempt, caller: None }, name, input, &mut record).await, record)
     }
 
     /// The whole pipeline.
-    pub async fn pass(&self, at: Position<'_>, name: &str, input: Value, record: &mut Record) -> Result<Output, Stop> {
+    pub async fn pass(
+        &self,
+        at: Position<'_>,
+        name: &str,
+        input: Value,
+        record: &mut AuditRecord,
+    ) -> Result<Output, Stop> {
         self.catalog_when(|catalog| !catalog.may_gain(name)).await;
         let _place = self.admit(at, &input).await?;
         let tool = find(&self.catalog(), name, at).await?;
         record.set_tool(&tool);
         let input = tool.prepare_input(input)?;
-        tool.policy.check_claims(&at.run.context)?;
-        let request_context = tool.request_context(&at.run.context)?;
-        let is_held = tool.policy.holds(&tool.approval, &input, &at.run.context);
+        tool.policy.check_claims(&at.attempt.context)?;
+        let request_context = tool.request_context(&at.attempt.context)?;
+        let is_held = tool.policy.holds(&tool.approval, &input, &at.attempt.context);
         if is_held != Ok(false) {
-            let held = Paused::for_approval(&tool, input, is_held.err());
-            at.run.tally.lock().check_may_wait(&held.wait, at.caller.map_or(&tool.limits, |it| it.limits_of_run()))?;
+            let held = Pause::for_approval(&tool, input, is_held.err());
+            at.attempt
+                .tally
+                .lock()
+                .check_may_wait(&held.wait, at.caller.map_or(&tool.limits, |it| it.limits_of_run()))?;
             return Err(Stop::Waiting(held.into()));
         }
         if tool.spec.suspends() {
@@ -72,48 +87,59 @@ impl Core {
     pub async fn pass_again(
         &self,
         at: Position<'_>,
-        mut resumed: Resumption,
-        record: &mut Record,
+        Resumption { call, kind, answer }: Resumption,
+        record: &mut AuditRecord,
     ) -> Result<Output, Stop> {
-        record.set_answer(at.run, &resumed.answer);
-        if let Answer::Decline(reason) = &resumed.answer
-            && resumed.kind != WaitKind::Question
-            && resumed.checkpoint.chain().count() == 1
+        record.set_answer(at.attempt, &answer);
+        if let Answer::Decline(reason) = &answer
+            && kind != WaitKind::Question
+            && call.chain().count() == 1
         {
-            at.run.go_live();
+            at.attempt.go_live();
             let reason = reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
-            return Err(ErrorKind::Declined
-                .because(format!("a person declined {}{reason}", resumed.checkpoint.name))
-                .into());
+            return Err(ErrorKind::Declined.because(format!("a person declined {}{reason}", call.name)).into());
         }
-        let _place = self.admit(at, &resumed.checkpoint.input).await?;
-        if let Some(caller) = at.caller.filter(|_| resumed.checkpoint.plugin.is_none()) {
-            check_may_reach(&self.catalog(), caller, &resumed.checkpoint.name)?;
+        let _place = self.admit(at, call.continuation.input()).await?;
+        if let Some(caller) = at.caller.filter(|_| call.plugin.is_none()) {
+            check_may_reach(&self.catalog(), caller, &call.name)?;
         }
-        let tool = self.revive(&resumed.checkpoint, &at.run.context).await?;
+        let tool = self.revive(&call, &at.attempt.context).await?;
         at.caller.map_or(Ok(()), |caller| check_may_call(caller, &tool.spec.name, tool.source()))?;
         record.set_tool(&tool);
-        if let Some(finished) = resumed.checkpoint.finished.take() {
-            let frame = Frame::new(at.run.clone(), tool, at.caller.cloned(), Arc::default(), Object::new(), None);
-            let applied = frame.apply(&finished.plan).await;
-            // A host that is busy leaves the answer unspent.
-            if !applied.as_ref().is_err_and(|error| error.kind == ErrorKind::Busy) {
-                at.run.go_live();
+        let (input, replay) = match call.continuation {
+            Continuation::Start(input) => (input, None),
+            Continuation::Replay(input, mut replay) => {
+                let awaited = match replay.callee.take() {
+                    Some(call) => Awaited::Callee(Resumption { call, kind, answer }.into()),
+                    None => Awaited::Answer(answer),
+                };
+                (input, Some((replay, awaited)))
             }
-            return Ok(applied.map(|()| finished.output)?);
-        }
-        let request_context = tool.request_context(&at.run.context)?;
-        let input = resumed.checkpoint.input.take();
-        self.execute(at, tool, input, request_context, Some(resumed), record).await
+            Continuation::Apply(output, plan) => {
+                let frame =
+                    Frame::new(at.attempt.clone(), tool, at.caller.cloned(), Arc::default(), Object::new(), None);
+                let applied = frame.apply(&plan, *output).await;
+                if !matches!(applied, Err(Stop::NotNow(_))) {
+                    at.attempt.go_live();
+                }
+                return applied;
+            }
+        };
+        let request_context = tool.request_context(&at.attempt.context)?;
+        self.execute(at, tool, input, request_context, replay, record).await
     }
 
     /// A nested call runs in its caller's place.
-    async fn admit<'p>(&self, Position { run, caller }: Position<'p>, input: &Value) -> Result<Option<Admitted<'p>>> {
+    async fn admit<'p>(
+        &self,
+        Position { attempt, caller }: Position<'p>,
+        input: &Value,
+    ) -> Result<Option<Admitted<'p>>> {
         if caller.is_some() {
             return Ok(None);
         }
-        let size = || json::memory_of(input) + run.context.claimed_memory();
-        run.admission.enter(&self.shares, &self.policy().host, size).await.map(Some)
+        let size = || json::memory_of(input) + attempt.context.claimed_memory();
+        attempt.admission.enter(&self.shares, &self.policy().host, size).await.map(Some)
     }
 
     /// Runs the tool, and again if it is given up before its first effect.
@@ -123,25 +149,25 @@ impl Core {
         tool: Arc<BoundTool>,
         input: Value,
         request_context: Object,
-        mut resumed: Option<Resumption>,
-        record: &mut Record,
+        mut replay: Option<(Box<Replay>, Awaited)>,
+        record: &mut AuditRecord,
     ) -> Result<Output, Stop> {
-        let (input, admission, undo) = (Arc::new(input), &at.run.admission, at.caller.is_none().then(|| at.run.mark()));
+        let (input, admission, undo) =
+            (Arc::new(input), &at.attempt.admission, at.caller.is_none().then(|| at.attempt.mark()));
         if at.caller.is_none() {
-            let is_replayed = resumed.as_ref().is_some_and(|resumed| resumed.checkpoint.started.is_some());
-            admission.begin(tool.limits.time, tool.plugin.is_some() && !is_replayed);
+            admission.begin(tool.limits.time, tool.plugin.is_some() && replay.is_none());
         }
         loop {
             let (caller, context) = (at.caller.cloned(), request_context.clone());
-            let frame = Frame::new(at.run.clone(), tool.clone(), caller, input.clone(), context, resumed.take());
-            let ended = Self::attempt(frame, &input, record).await;
+            let frame = Frame::new(at.attempt.clone(), tool.clone(), caller, input.clone(), context, replay.take());
+            let ended = Self::run_once(frame, &input, record).await;
             let Some(undo) = undo.as_ref().filter(|_| admission.is_given_up()) else { return ended };
             undo();
             Box::pin(admission.start_over(tool.limits.memory.as_u64())).await?;
         }
     }
 
-    async fn attempt(frame: Arc<Frame>, input: &Value, record: &mut Record) -> Result<Output, Stop> {
+    async fn run_once(frame: Arc<Frame>, input: &Value, record: &mut AuditRecord) -> Result<Output, Stop> {
         let mut copies = frame.attempt.admission.charge();
         let size = json::memory_of(input);
         copies.grow(Amount::bytes(COPIES_OF_INPUT * size + frame.attempt.context.claimed_memory()))?;
@@ -150,32 +176,34 @@ impl Core {
         record.span.record("gen_ai.tool.call.arguments", traces_values.then(|| display(input)));
         let ended = tokio::select! {
             biased;
-            returned = run_tool(&frame, blocking_if_large(size, || input.clone())).instrument(record.span.clone()) => returned.map_err(Stop::Failed),
+            returned = run_tool(&frame, blocking_if_large(size, || input.clone())).instrument(record.span.clone()) => returned.map_err(Stop::from),
             stop = frame.stopped() => Err(stop),
-            timeout = frame.out_of_time() => Err(timeout.into()),
+            stop = frame.out_of_time() => Err(stop),
         };
         frame.logs.finish(&frame);
-        let output = match ended {
-            Err(Stop::Failed(error)) => {
-                let error = error.kind.because(clipped(&error.message, MAX_ERROR_BYTES));
-                Err(frame.refusals.explain(error).into())
-            }
-            ended => ended,
-        }?;
+        let explain =
+            |error: Error| frame.refusals.explain(error.kind.because(clipped(&error.message, MAX_ERROR_BYTES)));
+        let output = match (ended, frame.journal.put_off_for()) {
+            (_, Some(why)) => return Err(Stop::NotNow(why)),
+            (Ok(output), _) => output,
+            (Err(Stop::Failed(error)), _) => return Err(Stop::Failed(explain(error))),
+            (Err(Stop::NotNow(error)), _) => return Err(Stop::NotNow(explain(error))),
+            (Err(waiting), _) => return Err(waiting),
+        };
         frame.tool.check_output(&output)?;
         record.span.record("gen_ai.tool.call.result", traces_values.then(|| display(&output.value)));
         if frame.is_reviewed() { Box::pin(frame.review(output)).await } else { Ok(output) }
     }
 }
 
-async fn find(catalog: &Catalog, name: &str, Position { run, caller }: Position<'_>) -> Result<Arc<BoundTool>> {
+async fn find(catalog: &Catalog, name: &str, Position { attempt, caller }: Position<'_>) -> Result<Arc<BoundTool>> {
     let Some(caller) = caller else {
-        return catalog.find_for(name, &run.context, &run.context.toolsets, |_| true).await;
+        return catalog.find_for(name, &attempt.context, &attempt.context.toolsets, |_| true).await;
     };
     check_may_reach(catalog, caller, name)?;
     // A caller's choice of toolsets is for its model. What a tool may call, its grant decides.
     let may_call = |source: &str| caller.tool.allows(Need::Call { tool: name, source });
-    let found = catalog.find_for(name, &run.context, &[], may_call).await?;
+    let found = catalog.find_for(name, &attempt.context, &[], may_call).await?;
     check_may_call(caller, name, found.source()).map(|()| found)
 }
 
@@ -208,24 +236,26 @@ async fn run_tool(frame: &Arc<Frame>, input: Value) -> Result<Output> {
     let returned = AssertUnwindSafe(frame.tool.tool.run(input, Call { frame: frame.clone() })).catch_unwind().await;
     // These hold even if a native tool swallowed the error.
     frame.journal.check_running()?;
-    if frame.journal.is_replaying() && !matches!(&returned, Ok(Err(error)) if error.kind == ErrorKind::Busy) {
+    if frame.journal.is_replaying() && !matches!(&returned, Ok(Err(error)) if error.is_the_hosts()) {
         return Err(departed());
     }
     returned.unwrap_or_else(|_| Err(Error::panicked()))
 }
 
 #[async_trait]
-impl Broker for Core {
+impl Gateway for Broker {
     async fn call(self: Arc<Self>, caller: &Arc<Frame>, name: &str, input: Value) -> Result<Output, Stop> {
         let mut record = self.audit.begin(&caller.attempt, name, Some(caller.tool.clone()));
-        let ended = self.pass(Position { run: &caller.attempt, caller: Some(caller) }, name, input, &mut record).await;
+        let ended =
+            self.pass(Position { attempt: &caller.attempt, caller: Some(caller) }, name, input, &mut record).await;
         record.finish_nested(&ended);
         ended
     }
 
     async fn resume(self: Arc<Self>, caller: &Arc<Frame>, callee: Resumption) -> Result<Output, Stop> {
-        let mut record = self.audit.begin(&caller.attempt, &callee.checkpoint.name, Some(caller.tool.clone()));
-        let ended = self.pass_again(Position { run: &caller.attempt, caller: Some(caller) }, callee, &mut record).await;
+        let mut record = self.audit.begin(&caller.attempt, &callee.call.name, Some(caller.tool.clone()));
+        let ended =
+            self.pass_again(Position { attempt: &caller.attempt, caller: Some(caller) }, callee, &mut record).await;
         record.finish_nested(&ended);
         ended
     }

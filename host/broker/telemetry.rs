@@ -11,8 +11,8 @@ use tracing::field::{Empty, display};
 pub(crate) const TARGET: &str = "witfold::call";
 
 /// A nested call's span is a child of the current one, which is its caller's.
-pub(super) fn begin(run: &Attempt, tool: &str, is_nested: bool) -> Span {
-    let agent = run.context.agent.as_ref();
+pub(super) fn begin(attempt: &Attempt, tool: &str, is_nested: bool) -> Span {
+    let agent = attempt.context.agent.as_ref();
     let span = tracing::info_span!(
         target: TARGET,
         "execute_tool",
@@ -27,13 +27,13 @@ pub(super) fn begin(run: &Attempt, tool: &str, is_nested: bool) -> Span {
         gen_ai.tool.call.result = Empty,
         gen_ai.conversation.id = agent.and_then(|agent| agent.thread_id.as_deref()),
         "error.type" = Empty,
-        witfold.run = %run.id,
-        witfold.tenant = run.context.tenant.as_str(),
+        witfold.run = %attempt.run,
+        witfold.tenant = attempt.context.tenant.as_str(),
         witfold.outcome = Empty,
     );
     #[cfg(feature = "telemetry")]
     if !is_nested && !span.is_disabled() {
-        open_telemetry::join(&span, run);
+        open_telemetry::join(&span, attempt);
     }
     span
 }
@@ -65,17 +65,17 @@ mod open_telemetry {
     const BUCKETS: [f64; 14] = [1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
 
     /// Puts the span under the caller's, and links it to the one that waited.
-    pub(super) fn join(span: &Span, run: &Attempt) {
+    pub(super) fn join(span: &Span, attempt: &Attempt) {
         let extract = |parent: &String, state: Option<&String>| {
             let headers = [(PARENT, Some(parent)), ("tracestate", state)].into_iter();
             let headers: HashMap<_, _> = headers.filter_map(|(name, it)| Some((name.into(), it?.clone()))).collect();
             TraceContextPropagator::new().extract(&headers)
         };
-        if let Some(parent) = &run.context.traceparent {
+        if let Some(parent) = &attempt.context.traceparent {
             // This fails only where nothing exports spans.
-            let _ = span.set_parent(extract(parent, run.context.tracestate.as_ref()));
+            let _ = span.set_parent(extract(parent, attempt.context.tracestate.as_ref()));
         }
-        let mut own = run.span.lock();
+        let mut own = attempt.span.lock();
         if let Some(waited) = &*own {
             span.add_link(extract(waited, None).span().span_context().clone());
         }

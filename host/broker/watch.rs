@@ -2,7 +2,7 @@
 //!
 //! It polls, which works on every file system, and through links.
 
-use super::Core;
+use super::Broker;
 use crate::policy::{Policy, Project};
 use crate::sources::plugins::Folder;
 use crate::sources::{PathState, Settling};
@@ -68,7 +68,7 @@ fn keeping_the_store(new: Policy, old: &Policy) -> Result<Policy> {
 }
 
 pub(super) async fn follow(
-    core: Arc<Core>,
+    broker: Arc<Broker>,
     mut policy_file: PolicyFile,
     mut folder: Folder,
     upstream_changed: Arc<Notify>,
@@ -82,38 +82,38 @@ pub(super) async fn follow(
         let next_look =
             [folder.next_look(), policy_file.settling.next_look()].into_iter().flatten().fold(next_poll, Instant::min);
         tokio::select! {
-            () = upstream_changed.notified() => core.update(|_| ()),
+            () = upstream_changed.notified() => broker.update(|_| ()),
             () = folder.loaded() => {
                 // Building the catalog after each of a thousand loads would take a thousand times as long.
                 let gathering = async { while folder.is_loading() { folder.loaded().await } };
                 let _ = tokio::time::timeout(4 * publishing_time, gathering).await;
                 let began = Instant::now();
                 folder.note_digests();
-                core.update(|sources| sources.slots = folder.slots());
+                broker.update(|sources| sources.slots = folder.slots());
                 (publishing_time, next_tidying) = (began.elapsed().min(INTERVAL), Instant::now());
             }
             () = tokio::time::sleep_until(next_look.into()) => {
                 next_poll = Instant::now() + INTERVAL;
-                core.sandbox.give_back_memory();
-                match policy_file.read_if_changed().map(|read| keeping_the_store(read?, &core.policy())) {
+                broker.sandbox.give_back_memory();
+                match policy_file.read_if_changed().map(|read| keeping_the_store(read?, &broker.policy())) {
                     Some(Ok(policy)) => {
                         // A new pin and the version that it names take effect together.
                         let policy = Arc::new(policy);
                         folder.scan(&policy);
-                        core.update(|it| (it.policy, it.policy_error, it.slots) = (policy, None, folder.slots()));
+                        broker.update(|it| (it.policy, it.policy_error, it.slots) = (policy, None, folder.slots()));
                     }
-                    Some(Err(error)) => core.update(|sources| sources.policy_error = Some(error)),
+                    Some(Err(error)) => broker.update(|sources| sources.policy_error = Some(error)),
                     None => {}
                 }
-                if folder.scan(&core.policy()) {
-                    core.update(|sources| sources.slots = folder.slots());
+                if folder.scan(&broker.policy()) {
+                    broker.update(|sources| sources.slots = folder.slots());
                 }
             }
         }
-        let catalog = core.catalog();
+        let catalog = broker.catalog();
         if Instant::now() >= next_tidying && catalog.loading.is_empty() {
             next_tidying = Instant::now() + CACHE_TIDYING;
-            blocking(|| core.sandbox.cache.tidy(&catalog.digests().collect()));
+            blocking(|| broker.sandbox.cache.tidy(&catalog.digests().collect()));
         }
     }
 }

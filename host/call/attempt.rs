@@ -1,14 +1,17 @@
-//! What a call shares with the calls nested in it.
+//! One attempt at a run, which a call shares with the calls nested in it.
 
-use super::{Broker, Tally};
+use super::Gateway;
 use crate::files::{RunFiles, Volumes};
 use crate::format::files::FileState;
-use crate::journal::EffectGate;
+use crate::format::run::Finished;
+use crate::format::snapshot::Tally;
+use crate::journal::{Effect, EffectGate};
 use crate::share::Admission;
 use crate::tool::{Context, ErrorKind, Object, Result, RunId, json};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 use serde_json::Value;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tokio::sync::SetOnce;
@@ -26,28 +29,41 @@ pub struct Progress {
 
 pub(crate) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
 
-/// One stretch of a run: from its start or an answer, to its end or a wait.
+/// The run's row in the store, which must agree before anything is done that cannot be undone.
+pub(crate) trait StoreGate: Send + Sync {
+    fn before_effect(&self) -> Result<()>;
+
+    /// `finished` is how the run ends once the changes are real, unless they are a nested call's.
+    fn before_applying(&self, stage: &str, finished: Option<Finished>) -> Result<()>;
+
+    fn has_unspent_answer(&self) -> bool;
+}
+
+/// One host's work on a run: from its start or an answer, to its end or a wait.
 pub(crate) struct Attempt {
-    pub id: RunId,
+    pub run: RunId,
     pub context: Context,
     pub volumes: Arc<Volumes>,
     /// `None` lets no tool call another.
-    pub broker: Option<Arc<dyn Broker>>,
+    pub gateway: Option<Arc<dyn Gateway>>,
     pub on_progress: Option<OnProgress>,
-    /// The trace context of this stretch's span or, until that has begun, of the one that waited.
+    /// The trace context of this attempt's span or, until that has begun, of the one that waited.
     pub span: Mutex<Option<String>>,
-    /// Who gave the answer that this stretch began with.
+    /// Who gave the answer that this attempt began with.
     pub answered_by: Option<Box<str>>,
     pub admission: Arc<Admission>,
     pub tally: Mutex<Tally>,
+    /// Set once the run is stored.
+    pub store_gate: OnceLock<Arc<dyn StoreGate>>,
+    has_staged: AtomicBool,
+    has_applied: AtomicBool,
     began: Instant,
     state: Mutex<Option<Object>>,
-    footprint: OnceLock<Arc<Mutex<RunFiles>>>,
-    resumed: Option<Box<Resumed>>,
+    files: OnceLock<Arc<Mutex<RunFiles>>>,
+    resumed: Option<Box<AfterWait>>,
 }
 
-struct Resumed {
-    gate: Arc<dyn EffectGate>,
+struct AfterWait {
     /// The monotonic clock when the run began to wait.
     clock: Duration,
     /// When replay ended, by the admission's clock.
@@ -55,29 +71,32 @@ struct Resumed {
 }
 
 impl Attempt {
-    pub fn new(id: RunId, context: Context, volumes: Arc<Volumes>) -> Self {
+    pub fn new(run: RunId, context: Context, volumes: Arc<Volumes>) -> Self {
         Self {
             state: Mutex::new(context.workflow.as_ref().map(|workflow| workflow.state.clone())),
             admission: Admission::new(context.tenant.clone()),
             tally: Mutex::default(),
-            id,
+            run,
             context,
             volumes,
-            broker: None,
+            gateway: None,
+            store_gate: OnceLock::new(),
+            has_staged: AtomicBool::new(false),
+            has_applied: AtomicBool::new(false),
             on_progress: None,
             span: Mutex::default(),
             answered_by: None,
             began: Instant::now(),
-            footprint: OnceLock::new(),
+            files: OnceLock::new(),
             resumed: None,
         }
     }
 
     /// Goes on from where the run stood when it began to wait.
-    pub fn restore(&mut self, state: Option<Object>, files: FileState, clock: Duration, gate: Arc<dyn EffectGate>) {
+    pub fn restore(&mut self, state: Option<Object>, files: FileState, clock: Duration) {
         self.state = Mutex::new(state);
-        self.footprint = Arc::new(Mutex::new(files.into())).into();
-        self.resumed = Some(Box::new(Resumed { gate, clock, live_since: SetOnce::new() }));
+        self.files = Arc::new(Mutex::new(files.into())).into();
+        self.resumed = Some(Box::new(AfterWait { clock, live_since: SetOnce::new() }));
     }
 
     /// Returns what undoes all that a call does to the run before its first effect.
@@ -85,16 +104,39 @@ impl Attempt {
         let (state, tally) = (self.state(), self.tally.lock().clone());
         move || {
             (*self.state.lock(), *self.tally.lock()) = (state.clone(), tally.clone());
-            self.footprint.get().inspect(|footprint| *footprint.lock() = RunFiles::default());
+            self.files.get().inspect(|files| *files.lock() = RunFiles::default());
         }
     }
 
-    pub fn gate(&self) -> Option<Arc<dyn EffectGate>> {
-        self.resumed.as_ref().map(|resumed| resumed.gate.clone())
+    pub fn is_resumed(&self) -> bool {
+        self.resumed.is_some()
     }
 
-    pub fn footprint(&self) -> &Arc<Mutex<RunFiles>> {
-        self.footprint.get_or_init(Arc::default)
+    /// Whether calling the tool anew could do something a second time.
+    pub fn has_had_effect(&self) -> bool {
+        self.is_resumed() || self.admission.has_had_effect()
+    }
+
+    pub(super) fn note_staging(&self) {
+        self.has_staged.store(true, Relaxed);
+    }
+
+    /// Whether a reviewed call has run in this attempt.
+    pub fn has_staged(&self) -> bool {
+        self.has_staged.load(Relaxed)
+    }
+
+    pub(super) fn note_applied(&self) {
+        self.has_applied.store(true, Relaxed);
+    }
+
+    /// Whether staged changes have become real in this attempt.
+    pub fn has_applied(&self) -> bool {
+        self.has_applied.load(Relaxed)
+    }
+
+    pub fn files(&self) -> &Arc<Mutex<RunFiles>> {
+        self.files.get_or_init(Arc::default)
     }
 
     /// The guest's monotonic clock, which stands still during a wait.
@@ -140,5 +182,19 @@ impl Attempt {
         if let Some(on_progress) = &self.on_progress {
             on_progress(progress);
         }
+    }
+}
+
+impl EffectGate for Attempt {
+    fn before(&self, effect: Effect) -> Result<()> {
+        self.store_gate.get().map_or(Ok(()), |gate| gate.before_effect())?;
+        if effect == Effect::Change {
+            self.admission.note_effect();
+        }
+        Ok(())
+    }
+
+    fn has_unspent_answer(&self) -> bool {
+        self.store_gate.get().is_some_and(|gate| gate.has_unspent_answer())
     }
 }

@@ -1,8 +1,8 @@
 //! A tool together with the policy that it is served under.
 
 use super::Tool;
+use crate::format::snapshot::PluginVersion;
 use crate::policy::{Authority, Condition, Limits, Need, Policy};
-use crate::store::PluginVersion;
 use crate::tool::{Context, ErrorKind, Object, Output, Result, ToolSpec, json};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -71,6 +71,13 @@ impl BoundTool {
     pub fn can_wait_while_running(&self) -> bool {
         self.spec.suspends()
             || self.authority.as_ref().is_none_or(|authority| !authority.first_grant().calls.is_empty())
+    }
+
+    /// Whether a call of it can come to wait in any way.
+    pub fn can_wait(&self) -> bool {
+        self.can_wait_while_running()
+            || !matches!(self.approval, Condition::Never)
+            || self.authority.as_ref().is_some_and(|authority| authority.is_reviewed())
     }
 
     /// Says so if the rule for its approval reads a field that no valid input is meant to have.

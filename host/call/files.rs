@@ -19,7 +19,7 @@ impl Frame {
                 admission: self.attempt.admission.clone(),
             };
             let caller = self.caller.as_ref().map(|caller| &**caller.files());
-            CallFiles::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.attempt.footprint().clone())
+            CallFiles::new(scope, self.journal.clone(), self.refusals.clone(), caller, self.attempt.files().clone())
                 .into()
         })
     }

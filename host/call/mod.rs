@@ -2,35 +2,36 @@
 
 mod attempt;
 mod bound_tool;
-mod checkpoint;
 mod files;
 mod http;
 mod logs;
 mod native;
+mod pause;
 mod review;
 mod source;
 mod tally;
 mod waiting;
 
+pub use crate::format::journal::Reply;
 pub use attempt::Progress;
-pub(crate) use attempt::{Attempt, OnProgress};
+pub(crate) use attempt::{Attempt, OnProgress, StoreGate};
 pub(crate) use bound_tool::BoundTool;
-pub(crate) use checkpoint::{Checkpoint, Paused, Resumption, Stop};
 pub use logs::Level;
 pub use native::NativeTool;
+pub(crate) use pause::{Pause, Resumption, Stop};
 pub(crate) use source::{Closure, Dynamic, ToolSource};
-pub(crate) use tally::Tally;
-pub use waiting::Reply;
+pub(crate) use waiting::Awaited;
 
 use crate::files::{CallFiles, Stage};
+use crate::format::journal::Event;
+use crate::format::snapshot::Replay;
 use crate::journal::Journal;
 use crate::network::{Exchanges, Network};
 use crate::policy::{Limits, Need, Policy, Refusals};
 use crate::share::Charge;
 use crate::support::blocking_if_large;
-use crate::tool::{Context, Error, ErrorKind, Object, Output, Result, RunId, ToolSpec, json};
+use crate::tool::{Context, ErrorKind, Object, Output, Result, RunId, ToolSpec, json};
 use async_trait::async_trait;
-use checkpoint::Pending;
 use logs::Logs;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -56,7 +57,7 @@ pub trait Tool: Send + Sync + 'static {
 
 /// The way out of a call: through the pipeline to other tools, and to the network.
 #[async_trait]
-pub(crate) trait Broker: Send + Sync {
+pub(crate) trait Gateway: Send + Sync {
     async fn call(self: Arc<Self>, caller: &Arc<Frame>, name: &str, input: Value) -> Result<Output, Stop>;
 
     async fn resume(self: Arc<Self>, caller: &Arc<Frame>, callee: Resumption) -> Result<Output, Stop>;
@@ -76,7 +77,7 @@ pub struct Call {
 impl Call {
     /// The run that this call is part of.
     pub fn run_id(&self) -> RunId {
-        self.frame.attempt.id
+        self.frame.attempt.run
     }
 
     /// Who is calling. A workflow's state here is the one that the run began with.
@@ -91,14 +92,14 @@ impl Call {
 
     /// The workflow's state now, or `None` outside a workflow.
     pub fn state(&mut self) -> Result<Option<Object>> {
-        self.frame.journal.record("state", || self.frame.attempt.state())
+        self.frame.journal.record(Event::State, || self.frame.attempt.state())
     }
 
     /// Sets the keys of `patch` in the workflow's state.
     pub fn merge_state(&mut self, patch: Object) -> Result<()> {
         self.frame
             .journal
-            .record(("merge state", &patch), || self.frame.attempt.merge_state(&patch, self.frame.limits.output))?
+            .record(Event::MergeState(&patch), || self.frame.attempt.merge_state(&patch, self.frame.limits.output))?
     }
 
     /// Does `work` once for the whole run, however often the run is resumed.
@@ -107,7 +108,7 @@ impl Call {
         name: &str,
         work: impl Future<Output = T>,
     ) -> Result<T> {
-        self.frame.journal.record_async(("step", name), work).await
+        self.frame.journal.record_async(Event::Step(name), work).await
     }
 
     /// Writes to the operator's log.
@@ -147,7 +148,7 @@ pub(crate) struct Frame {
     /// Of a reviewed call that no other reviewed call has made.
     stage: Option<Arc<Stage>>,
     /// What ends the event that the call waited in.
-    pending: Mutex<Option<Pending>>,
+    awaited: Mutex<Option<Awaited>>,
     stop: Mutex<Option<Stop>>,
     stopped: Notify,
 }
@@ -155,42 +156,55 @@ pub(crate) struct Frame {
 impl Frame {
     /// `resumed` is what an earlier host left, if the tool had begun to run.
     pub fn new(
-        run: Arc<Attempt>,
+        attempt: Arc<Attempt>,
         tool: Arc<BoundTool>,
         caller: Option<Arc<Frame>>,
         input: Arc<Value>,
         request_context: Object,
-        resumed: Option<Resumption>,
+        resumed: Option<(Box<Replay>, Awaited)>,
     ) -> Arc<Self> {
-        let (started, pending) = resumed.and_then(Resumption::split).unzip();
+        let (replay, awaited) = resumed.unzip();
         let mut limits = tool.limits;
         let (mut seed, mut time_used, mut recording) = (rand::random(), Duration::ZERO, None);
         let (mut exchanges, mut staged) = (Exchanges::default(), None);
-        if let Some(started) = started {
-            (exchanges, staged) = (Exchanges::restored(started.exchanges), started.staged);
+        if let Some(replay) = replay {
+            (exchanges, staged) = (Exchanges::restored(replay.exchanges), replay.staged);
             // A guest can see where these run out, so they must not move under a replay.
-            (limits.memory, limits.handles) = (started.memory, started.handles);
-            (seed, time_used, recording) = (started.seed, started.time_used, Some(started.recording));
+            (limits.memory, limits.handles) = (replay.memory, replay.handles);
+            (seed, time_used, recording) = (replay.seed, replay.time_used, Some(replay.recording));
         }
         let records = tool.can_wait_while_running();
         let is_reviewed = tool.authority.as_ref().is_some_and(|authority| authority.is_reviewed());
         let stages = staged.is_some() || is_reviewed && caller.as_ref().is_none_or(|caller| caller.stage().is_none());
-        let stage = || Stage::new(&tool.policy.layout, run.volumes.clone(), run.context.tenant.clone(), run.id, staged);
+        let stage = || {
+            attempt.note_staging();
+            Stage::new(
+                &tool.policy.layout,
+                attempt.volumes.clone(),
+                attempt.context.tenant.clone(),
+                attempt.run,
+                staged,
+            )
+        };
         Arc::new(Self {
             stage: stages.then(stage).map(Arc::new),
-            journal: Journal::new(records.then(|| (limits.journal, run.admission.charge())), recording, run.gate())
-                .into(),
+            journal: Journal::new(
+                records.then(|| (limits.journal, attempt.admission.charge())),
+                recording,
+                attempt.clone(),
+            )
+            .into(),
             input,
-            parsed: run.admission.charge().into(),
-            pending: Mutex::new(pending),
+            parsed: attempt.admission.charge().into(),
+            awaited: Mutex::new(awaited),
             refusals: Arc::default(),
             logs: Logs::default(),
             exchanges,
             files: OnceLock::new(),
             stop: Mutex::new(None),
             stopped: Notify::new(),
-            began: run.admission.now(),
-            attempt: run,
+            began: attempt.admission.now(),
+            attempt,
             tool,
             caller,
             limits,
@@ -200,14 +214,14 @@ impl Frame {
         })
     }
 
-    /// For guest code that runs outside any call. It has no files and no broker.
+    /// For guest code that runs outside any call. It has no files and no gateway.
     pub fn without_capabilities(policy: &Arc<Policy>, limits: Limits, context: Context) -> Arc<Self> {
         static NO_TOOL: LazyLock<Arc<NativeTool>> =
             LazyLock::new(|| NativeTool::new("describe", "", async |_: Object, _| Ok(())).into());
         let tool = BoundTool { limits, ..BoundTool::new(NO_TOOL.clone(), None, policy) };
         let request_context = context.request.clone();
-        let run = Attempt::new(RunId::starting_at(SystemTime::now()), context, Arc::default());
-        Self::new(run.into(), tool.into(), None, Arc::default(), request_context, None)
+        let attempt = Attempt::new(RunId::starting_at(SystemTime::now()), context, Arc::default());
+        Self::new(attempt.into(), tool.into(), None, Arc::default(), request_context, None)
     }
 
     pub fn depth(&self) -> u32 {
@@ -226,9 +240,9 @@ impl Frame {
 
     /// The context as a plugin sees it, as JSON.
     pub fn context_for_guest(&self) -> Result<String> {
-        self.journal.record("context", || {
+        self.journal.record(Event::Context, || {
             let (context, may) = (&self.attempt.context, |need| self.tool.allows(need));
-            let mut view = serde_json::json!({"tenant": context.tenant, "run": self.attempt.id, "request": self.request_context});
+            let mut view = serde_json::json!({"tenant": context.tenant, "run": self.attempt.run, "request": self.request_context});
             if let Some(mut agent) = context.agent.clone() {
                 agent.messages.take_if(|_| !may(Need::Messages));
                 view["agent"] = serde_json::json!(agent);
@@ -271,20 +285,21 @@ impl Frame {
     }
 
     /// Resolves when the call has used up its time. Replay has a budget of its own.
-    pub async fn out_of_time(&self) -> Error {
+    pub async fn out_of_time(&self) -> Stop {
         let limit = humantime::format_duration(self.limits.time);
         let clock = &self.attempt.admission;
         let live_since = tokio::select! {
             biased;
             live_since = self.attempt.until_live() => live_since,
             () = clock.sleep_until(self.began + 2 * self.limits.time) => {
-                return ErrorKind::Busy.because(format!("replaying the call took over twice its time limit of {limit}"));
+                let why = format!("replaying the call took over twice its time limit of {limit}");
+                return Stop::NotNow(ErrorKind::Timeout.because(why));
             }
         };
         clock.sleep_until(live_since.max(self.began) + self.limits.time.saturating_sub(self.time_used)).await;
-        ErrorKind::Timeout.because(format!(
+        Stop::Failed(ErrorKind::Timeout.because(format!(
             "the call reached its time limit of {limit}; give it less to do, or raise `time` under [limits]"
-        ))
+        )))
     }
 
     fn live_time(&self) -> Duration {

@@ -1,12 +1,14 @@
 //! What becomes of a reviewed call's changes once its tool has ended well.
 
-use super::checkpoint::{Finished, new_wait, note_on};
-use super::{Checkpoint, Frame, Paused, Stop};
+use super::pause::{new_wait, note_on};
+use super::{Frame, Pause, Stop};
 use crate::files::FileError;
 use crate::format::files::FileState;
+use crate::format::run::Finished;
+use crate::format::snapshot::Continuation;
 use crate::format::staging::Plan;
 use crate::support::blocking;
-use crate::tool::{Error, ErrorKind, Output, Result, WaitKind};
+use crate::tool::{Error, Output, Result, WaitKind};
 
 impl Frame {
     pub fn is_reviewed(&self) -> bool {
@@ -21,12 +23,7 @@ impl Frame {
         let is_let_through =
             blocking(|| policy.applies_unasked(&authority.plugin, &self.input, context, || report.for_rule()));
         if is_let_through == Ok(true) {
-            // The tool may have had other effects, so this must not invite a retry.
-            let is_final = |error: Error| {
-                if error.kind == ErrorKind::Busy { ErrorKind::Timeout.because(error.message) } else { error }
-            };
-            self.apply(&report.plan).await.map_err(is_final)?;
-            return Ok(output);
+            return self.apply(&report.plan, output).await;
         }
         let mut changes = blocking(|| report.for_person());
         changes.not_held_back = authority.beyond_review();
@@ -35,22 +32,28 @@ impl Frame {
         let wait = new_wait(&self.tool, &self.input, WaitKind::Changes, message, serde_json::json!(changes), None);
         self.attempt.tally.lock().check_may_wait(&wait, self.limits_of_run())?;
         let plan = report.keep(stage).map_err(explain)?;
-        let finished = Some(Finished { output, plan }.into());
-        let checkpoint = Checkpoint { finished, ..Checkpoint::new(&self.tool, serde_json::Value::Null, None) };
-        Err(Stop::Waiting(Paused { wait, checkpoint, footprint: FileState::default() }.into()))
+        let call = self.tool.paused(Continuation::Apply(output.into(), plan.into()));
+        Err(Stop::Waiting(Pause { wait, call, files: FileState::default() }.into()))
     }
 
-    pub async fn apply(&self, plan: &Plan) -> Result<()> {
-        self.files().apply(plan, self.attempt.id, || self.journal.before_effect()).await.map_err(reason_for)
+    /// Makes the changes real, and so ends the call with `output`.
+    pub async fn apply(&self, plan: &Plan, output: Output) -> Result<Output, Stop> {
+        let commit = || {
+            let Some(gate) = self.attempt.store_gate.get() else { return Ok(()) };
+            let finished = || Finished { output: output.clone(), workflow_state: self.attempt.state() };
+            gate.before_applying(plan.stage(), self.caller.is_none().then(finished))
+        };
+        self.files().apply(plan, self.attempt.run, commit).await.map_err(explain)?;
+        self.attempt.note_applied();
+        if self.caller.is_some() {
+            // Its caller goes on, and can be cancelled again.
+            self.journal.before_effect()?;
+        }
+        Ok(output)
     }
 }
 
-/// For a call whose tool has run, and which cannot be taken up again.
 pub(super) fn explain(error: FileError) -> Error {
-    reason_for(error).without_retry()
-}
-
-fn reason_for(error: FileError) -> Error {
     if let FileError::Failed(_) = error {
         error.into_reason().about("nothing was applied")
     } else {

@@ -1,8 +1,8 @@
 //! Sources whose tools depend on who is asking.
 
 use super::{BoundTool, Tool};
+use crate::format::snapshot::PluginVersion;
 use crate::policy::{Authority, Limits, Policy};
-use crate::store::PluginVersion;
 use crate::tool::{Context, Result};
 use async_trait::async_trait;
 use std::sync::Arc;

@@ -1,18 +1,8 @@
-//! What a run has asked of the host and of people, across all its waits. It is part of the store's format.
+//! What a run has asked of the host and of people, across all its waits.
 
+use crate::format::snapshot::Tally;
 use crate::policy::Limits;
 use crate::tool::{Answer, ErrorKind, Result, Wait};
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
-    nested_calls: u32,
-    waits: u32,
-    declines_in_a_row: u32,
-    /// The fingerprints of the waits that were declined.
-    declined: BTreeSet<u64>,
-}
 
 impl Tally {
     pub fn note_answer(&mut self, wait: &Wait, answer: &Answer) {

@@ -1,27 +1,25 @@
 //! The three ways in which a running call can come to wait: suspending, asking, and calling a tool
 //! that waits. None of them returns to the instance that began the wait.
 
-use super::checkpoint::{Pending, Started, new_wait};
-use super::{Broker, Call, Checkpoint, Frame, Paused, Stop};
+use super::pause::new_wait;
+use super::{Call, Frame, Gateway, Pause, Reply, Resumption, Stop};
 use crate::format::files::FileState;
+use crate::format::journal::Event;
+use crate::format::snapshot::{Continuation, PausedCall, Replay};
 use crate::journal::departed;
 use crate::network::Settled;
 use crate::support::text::clipped;
 use crate::tool::{Answer, ErrorKind, Output, Result, Schema, Wait, WaitKind, json};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::Arc;
 
 /// A person has to read it.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
-/// A person's reply to a question.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Reply {
-    /// It matches the question's schema.
-    Accepted(Value),
-    /// With the reason, if one was given.
-    Declined(Option<String>),
+/// What ends the event that a resumed call waited in.
+pub(crate) enum Awaited {
+    Answer(Answer),
+    Callee(Box<Resumption>),
 }
 
 impl Call {
@@ -43,7 +41,10 @@ impl Call {
 
     /// Calls another tool for the same tenant, and returns its full output. If that tool waits, so does this one.
     pub async fn call_tool(&mut self, name: &str, input: Value) -> Result<Value> {
-        self.frame.journal.record_async(("call", name, &input), self.frame.call_nested(name, &input)).await?
+        self.frame
+            .journal
+            .record_async(Event::Call { tool: name, input: &input }, self.frame.call_nested(name, &input))
+            .await?
     }
 }
 
@@ -51,8 +52,8 @@ impl Frame {
     async fn wait(&self, kind: WaitKind, message: &str, payload: Value, schema: Option<Schema>) -> Result<Reply> {
         let live = async {
             match self.end_replay().await {
-                Some(Pending::Answer(answer)) => self.deliver(answer).await,
-                Some(Pending::Callee(_)) => self.stop(departed().into()).await,
+                Some(Awaited::Answer(answer)) => self.deliver(answer).await,
+                Some(Awaited::Callee(_)) => self.stop(departed().into()).await,
                 None => match self.checked_wait(kind, message, payload.clone(), schema) {
                     Ok(wait) => self.pause(wait, None, None).await,
                     Err(error) if error.kind == ErrorKind::Declined && kind == WaitKind::Question => {
@@ -62,7 +63,7 @@ impl Frame {
                 },
             }
         };
-        self.journal.record_async((kind, message, &payload), live).await
+        self.journal.record_async(Event::Wait { kind, message, payload: &payload }, live).await
     }
 
     async fn deliver(&self, answer: Answer) -> Reply {
@@ -75,54 +76,51 @@ impl Frame {
     }
 
     async fn call_nested(self: &Arc<Self>, name: &str, input: &Value) -> Result<Value> {
-        let broker =
-            self.attempt.broker.clone().ok_or_else(|| ErrorKind::Denied.because("no tool can be called from here"))?;
-        let ended = match self.end_replay().await {
-            None => self.call_anew(broker, name, input).await,
-            Some(Pending::Answer(_)) => self.stop(departed().into()).await,
-            Some(Pending::Callee(callee)) => match broker.resume(self, *callee).await {
-                // The answer never arrived, so this call must not go on without it.
-                Err(stop) if self.attempt.live_since().is_none() => self.stop(stop).await,
-                // Nor may it swallow a failure that a later try, with the same answer, need not meet.
-                Err(Stop::Failed(error))
-                    if error.kind == ErrorKind::Busy && self.journal.unspent_answer().is_some() =>
-                {
-                    self.stop(error.into()).await
-                }
-                ended => {
-                    self.go_live().await;
-                    ended
-                }
-            },
+        let gateway =
+            self.attempt.gateway.clone().ok_or_else(|| ErrorKind::Denied.because("no tool can be called from here"))?;
+        let (ended, is_resumed) = match self.end_replay().await {
+            None => (self.call_anew(gateway, name, input).await, false),
+            Some(Awaited::Answer(_)) => self.stop(departed().into()).await,
+            Some(Awaited::Callee(callee)) => (gateway.resume(self, *callee).await, true),
         };
+        let ended = match ended {
+            // A later try, with the same answer, need not meet this, so the tool must not go on from it.
+            Err(stop @ Stop::NotNow(_)) if self.journal.has_unspent_answer() => self.stop(stop).await,
+            // Nor must it go on without an answer that never reached its callee.
+            Err(stop) if self.attempt.live_since().is_none() => self.stop(stop).await,
+            ended => ended,
+        };
+        if is_resumed {
+            self.go_live().await;
+        }
         match ended {
             Ok(output) => Ok(output.value),
-            Err(Stop::Failed(error)) => Err(error),
-            Err(Stop::Waiting(paused)) => {
-                let Paused { wait, checkpoint, footprint } = *paused;
-                // A callee that was held, or has ended, left the footprint where it was.
-                let footprint = checkpoint.started.is_some().then_some(footprint);
-                self.pause(wait, Some(checkpoint), footprint).await
+            Err(Stop::Failed(error) | Stop::NotNow(error)) => Err(error),
+            Err(Stop::Waiting(pause)) => {
+                let Pause { wait, call, files } = *pause;
+                // A callee that was held, or has ended, left the files where they were.
+                let files = call.replay().is_some().then_some(files);
+                self.pause(wait, Some(call), files).await
             }
         }
     }
 
-    async fn call_anew(self: &Arc<Self>, broker: Arc<dyn Broker>, name: &str, input: &Value) -> Result<Output, Stop> {
+    async fn call_anew(self: &Arc<Self>, gateway: Arc<dyn Gateway>, name: &str, input: &Value) -> Result<Output, Stop> {
         let counted = self.attempt.tally.lock().count_nested_call(self.limits_of_run());
         if let Err(error) = counted {
             self.stop(error.into()).await
         }
-        match broker.call(self, name, input.clone()).await {
+        match gateway.call(self, name, input.clone()).await {
             Err(stop) if self.attempt.admission.is_given_up() => self.stop(stop).await,
             ended => ended,
         }
     }
 
-    /// What was pending, if this is the event that the call waited in.
-    async fn end_replay(&self) -> Option<Pending> {
-        let pending = self.pending.lock().take()?;
+    /// `Some` if this is the event that the call waited in.
+    async fn end_replay(&self) -> Option<Awaited> {
+        let awaited = self.awaited.lock().take()?;
         self.files().reopen().await;
-        Some(pending)
+        Some(awaited)
     }
 
     /// The host cannot see a native tool's effects, so any of its code that runs live counts as one.
@@ -139,8 +137,9 @@ impl Frame {
         if let Some(files) = self.caller.as_ref().and_then(|caller| caller.files_in_use()) {
             files.before_other_effect().await?;
         }
-        self.attempt.admission.note_effect();
-        self.journal.before_effect()
+        self.attempt.admission.forbid_starting_over();
+        // A built-in tool has a grant, and its effects pass the journal as a plugin's do.
+        if self.tool.authority.is_some() { Ok(()) } else { self.journal.before_effect() }
     }
 
     fn checked_wait(&self, kind: WaitKind, message: &str, payload: Value, schema: Option<Schema>) -> Result<Wait> {
@@ -163,19 +162,19 @@ impl Frame {
         self.attempt.tally.lock().check_may_wait(&wait, self.limits_of_run()).map(|()| wait)
     }
 
-    async fn pause(&self, wait: Wait, callee: Option<Checkpoint>, footprint: Option<FileState>) -> ! {
+    async fn pause(&self, wait: Wait, callee: Option<PausedCall>, files: Option<FileState>) -> ! {
         let exchanges = self.exchanges.settle().await;
-        self.stop(self.paused(wait, exchanges, callee, footprint).unwrap_or_else(Stop::Failed)).await
+        self.stop(self.paused(wait, exchanges, callee, files).unwrap_or_else(Stop::from)).await
     }
 
     fn paused(
         &self,
         wait: Wait,
         exchanges: Settled,
-        callee: Option<Checkpoint>,
-        footprint: Option<FileState>,
+        callee: Option<PausedCall>,
+        files: Option<FileState>,
     ) -> Result<Stop> {
-        let started = Started {
+        let replay = Replay {
             exchanges,
             seed: self.seed,
             recording: self.journal.recording()?,
@@ -183,11 +182,11 @@ impl Frame {
             memory: self.limits.memory,
             handles: self.limits.handles,
             staged: self.stage.as_ref().map(|stage| stage.keep()).transpose().map_err(super::review::explain)?,
-            callee: callee.map(Box::new),
+            callee,
         };
-        let footprint = footprint.map_or_else(|| self.files().state_for_wait(), Ok)?;
-        let checkpoint = Checkpoint::new(&self.tool, Value::clone(&self.input), Some(started));
-        Ok(Stop::Waiting(Paused { wait, checkpoint, footprint }.into()))
+        let files = files.map_or_else(|| self.files().state_for_wait(), Ok)?;
+        let call = self.tool.paused(Continuation::Replay(Value::clone(&self.input), replay.into()));
+        Ok(Stop::Waiting(Pause { wait, call, files }.into()))
     }
 
     /// Asks the pipeline to drop the tool, which therefore cannot catch this and carry on.

@@ -2,8 +2,8 @@
 
 use super::context::{ContextArgs, read_json};
 use super::{Exit, Session, prompt};
-use crate::broker::{Host, Request};
-use crate::policy::Identity;
+use crate::library::Host;
+use crate::runs::Request;
 use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, TenantId, Wait};
 use clap::Args;
 use serde_json::{Value, json};
@@ -57,24 +57,20 @@ async fn ask_in_place(session: &Session, host: &Host, wait: &Wait, tenant: &Tena
 pub(super) async fn answer(session: &Session, wait_id: &str, answer: Answer) -> anyhow::Result<Exit> {
     let host = session.host().await?;
     let report = Arc::new(session.terminal.progress_reporter());
-    let exit = show_result(
-        session,
-        host,
-        host.answer_with_progress(&Identity::operator(), wait_id, answer, Some(report)).await,
-    )
-    .await;
+    let exit = show_result(session, host, host.all_runs().answer_with_progress(wait_id, answer, Some(report)).await);
     // Where only commands are used, nothing else would ever clear old runs.
-    if let Err(error) = host.tidy_runs() {
+    host.runner().sweep_staged();
+    if let Err(error) = host.runner().tidy() {
         tracing::warn!("old runs were not cleared: {error}");
     }
     Ok(exit)
 }
 
 /// Shows what became of a stored run.
-pub(super) async fn show_result(session: &Session, host: &Host, result: Result<Outcome>) -> Exit {
+pub(super) fn show_result(session: &Session, host: &Host, result: Result<Outcome>) -> Exit {
     match result {
         Ok(outcome) => {
-            let tenant = host.run(outcome.run()).await.map(|run| run.tenant).unwrap_or_default();
+            let tenant = host.all_runs().head(outcome.run()).map(|run| run.tenant).unwrap_or_default();
             show_outcome(session, &outcome, &tenant)
         }
         Err(error) => show_refusal(session, &error),

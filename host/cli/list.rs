@@ -3,7 +3,8 @@
 use super::context::ContextArgs;
 use super::terminal::table;
 use super::{Exit, Session};
-use crate::broker::{Host, PluginInfo};
+use crate::broker::PluginInfo;
+use crate::library::Host;
 use crate::support::text::{clipped, one_line};
 use crate::tool::{Format, ToolSpec};
 use anyhow::anyhow;

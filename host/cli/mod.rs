@@ -17,8 +17,9 @@ mod secret;
 #[cfg(feature = "server")]
 mod serve;
 mod terminal;
+mod timeline;
 
-use crate::broker::Host;
+use crate::library::Host;
 use crate::support::text::printable;
 use crate::tool::{Answer, Error};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};

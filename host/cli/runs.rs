@@ -2,9 +2,11 @@
 
 use super::call::{describe, show_refusal, show_result};
 use super::terminal::table;
-use super::{Exit, Session};
-use crate::broker::Host;
-use crate::store::{RunFilter, RunState, StoredRun};
+use super::{Exit, Session, timeline};
+use crate::format::run::RunState;
+use crate::library::Host;
+use crate::runs::StoredRun;
+use crate::store::RunFilter;
 use crate::tool::{Outcome, Result, RunId, TenantId};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
@@ -30,7 +32,7 @@ pub(super) struct RunsArgs {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Show a run, and what it waits for or how it ended
+    /// Show a run: what was asked and answered, and what it waits for or how it ended
     Show {
         /// The id of the run, or of one of its waits
         id: String,
@@ -61,7 +63,7 @@ async fn act(session: &Session, host: &Host, action: Action) -> Result<Exit> {
     let (Action::Show { id } | Action::Cancel { id } | Action::Continue { id }) = &action;
     let run = match id.parse() {
         Ok(run) => host.run(run).await?,
-        Err(_) => host.run_of_wait(id).await?,
+        Err(_) => host.all_runs().of_wait(id).await?,
     };
     match action {
         Action::Show { .. } => {
@@ -71,13 +73,13 @@ async fn act(session: &Session, host: &Host, action: Action) -> Result<Exit> {
         Action::Cancel { .. } => {
             session.terminal.show(&host.cancel(run.id).await?, || format!("Cancelled run {}.", run.id))
         }
-        Action::Continue { .. } => return Ok(show_result(session, host, host.carry_on(run.id).await).await),
+        Action::Continue { .. } => return Ok(show_result(session, host, host.carry_on(run.id).await)),
     }
     Ok(Exit::Done)
 }
 
 async fn list(session: &Session, host: &Host, filter: &RunFilter) -> Result<Exit> {
-    let runs = host.runs(filter).await?;
+    let (runs, next_before) = host.all_runs().list_with_next(filter)?;
     let mut listed = Vec::new();
     for run in &runs {
         listed.push((run, host.replaced_plugins(run).await));
@@ -89,8 +91,8 @@ async fn list(session: &Session, host: &Host, filter: &RunFilter) -> Result<Exit
             [header].into_iter().chain(listed.iter().map(|(run, replaced)| row(run, replaced))).collect();
         if runs.is_empty() { "No runs. A run is stored once it waits for a person.".into() } else { table(&rows) }
     });
-    if let Some(last) = runs.last().filter(|_| runs.len() == filter.limit as usize && !session.terminal.json) {
-        session.terminal.note(&format!("For older runs, add --before {}", last.id));
+    if let Some(last) = next_before.filter(|_| !session.terminal.json) {
+        session.terminal.note(&format!("For older runs, add --before {last}"));
     }
     Ok(Exit::Done)
 }
@@ -120,6 +122,7 @@ fn details(run: &StoredRun, replaced: &[String]) -> String {
             "The plugin {plugin} has been replaced. This run resumes on the version that it began with.\n"
         ));
     }
+    text.push_str(&format!("\n{}", timeline::describe(run)));
     match (run.state, &run.outcome) {
         (RunState::Answered, _) => {
             format!("{text}\nThe answer is stored. If no host takes it up: witfold runs continue {}", run.id)

@@ -14,10 +14,10 @@ pub(super) async fn run(_: &super::Session, command: Command) -> anyhow::Result<
 
 #[cfg(feature = "search")]
 mod commands {
-    use crate::broker::Request;
     use crate::cli::call::show_result;
     use crate::cli::context::ContextArgs;
     use crate::cli::{Exit, Session};
+    use crate::runs::Request;
     use crate::sources::builtin::search::{INDEX, Indexed, Mode, Results, SEARCH, matching_words};
     use crate::support::text::one_line;
     use crate::tool::Outcome;
@@ -132,7 +132,7 @@ mod commands {
                 show_hits(session, &query, output.value)?
             }
             (Outcome::Done { output, .. }, None) if !session.terminal.json => show_counts(session, output.value)?,
-            (outcome, _) => return Ok(show_result(session, host, Ok(outcome)).await),
+            (outcome, _) => return Ok(show_result(session, host, Ok(outcome))),
         }
         Ok(Exit::Done)
     }

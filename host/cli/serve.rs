@@ -4,7 +4,7 @@ use super::call::show_refusal;
 use super::context::FixedArgs;
 use super::terminal::table;
 use super::{Exit, Session};
-use crate::broker::Host;
+use crate::library::Host;
 use crate::policy::{Identity, Role};
 use crate::store::TokenInfo;
 use crate::tool::{TenantId, WaitKind};

@@ -1,7 +1,7 @@
 //! Everything that the command line prints. Text from plugins cannot steer the terminal.
 
-use crate::broker::Host;
 use crate::call::Progress;
+use crate::library::Host;
 use crate::support::text::{one_line, printable};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;

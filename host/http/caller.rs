@@ -7,8 +7,9 @@ use super::places::Place;
 use super::public::RESOURCE_METADATA;
 use super::reply::{self, Refusal, Reply};
 use super::{Server, origin};
-use crate::broker::Host;
+use crate::library::Host;
 use crate::policy::Identity;
+use crate::runs::Runs;
 use crate::tool::{Error, ErrorKind, TenantId};
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Path};
@@ -50,6 +51,10 @@ impl Caller {
         shares.cores.pace_request(&charged_to).await;
         let share = holder.allowance.admit(claim?, shares.arriving.hold_nothing(&charged_to))?;
         Ok(Self { server, head, holder, share, charged_to })
+    }
+
+    pub fn runs(&self) -> Runs {
+        self.host().runs_for(self.identity().clone())
     }
 
     pub fn host(&self) -> &Host {

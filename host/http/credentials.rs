@@ -3,7 +3,7 @@
 use super::Server;
 use super::allowance::Allowance;
 use super::jwt::Keys;
-use crate::broker::tokens::{TOKEN_PREFIX, TRUST};
+use crate::library::tokens::{TOKEN_PREFIX, TRUST};
 use crate::policy::Identity;
 use crate::support::sweep_if_full;
 use crate::tool::{ErrorKind, Result, TenantId};

@@ -18,7 +18,7 @@ mod strangers;
 mod tools;
 mod unambiguous;
 
-use crate::broker::Host;
+use crate::library::Host;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

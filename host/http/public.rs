@@ -3,7 +3,7 @@
 use super::input::Nothing;
 use super::reply::{self, Reply};
 use super::{Server, origin};
-use crate::broker::Host;
+use crate::library::Host;
 use crate::tool::{ErrorKind, Result};
 use axum::body::Body;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};

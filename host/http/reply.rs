@@ -45,13 +45,14 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// The kinds that are about the request, and not about what a tool did.
+/// The kinds that are about the request or the host, and not about what a tool did.
 fn status_of(kind: ErrorKind) -> Option<StatusCode> {
     match kind {
         ErrorKind::NotFound => Some(StatusCode::NOT_FOUND),
         ErrorKind::InvalidInput | ErrorKind::InvalidContext => Some(StatusCode::BAD_REQUEST),
         ErrorKind::Conflict => Some(StatusCode::CONFLICT),
         ErrorKind::Busy => Some(StatusCode::SERVICE_UNAVAILABLE),
+        ErrorKind::HostError => Some(StatusCode::INTERNAL_SERVER_ERROR),
         _ => None,
     }
 }

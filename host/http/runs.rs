@@ -3,7 +3,9 @@
 use super::caller::Caller;
 use super::input::Nothing;
 use super::reply::{self, Refusal, Reply};
-use crate::store::{RunFilter, RunState, StoredRun};
+use crate::format::run::{Run, RunState};
+use crate::runs::StoredRun;
+use crate::store::{Detail, RunFilter};
 use crate::tool::{Answer, ErrorKind, Result, RunId, TenantId};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,27 +27,27 @@ pub(super) struct ListQuery {
 }
 
 pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Reply {
-    let (ListQuery { tenant, state, before, limit, after, wait }, host) = (query, caller.host());
+    let (ListQuery { tenant, state, before, limit, after, wait }, runs) = (query, caller.runs());
     let limit = limit.unwrap_or(RunFilter::default().limit);
     if !(1..=MAX_PAGE).contains(&limit) {
         return Err(ErrorKind::InvalidInput.because(format!("`limit` is 1 to {MAX_PAGE}")).into());
     }
-    let filter = RunFilter { tenant: caller.identity().narrow(tenant)?, state, before, limit };
+    let filter = RunFilter { tenant, state, before, limit };
     if let Some(seconds) = wait {
-        let known = after.map_or_else(|| host.version_of_runs(caller.identity(), &filter), Ok)?;
-        wait_up_to(&caller, seconds, host.until_runs_change(caller.identity(), &filter, &known)).await?;
+        let known = after.map_or_else(|| runs.version(&filter), Ok)?;
+        wait_up_to(&caller, seconds, runs.until_page_changes(&filter, &known)).await?;
     }
     // In this order, a change in between makes the next wait end at once, and is not missed.
-    let (version, mut runs) =
-        (host.version_of_runs(caller.identity(), &filter)?, host.briefs(caller.identity(), &filter)?);
-    let next = runs.last().filter(|_| runs.len() == limit as usize).map(|last| last.id);
-    runs.retain(|run| state.is_none_or(|state| state == run.state));
-    caller.reply(json!({"runs": runs.iter().map(brief).collect::<Value>(), "next_before": next, "version": version}))
+    let (version, page) = (runs.version(&filter)?, runs.heads(&filter, Detail::Brief)?);
+    let listed: Value = page.runs.into_iter().map(brief).collect();
+    caller.reply(
+        json!({"runs": listed, "unreadable": page.unreadable, "next_before": page.next_before, "version": version}),
+    )
 }
 
 /// Without the parts that can be megabytes long.
-fn brief(run: &StoredRun) -> Value {
-    let mut shown = run.to_json();
+fn brief(run: Run) -> Value {
+    let mut shown = StoredRun::new(run, Vec::new(), false).to_json();
     for (object, keys) in [
         ("", &["output", "model_output", "content", "state", "timeline"][..]),
         ("/waiting", &["payload", "input", "resume_schema"]),
@@ -66,12 +68,14 @@ pub(super) struct ShowQuery {
 
 pub(super) async fn show(mut caller: Caller, ShowQuery { after, wait }: ShowQuery, _: Nothing) -> Reply {
     let id = caller.subject().await?.parse()?;
-    let mut run = caller.host().run_for(caller.identity(), id)?;
-    if let Some(seconds) = wait.filter(|_| !run.state.has_ended()) {
-        wait_up_to(&caller, seconds, caller.host().until_run_changes(id, after.unwrap_or(run.revision))).await?;
-        run = caller.host().run_for(caller.identity(), id)?;
+    let runs = caller.runs();
+    if let Some(seconds) = wait
+        && let run = runs.head(id)?
+        && !run.has_ended()
+    {
+        wait_up_to(&caller, seconds, runs.until_run_changes(&run, after.unwrap_or(run.row.revision))).await?;
     }
-    caller.reply(run.to_json())
+    caller.reply(runs.get(id).await?.to_json())
 }
 
 async fn wait_up_to(caller: &Caller, seconds: u64, change: impl Future<Output = Result<()>>) -> Result<(), Refusal> {
@@ -85,12 +89,12 @@ async fn wait_up_to(caller: &Caller, seconds: u64, change: impl Future<Output = 
 
 pub(super) async fn cancel(mut caller: Caller, _: Nothing, _: Nothing) -> Reply {
     let id = caller.subject().await?.parse()?;
-    reply::ok(caller.host().cancel_as(caller.identity(), id)?)
+    reply::ok(caller.runs().cancel(id).await?)
 }
 
 pub(super) async fn show_wait(mut caller: Caller, _: Nothing, _: Nothing) -> Reply {
     let id = caller.subject().await?;
-    let run = caller.host().run_of_wait_for(caller.identity(), &id)?;
+    let run = caller.runs().of_wait(&id).await?;
     caller.reply(run.to_json())
 }
 
@@ -119,6 +123,6 @@ pub(super) async fn resume(caller: Caller, _: Nothing, body: ResumeBody) -> Repl
 /// A 200 says that the answer counted, however the run then went on.
 async fn answer(mut caller: Caller, answer: Answer) -> Reply {
     let id = caller.subject().await?;
-    let outcome = caller.host().answer_as(caller.identity(), &id, answer).await?;
+    let outcome = caller.runs().answer(&id, answer).await?;
     caller.reply(outcome)
 }

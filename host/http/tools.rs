@@ -4,7 +4,7 @@ use super::caller::Caller;
 use super::input::Nothing;
 use super::reply::{self, Reply};
 use super::unambiguous;
-use crate::broker::Request;
+use crate::runs::Request;
 use crate::tool::{AgentContext, ErrorKind, Format, Object, TenantId, WorkflowContext};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,75 +1,59 @@
 //! Record and replay.
 //!
 //! Everything that enters a tool that may wait goes through [`Journal::record`]. When its run is
-//! resumed, the tool runs from the top and is fed the same results without touching the world,
-//! until it reaches the event that it waited in.
-//!
-//! Events and results are stored in MessagePack, by name, so they are part of the store's format.
+//! resumed, the tool runs from the top and is fed the same results in the same order, without touching
+//! the world. The events that had not ended then go live.
 
+mod tape;
+#[cfg(test)]
+mod tests;
+
+use crate::format::journal::{Recording, fingerprint};
 use crate::share::Charge;
 use crate::tool::{Error, ErrorKind, Result};
-use bytes::Bytes;
 use bytesize::ByteSize;
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use xxhash_rust::xxh3::xxh3_64;
+use tape::{Found, Tape};
+use tokio::sync::Notify;
 
-/// Is told before each effect, and forbids it if another host has taken the run over.
-pub(crate) trait EffectGate: Send + Sync {
-    fn before_effect(&self) -> Result<()>;
-
-    fn has_had_effect(&self) -> bool;
-
-    /// Forbids every effect, and leaves the run to a later try.
-    fn put_off(&self, why: Error);
+/// Something that a tool is about to do to the world.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    Change,
+    /// A request such as a `GET`. A call that starts over sends it again, but a run that is resumed does not.
+    SafeRequest,
 }
 
-/// A journal at the moment that its tool began to wait.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Recording {
-    /// For each event, its fingerprint and then its result.
-    entries: Bytes,
-    /// The fingerprint of the event that has not returned.
-    pending: u64,
+/// Is told before each effect, and forbids it if the run is no longer this host's.
+pub(crate) trait EffectGate: Send + Sync {
+    fn before(&self, effect: Effect) -> Result<()>;
+
+    /// Whether the run was resumed, and could be again with the same answer.
+    fn has_unspent_answer(&self) -> bool;
 }
 
 pub(crate) struct Journal {
     /// `None` for a tool that cannot wait, which so pays nothing.
     tape: Option<Mutex<Tape>>,
-    gate: Option<Arc<dyn EffectGate>>,
+    replay_moved: Notify,
+    gate: Arc<dyn EffectGate>,
     /// Once set, every event fails with it.
-    halted: Mutex<Option<Error>>,
+    halted: Mutex<Option<Halt>>,
 }
 
-struct Tape {
-    entries: Vec<u8>,
-    /// Where replay stands in `entries`, until it has ended.
-    replayed: Option<usize>,
-    pending: u64,
-    limit: ByteSize,
-    /// A call that outgrows its journal goes on, but can no longer wait.
-    overflowed: bool,
-    charge: Charge,
+struct Halt {
+    error: Error,
+    is_put_off: bool,
 }
 
 impl Journal {
     /// Records up to `limit` if one is given, after replaying `earlier`.
-    pub fn new(
-        limit: Option<(ByteSize, Charge)>,
-        earlier: Option<Recording>,
-        gate: Option<Arc<dyn EffectGate>>,
-    ) -> Self {
-        let tape = limit.map(|(limit, charge)| Tape {
-            charge,
-            replayed: earlier.as_ref().map(|_| 0),
-            pending: earlier.as_ref().map_or(0, |recording| recording.pending),
-            entries: earlier.map(|recording| recording.entries.into()).unwrap_or_default(),
-            limit,
-            overflowed: false,
-        });
-        Self { tape: tape.map(Mutex::new), gate, halted: Mutex::new(None) }
+    pub fn new(limit: Option<(ByteSize, Charge)>, earlier: Option<Recording>, gate: Arc<dyn EffectGate>) -> Self {
+        let tape = limit.map(|(limit, charge)| Tape::new(earlier, limit, charge).into());
+        Self { tape, replay_moved: Notify::new(), gate, halted: Mutex::new(None) }
     }
 
     /// The recorded result of `event` during replay, and otherwise that of `live`.
@@ -78,49 +62,60 @@ impl Journal {
         event: impl Serialize,
         live: impl FnOnce() -> T,
     ) -> Result<T> {
-        match self.recall(event)? {
-            Some(recorded) => Ok(recorded),
-            None => self.keep(live()),
+        match self.begin(event)? {
+            Found::Result(recorded) => Ok(recorded),
+            Found::Live(place) => self.end(place, live()),
+            Found::EndsLater(_) => Err(self.halt(departed())),
         }
     }
 
-    /// As [`Self::record`]. If `live` never ends, `event` is the one that the tool waits in.
+    /// As [`Self::record`], for events that may overlap. If `live` never ends, the tool waits in it.
     pub async fn record_async<T: Serialize + DeserializeOwned>(
         &self,
         event: impl Serialize,
         live: impl Future<Output = T>,
     ) -> Result<T> {
-        match self.recall(event)? {
-            Some(recorded) => Ok(recorded),
-            None => self.keep(live.await),
+        let mut found = self.begin(event)?;
+        loop {
+            match found {
+                Found::Result(recorded) => return Ok(recorded),
+                Found::Live(place) => return self.end(place, live.await),
+                Found::EndsLater(place) => found = Box::pin(self.replay_until_end_of(place)).await?,
+            }
         }
     }
 
     /// Must be called before anything that changes the world.
     pub fn before_effect(&self) -> Result<()> {
-        self.gate.as_ref().map_or(Ok(()), |gate| gate.before_effect().map_err(|error| self.halt(error)))
+        self.before(Effect::Change)
     }
 
-    /// Present between the end of replay and the run's first new effect.
-    pub fn unspent_answer(&self) -> Option<&Arc<dyn EffectGate>> {
-        self.gate.as_ref().filter(|gate| !gate.has_had_effect() && !self.is_replaying())
+    pub fn before(&self, effect: Effect) -> Result<()> {
+        self.check_running()?;
+        self.gate.before(effect).map_err(|error| self.halt(error))
     }
 
+    /// Holds between the end of replay and the run's first new effect.
     pub fn has_unspent_answer(&self) -> bool {
-        self.unspent_answer().is_some()
-    }
-
-    pub fn put_off(&self, why: Error) {
-        self.gate.iter().for_each(|gate| gate.put_off(self.halt(why.clone())));
+        self.gate.has_unspent_answer() && !self.is_replaying()
     }
 
     /// Ends the call: every later event fails with the first error given here.
     pub fn halt(&self, error: Error) -> Error {
-        self.halted.lock().get_or_insert(error).clone()
+        self.halted.lock().get_or_insert(Halt { error, is_put_off: false }).error.clone()
+    }
+
+    /// As [`Self::halt`], and leaves the run's answer for a later try.
+    pub fn put_off(&self, error: Error) {
+        self.halted.lock().get_or_insert(Halt { error, is_put_off: true });
+    }
+
+    pub fn put_off_for(&self) -> Option<Error> {
+        self.halted.lock().as_ref().filter(|halt| halt.is_put_off).map(|halt| halt.error.clone())
     }
 
     pub fn check_running(&self) -> Result<()> {
-        self.halted.lock().clone().map_or(Ok(()), Err)
+        self.halted.lock().as_ref().map_or(Ok(()), |halt| Err(halt.error.clone()))
     }
 
     pub fn is_recording(&self) -> bool {
@@ -128,60 +123,43 @@ impl Journal {
     }
 
     pub fn is_replaying(&self) -> bool {
-        self.tape.as_ref().is_some_and(|tape| tape.lock().replayed.is_some())
+        self.tape.as_ref().is_some_and(|tape| tape.lock().is_replaying())
     }
 
     /// What a resumed run needs, taken while the tool waits in an event.
     pub fn recording(&self) -> Result<Recording> {
-        let Some(tape) = &self.tape else {
-            return Err(ErrorKind::Denied.because("this tool cannot wait, as it keeps no journal"));
-        };
-        let mut tape = tape.lock();
-        if tape.overflowed {
-            return Err(too_long(tape.limit));
-        }
-        Ok(Recording { entries: std::mem::take(&mut tape.entries).into(), pending: tape.pending })
+        let no_tape = || ErrorKind::Denied.because("this tool cannot wait, as it keeps no journal");
+        self.tape.as_ref().ok_or_else(no_tape)?.lock().take_recording()
     }
 
-    fn recall<T: DeserializeOwned>(&self, event: impl Serialize) -> Result<Option<T>> {
-        self.check_running()?;
-        let Some(tape) = &self.tape else { return Ok(None) };
-        let fingerprint = xxh3_64(&rmp_serde::to_vec(&event).map_err(|error| self.unrecordable(error))?);
-        let mut tape = tape.lock();
-        match tape.replayed {
-            None => tape.pending = fingerprint,
-            Some(at) if at == tape.entries.len() && fingerprint == tape.pending => tape.replayed = None,
-            Some(at) => {
-                let rest = tape.entries[at..].strip_prefix(&fingerprint.to_le_bytes());
-                let mut rest = rest.ok_or_else(|| self.halt(departed()))?;
-                let result = rmp_serde::from_read(&mut rest).map_err(|_| self.halt(departed()))?;
-                tape.replayed = Some(tape.entries.len() - rest.len());
-                return Ok(Some(result));
+    fn begin<T: DeserializeOwned>(&self, event: impl Serialize) -> Result<Found<T>> {
+        self.with_tape(Found::Live(0), |tape| tape.begin(fingerprint(&event).map_err(tape::unrecordable)?))
+    }
+
+    fn end<T: Serialize>(&self, place: usize, result: T) -> Result<T> {
+        self.with_tape((), |tape| tape.end(place, &result)).map(|()| result)
+    }
+
+    /// Waits until the events that came before this one's end have been replayed.
+    async fn replay_until_end_of<T: DeserializeOwned>(&self, place: usize) -> Result<Found<T>> {
+        loop {
+            let moved = self.replay_moved.notified();
+            match self.with_tape(Found::Live(0), |tape| tape.look_for_end(place))? {
+                Found::EndsLater(_) => moved.await,
+                found => return Ok(found),
             }
         }
-        Ok(None)
     }
 
-    fn keep<T: Serialize>(&self, result: T) -> Result<T> {
+    fn with_tape<T>(&self, without: T, work: impl FnOnce(&mut Tape) -> Result<T>) -> Result<T> {
         self.check_running()?;
-        if let Some(mut tape) = self.tape.as_ref().map(Mutex::lock)
-            && !tape.overflowed
-        {
-            let fingerprint = tape.pending;
-            tape.entries.extend(fingerprint.to_le_bytes());
-            rmp_serde::encode::write_named(&mut tape.entries, &result).map_err(|error| self.unrecordable(error))?;
-            if tape.entries.len() as u64 > tape.limit.as_u64() {
-                tape.entries = Vec::new();
-                tape.overflowed = true;
-            }
-            let held = tape.entries.capacity() as u64;
-            tape.charge.grow_to(held).map_err(|error| self.halt(error))?;
+        let Some(mut tape) = self.tape.as_ref().map(Mutex::lock) else { return Ok(without) };
+        let before = tape.replayed();
+        let result = work(&mut tape).map_err(|error| self.halt(error));
+        if tape.replayed() != before {
+            self.replay_moved.notify_waiters();
         }
-        Ok(result)
-    }
-
-    fn unrecordable(&self, error: rmp_serde::encode::Error) -> Error {
-        self.halt(ErrorKind::Crashed.because(format!("a step's result cannot be recorded: {error}")))
+        result
     }
 }
 

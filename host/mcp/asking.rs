@@ -4,7 +4,6 @@
 use super::forms::{self, Filled};
 use super::server::{Exchange, Server, cancelled, is_stateless, takes_tasks};
 use super::{progress, results};
-use crate::store::StoredRun;
 use crate::tool::{Answer, Error, ErrorKind, Object, Outcome, Result, RunId, Wait, WaitKind};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResponse, ElicitRequest, InputRequest, InputRequiredResult, InputResponses};
@@ -17,11 +16,34 @@ const MAX_REFUSED_ANSWERS: u32 = 3;
 type Response = Result<CallToolResponse, ErrorData>;
 
 impl Server {
+    /// Responds with the outcome of a stored run. A client that knows the tool's first question may answer it in
+    /// advance, but never an approval.
+    pub(super) async fn take_up(
+        &self,
+        tool: &str,
+        outcome: Outcome,
+        in_advance: Option<InputResponses>,
+        exchange: &Exchange,
+    ) -> Response {
+        if let (Outcome::Waiting { run, waiting }, Some(_)) = (&outcome, &in_advance)
+            && is_stateless(exchange)
+            && self.is_for_caller(waiting, exchange)
+            && self.runs.head(*run).is_ok_and(|run| run.timeline.waits == 1)
+        {
+            return self.continue_call(tool, &waiting.id, in_advance, exchange).await;
+        }
+        self.respond(tool, outcome, exchange).await
+    }
+
     /// Turns an outcome into a response, asking for as long as the run waits and the client can.
-    pub(super) async fn respond(&self, tool: &str, mut outcome: Outcome, exchange: &Exchange) -> Response {
+    async fn respond(&self, tool: &str, mut outcome: Outcome, exchange: &Exchange) -> Response {
         let (mut refused, mut refusals) = (None, 0);
         loop {
             let Outcome::Waiting { run, waiting } = &outcome else {
+                // Nobody reads the reply to a client that has gone.
+                if !exchange.ct.is_cancelled() {
+                    self.note_given(outcome.run());
+                }
                 return Ok(results::of_outcome(self, tool, outcome, exchange).await.into());
             };
             let leave_waiting =
@@ -42,14 +64,14 @@ impl Server {
                     Filled::Unclear(why) => return leave_waiting(Some(why)),
                     Filled::Dismissed | Filled::Partly => return leave_waiting(None),
                 },
-                elsewhere = self.host.outcome_after(*run, &waiting.id) => elsewhere,
+                elsewhere = self.runs.outcome_after(*run, &waiting.id) => elsewhere,
                 () = exchange.ct.cancelled() => return Err(cancelled()),
                 () = self.closing.cancelled() => return leave_waiting(None),
             };
             let answered = match answered {
                 Err(error) if error.kind == ErrorKind::Conflict => exchange
                     .ct
-                    .run_until_cancelled(self.host.outcome_after(*run, &waiting.id))
+                    .run_until_cancelled(self.runs.outcome_after(*run, &waiting.id))
                     .await
                     .ok_or_else(cancelled)?,
                 answered => answered,
@@ -86,7 +108,7 @@ impl Server {
         responses: Option<InputResponses>,
         exchange: &Exchange,
     ) -> Response {
-        let run = match self.host.run_of_wait_for(&self.identity, wait_id) {
+        let run = match self.runs.head_of_wait(wait_id) {
             Ok(run) if run.tool == tool => run,
             Err(error) if error.kind != ErrorKind::NotFound => return Ok(results::failure(&error).into()),
             _ => {
@@ -96,8 +118,8 @@ impl Server {
                 ));
             }
         };
-        let Some(wait) = run.last_wait().filter(|wait| wait.id == wait_id) else {
-            return Ok(results::failure(&closed(&run)).into());
+        let Some(wait) = run.latest_wait().filter(|wait| wait.id == wait_id) else {
+            return Ok(results::failure(&closed(run.id)).into());
         };
         self.check_may_answer(wait, exchange)?;
         let answer = match forms::read(wait, &responses.into_iter().flatten().collect()) {
@@ -132,14 +154,22 @@ impl Server {
 
     /// A client that cancels now stops the run. One that only goes away lets it finish.
     async fn answer(&self, run: RunId, wait: &Wait, answer: Answer, exchange: &Exchange) -> Result<Outcome> {
-        let answering = progress::relay(exchange, |report| {
-            self.host.answer_with_progress(&self.identity, &wait.id, answer, report)
-        });
+        let answering = progress::relay(exchange, |report| self.runs.answer_with_progress(&wait.id, answer, report));
         match exchange.ct.run_until_cancelled(answering).await {
             Some(answered) => answered,
-            None if self.closing.is_cancelled() => Err(ErrorKind::Cancelled.because("the client has gone")),
-            None => self.host.cancel_as(&self.identity, run),
+            None if self.may_have_gone(exchange) => Err(ErrorKind::Cancelled.because("the client has gone")),
+            None => self.runs.cancel(run).await.inspect(|_| self.note_given(run)),
         }
+    }
+
+    /// Over stateless HTTP, a lost connection cannot be told from a cancellation.
+    fn may_have_gone(&self, exchange: &Exchange) -> bool {
+        let is_over_http = exchange.extensions.get::<http::request::Parts>().is_some();
+        self.closing.is_cancelled() || exchange.peer.is_transport_closed() || is_over_http && is_stateless(exchange)
+    }
+
+    pub(super) fn note_given(&self, run: RunId) {
+        self.host.runner().note_given(run, &self.context);
     }
 
     pub(super) fn is_for_caller(&self, wait: &Wait, exchange: &Exchange) -> bool {
@@ -164,9 +194,9 @@ impl Server {
 #[derive(Clone, Default)]
 pub(crate) struct Forbidden(pub Arc<AtomicBool>);
 
-fn closed(run: &StoredRun) -> Error {
+fn closed(run: RunId) -> Error {
     ErrorKind::Conflict.because(format!(
         "that question is closed, and this answer did not count; run_status with {} tells how the call went on",
-        serde_json::json!({"run": run.id})
+        serde_json::json!({"run": run})
     ))
 }

@@ -8,6 +8,12 @@ use serde_json::Value;
 /// Keys without a namespace that the protocol itself uses.
 const RESERVED: [&str; 4] = ["progressToken", "traceparent", "tracestate", "baggage"];
 
+const IDEMPOTENCY_KEY: &str = "witfold/idempotencyKey";
+
+pub(super) fn idempotency_key(exchange: &Exchange) -> Result<Option<String>> {
+    exchange.meta.get(IDEMPOTENCY_KEY).map(|key| read(IDEMPOTENCY_KEY, key)).transpose()
+}
+
 /// A plain key is request context. One with a namespace belongs to some protocol or client.
 pub(super) fn of_request(fixed: &Context, exchange: &Exchange) -> Result<Context> {
     let mut context = fixed.clone();
@@ -18,6 +24,7 @@ pub(super) fn of_request(fixed: &Context, exchange: &Exchange) -> Result<Context
         match key.as_str() {
             "witfold/agent" => context.agent = context.agent.or(Some(read(key, value)?)),
             "witfold/workflow" => context.workflow = context.workflow.or(Some(read(key, value)?)),
+            IDEMPOTENCY_KEY => {}
             _ if key.starts_with("io.modelcontextprotocol/") => {}
             _ if key.contains('/') || RESERVED.contains(&key.as_str()) => {
                 drop(mcp.meta.insert(key.clone(), value.clone()))

@@ -4,7 +4,7 @@ use super::Server;
 use super::server::Exchange;
 use crate::tool::{Content, Error, ErrorKind, Object, Outcome, Output, RESULT_KEY, RunId, Wait};
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, MetaObject};
+use rmcp::model::{CallToolResponse, CallToolResult, MetaObject};
 use serde_json::{Value, json};
 
 /// As [`of_outcome`], but the specification wants an unknown tool to be a protocol error.
@@ -68,9 +68,20 @@ pub(super) fn still_waiting(run: RunId, wait: &Wait, refused_answer: Option<&Err
     ))])
 }
 
-pub(super) fn protocol_error(error: Error) -> ErrorData {
-    match error.kind {
-        ErrorKind::Busy => ErrorData::internal_error(error.message, None),
-        _ => ErrorData::invalid_params(error.message, None),
+/// Says that the call began no run of its own. A program that sent a key knows that already, and a model does not.
+pub(super) fn as_repeat(mut response: CallToolResponse, run: RunId, has_key: bool) -> CallToolResponse {
+    if let CallToolResponse::Complete(result) = &mut response {
+        result.meta.get_or_insert_default().0.insert("witfold/repeats".into(), json!(run));
+        let note = format!(
+            "This call is identical to your earlier one, run {run}, so it was not run a second time: the above is from that run. \
+             Once that run has ended and you have its outcome, the same call runs anew."
+        );
+        result.content.extend((!has_key).then(|| Content::text(note)));
     }
+    response
+}
+
+pub(super) fn protocol_error(error: Error) -> ErrorData {
+    let as_error = if error.is_the_hosts() { ErrorData::internal_error } else { ErrorData::invalid_params };
+    as_error(error.message, None)
 }

@@ -1,8 +1,9 @@
 //! The request handlers.
 
 use super::{context, progress, results};
-use crate::broker::{Host, Request, Started};
+use crate::library::Host;
 use crate::policy::Identity;
+use crate::runs::{Called, Request, Runs};
 use crate::tool::{Context, Outcome, ToolSpec};
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, GetTaskParams, GetTaskResult,
@@ -35,6 +36,7 @@ pub struct Server {
     /// Fixed by the operator or the credential.
     pub(super) context: Context,
     pub(super) identity: Arc<Identity>,
+    pub(super) runs: Runs,
     /// Set once the connection is ending, which cancels requests without the client's meaning to.
     pub(super) closing: CancellationToken,
     listed: LastList,
@@ -57,7 +59,8 @@ impl Server {
         listed: LastList,
         closing: CancellationToken,
     ) -> Self {
-        Self { host, context, identity, closing, listed, announcer: OnceCell::new(), _place: None }
+        let runs = host.runs_for(identity.clone());
+        Self { host, context, identity, runs, closing, listed, announcer: OnceCell::new(), _place: None }
     }
 
     #[cfg(feature = "server")]
@@ -70,34 +73,27 @@ impl Server {
         if let Some(wait_id) = &params.request_state {
             return self.continue_call(tool, wait_id, params.input_responses, exchange).await;
         }
-        let context = match context::of_request(&self.context, exchange) {
-            Ok(context) => context,
-            Err(error) => return Ok(results::failure(&error).into()),
+        let (context, key) = match (context::of_request(&self.context, exchange), context::idempotency_key(exchange)) {
+            (Ok(context), Ok(key)) => (context, key),
+            (Err(error), _) | (_, Err(error)) => return Ok(results::failure(&error).into()),
         };
         self.check_takes_tasks(tool, exchange).await?;
+        let has_key = key.is_some();
         let request = Request::new(tool, params.arguments.map_or(Value::Null, Value::Object)).context(context);
-        let takes_tasks = takes_tasks(exchange);
-        let started = progress::relay(exchange, |report| async move {
-            let request = request.report_to(report);
-            if takes_tasks {
-                self.host.start(request, self.patience(tool)).await
-            } else {
-                Started::Ended(self.host.call(request).await)
+        let request = key.into_iter().fold(request, Request::idempotency_key);
+        let request = request.by_model(takes_tasks(exchange).then(|| self.patience(tool)));
+        let calling = progress::relay(exchange, |report| self.host.runner().call(request.report_to(report)));
+        match exchange.ct.run_until_cancelled(calling).await.ok_or_else(cancelled)? {
+            Called::GoesOn(run) => self.new_task(run),
+            Called::Anew(outcome @ Outcome::Waiting { .. }) => {
+                Box::pin(self.take_up(tool, outcome, params.input_responses, exchange)).await
             }
-        });
-        let started = exchange.ct.run_until_cancelled(started).await.ok_or_else(cancelled)?;
-        match started {
-            Started::Running(run) => self.new_task(run),
-            // A client that knows the tool's question may answer it in advance, but never an approval.
-            Started::Ended(Outcome::Waiting { waiting, .. })
-                if params.input_responses.is_some()
-                    && is_stateless(exchange)
-                    && self.is_for_caller(&waiting, exchange) =>
-            {
-                Box::pin(self.continue_call(tool, &waiting.id, params.input_responses, exchange)).await
+            Called::Anew(outcome) => results::of_call(self, tool, outcome, exchange).await.map(Into::into),
+            Called::Again(outcome) => {
+                let (run, response) =
+                    (outcome.run(), Box::pin(self.take_up(tool, outcome, params.input_responses, exchange)));
+                Ok(results::as_repeat(response.await?, run, has_key))
             }
-            Started::Ended(outcome @ Outcome::Waiting { .. }) => Box::pin(self.respond(tool, outcome, exchange)).await,
-            Started::Ended(outcome) => results::of_call(self, tool, outcome, exchange).await.map(Into::into),
         }
     }
 
@@ -227,7 +223,7 @@ impl ServerHandler for Server {
     }
 
     async fn cancel_task(&self, params: CancelTaskParams, _: Exchange) -> Result<(), ErrorData> {
-        self.end_task(&params.task_id)
+        self.end_task(&params.task_id).await
     }
 }
 

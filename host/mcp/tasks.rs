@@ -3,8 +3,8 @@
 use super::forms::{self, Filled};
 use super::results::{self, protocol_error};
 use super::server::{Exchange, Server, is_stateless, takes_tasks};
-use crate::store::StoredRun;
-use crate::tool::{ErrorKind, Object, Outcome, RunId, ToolSpec, Wait};
+use crate::format::run::{Phase, Run};
+use crate::tool::{ErrorKind, Object, RunId, ToolSpec, Wait};
 use rmcp::ErrorData;
 use rmcp::model::{
     CallToolResponse, ClientCapabilities, CreateTaskResult, DetailedTask, ElicitRequest, ElicitResult, GetTaskResult,
@@ -48,30 +48,35 @@ impl Server {
 
     pub(super) async fn task(&self, id: &str, exchange: &Exchange) -> Result<GetTaskResult, ErrorData> {
         let run = self.own_run(id)?;
-        let payload = match (&run.outcome, run.open_wait()) {
-            (_, Some(wait)) if self.can_ask(wait, exchange) => {
-                // A whole draft is left only by a host that died before it stored the answer.
-                let is_whole = run.draft.len() == forms::keys(wait).len();
+        let payload = match run.phase() {
+            Phase::Waiting { wait, parts } if self.can_ask(wait, exchange) => {
+                // A whole answer is left in parts only by a host that died before it stored it.
+                let is_whole = parts.len() == forms::keys(wait).len();
                 let requests = forms::of(wait, &self.context.tenant, None)
                     .into_iter()
-                    .filter(|(key, _)| is_whole || !run.draft.contains_key(key))
+                    .filter(|(key, _)| is_whole || !parts.contains_key(key))
                     .map(|(key, form)| (task_key(wait, &key), InputRequest::Elicitation(ElicitRequest::new(form))));
                 TaskPayload::InputRequired { input_requests: requests.collect() }
             }
-            (None | Some(Outcome::Waiting { .. }), _) => TaskPayload::Working,
-            (Some(Outcome::Failed { error, .. }), _) if error.kind == ErrorKind::Cancelled => TaskPayload::Cancelled,
+            Phase::Failed { error, .. } if error.kind == ErrorKind::Cancelled => TaskPayload::Cancelled,
             // The tool gave no result, not even an error of its own.
-            (Some(Outcome::Failed { error, .. }), _)
-                if matches!(error.kind, ErrorKind::Crashed | ErrorKind::Interrupted) =>
-            {
+            Phase::Failed { error, .. } if matches!(error.kind, ErrorKind::Crashed | ErrorKind::Interrupted) => {
                 TaskPayload::Failed {
                     error: object(json!(ErrorData::internal_error(format!("{}: {error}", error.kind), None)))?,
                 }
             }
-            (Some(ended), _) => TaskPayload::Completed {
-                result: object(json!(results::of_outcome(self, &run.tool, ended.clone(), exchange).await))?,
-            },
+            Phase::Failed { error, .. } => TaskPayload::Completed { result: object(json!(results::failure(error)))? },
+            Phase::Done(finished) => {
+                let outcome = finished.clone().into_outcome(run.id);
+                TaskPayload::Completed {
+                    result: object(json!(results::of_outcome(self, &run.tool, outcome, exchange).await))?,
+                }
+            }
+            _ => TaskPayload::Working,
         };
+        if run.has_ended() {
+            self.note_given(run.id);
+        }
         Ok(GetTaskResult::new(DetailedTask::new(summary(&run), payload)))
     }
 
@@ -97,14 +102,14 @@ impl Server {
         }
         let filled = match forms::read(wait, &replies) {
             Filled::Partly => {
-                let draft = self.host.change_draft(&self.identity, &wait.id, |draft| draft.extend(replies.clone()));
-                forms::read(wait, &draft.map_err(protocol_error)?)
+                let parts = self.runs.change_parts(&wait.id, |parts| parts.extend(replies.clone()));
+                forms::read(wait, &parts.map_err(protocol_error)?)
             }
             filled => filled,
         };
         let refusal = match filled {
             Filled::Answer(answer) => {
-                let answering = self.host.answer_as(&self.identity, &wait.id, answer);
+                let answering = self.runs.answer(&wait.id, answer);
                 match tokio::time::timeout(UPDATE_PATIENCE, answering).await {
                     Ok(Err(error)) if error.kind != ErrorKind::Conflict => error,
                     _ => return Ok(()),
@@ -114,21 +119,24 @@ impl Server {
             Filled::Dismissed | Filled::Partly => return Ok(()),
         };
         // Any part may be the wrong one, so all are asked for again.
-        self.host.change_draft(&self.identity, &wait.id, Object::clear).map_err(protocol_error)?;
+        self.runs.change_parts(&wait.id, Object::clear).map_err(protocol_error)?;
         Err(protocol_error(refusal))
     }
 
     /// A task that has ended stays as it is.
-    pub(super) fn end_task(&self, id: &str) -> Result<(), ErrorData> {
-        match self.host.cancel_as(&self.identity, self.own_run(id)?.id) {
-            Err(error) if error.kind != ErrorKind::Conflict => Err(protocol_error(error)),
-            _ => Ok(()),
+    pub(super) async fn end_task(&self, id: &str) -> Result<(), ErrorData> {
+        let run = self.own_run(id)?.id;
+        match self.runs.cancel(run).await {
+            Ok(_) => self.note_given(run),
+            Err(error) if error.kind == ErrorKind::Conflict => {}
+            Err(error) => return Err(protocol_error(error)),
         }
+        Ok(())
     }
 
     /// Another tenant's run looks like one that does not exist.
-    fn own_run(&self, id: &str) -> Result<StoredRun, ErrorData> {
-        match self.host.run_for(&self.identity, id.parse().map_err(protocol_error)?) {
+    fn own_run(&self, id: &str) -> Result<Run, ErrorData> {
+        match self.runs.head(id.parse().map_err(protocol_error)?) {
             Ok(run) => Ok(run),
             Err(error) if error.kind != ErrorKind::NotFound => Err(protocol_error(error)),
             _ => Err(ErrorData::invalid_params("there is no such task", None)),
@@ -153,7 +161,7 @@ fn object(value: Value) -> Result<Object, ErrorData> {
     }
 }
 
-fn summary(run: &StoredRun) -> Task {
+fn summary(run: &Run) -> Task {
     let time = |at| humantime::format_rfc3339_millis(at).to_string();
     let mut task = Task::new(run.id.to_string(), TaskStatus::Working, time(run.started_at), time(run.updated_at));
     task.ttl_ms = run.due_at.duration_since(run.started_at).ok().map(|life| life.as_millis() as u64);

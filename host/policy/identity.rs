@@ -44,6 +44,23 @@ pub struct Identity {
     pub subject: Option<String>,
 }
 
+/// The runs that exist for someone. `None` is for all.
+pub(crate) struct Reach {
+    pub tenant: Option<TenantId>,
+    pub scope: Option<String>,
+}
+
+impl Reach {
+    pub fn of_call(context: &Context) -> Self {
+        Self { tenant: Some(context.tenant.clone()), scope: context.scope.clone() }
+    }
+
+    pub fn covers(&self, tenant: &TenantId, scope: Option<&str>) -> bool {
+        self.tenant.as_ref().is_none_or(|own| own == tenant)
+            && self.scope.as_deref().is_none_or(|own| scope == Some(own))
+    }
+}
+
 impl Identity {
     /// An identity with no fixed context or toolsets.
     pub fn new(name: impl Into<String>, tenant: Option<TenantId>, role: Role) -> Self {
@@ -56,14 +73,13 @@ impl Identity {
         Self::new("operator", None, Role::Admin)
     }
 
-    /// Whether a run of this tenant, which began in this scope, exists for the holder.
-    pub(crate) fn sees(&self, tenant: &TenantId, scope: Option<&str>) -> bool {
-        self.is_for(tenant) && self.scope().is_none_or(|own| scope == Some(&own))
+    pub(crate) fn reach(&self) -> Reach {
+        Reach { tenant: self.tenant.clone(), scope: self.scope() }
     }
 
     /// A caller whose credential fixes a user, context or toolsets has only the runs that began with
     /// the same. Another credential like it, as after rotation, has the same scope.
-    pub(crate) fn scope(&self) -> Option<String> {
+    fn scope(&self) -> Option<String> {
         let is_narrow = self.subject.is_some() || !self.context.is_empty() || !self.toolsets.is_empty();
         (self.role == Role::Caller && is_narrow).then(|| {
             let mut fixed = serde_json::json!([self.subject, self.context, BTreeSet::from_iter(&self.toolsets)]);

@@ -3,8 +3,8 @@
 
 use super::checksum;
 use crate::format::files::Stamp;
+use crate::format::snapshot::PluginVersion;
 use crate::policy::Project;
-use crate::store::PluginVersion;
 use crate::support::blocking;
 use crate::tool::{Error, ErrorKind, Result};
 use serde::Serialize;

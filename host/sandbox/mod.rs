@@ -24,9 +24,9 @@ pub(crate) use guest::Guest;
 pub(crate) use spares::{Prepared, putting_off_chores};
 
 use crate::call::Call;
+use crate::format::snapshot::PluginVersion;
 use crate::policy::{HostSettings, Policy, Project};
 use crate::share::Memory;
-use crate::store::PluginVersion;
 use crate::support::{blocking, blocking_in_task, lock_patiently};
 use crate::tool::{ErrorKind, Result};
 use compiler::{Compiler, Job};

@@ -30,12 +30,33 @@ struct State {
     /// Kept for the run, whether it uses it or not.
     reserved: Amount,
     held: Option<Held>,
-    can_start_over: bool,
-    has_had_effect: bool,
+    footing: Footing,
     /// Set once the call has had its turn, or has to take it before it reads.
     needs_turn_to_read: bool,
-    /// Set once the call has been given up: the memory that it lacked, if that was why.
-    given_up: Option<Option<Amount>>,
+}
+
+/// Whether a call can still be given up and started over.
+#[derive(Clone, Copy, Default)]
+enum Footing {
+    Tentative,
+    /// Given up, as another call changed what it read.
+    Collided,
+    /// Given up, as it could not have this much memory.
+    Lacking(Amount),
+    /// It has had no effect, but cannot start over, as when it replays or runs native code.
+    #[default]
+    Firm,
+    HasHadEffect,
+}
+
+impl State {
+    fn can_start_over(&self) -> bool {
+        !matches!(self.footing, Footing::Firm | Footing::HasHadEffect)
+    }
+
+    fn has_had_effect(&self) -> bool {
+        matches!(self.footing, Footing::HasHadEffect)
+    }
 }
 
 /// Gives up the run's place when it is dropped.
@@ -114,7 +135,7 @@ impl Admission {
         let result = self.aside(tokio::time::timeout(patience, waiting)).await;
         let mut state = self.state.lock();
         state.patience = patience.saturating_sub(began.elapsed());
-        let kind = if state.has_had_effect { ErrorKind::Timeout } else { ErrorKind::Busy };
+        let kind = if state.has_had_effect() { ErrorKind::Timeout } else { ErrorKind::Busy };
         result.map_err(|_| {
             kind.because(format!(
                 "the call waited too long for {what}; try again later, or raise `queue_time` under [host]"
@@ -125,22 +146,29 @@ impl Admission {
     /// Comes before the run's tool runs. Whoever it waits for may take `time`, so it waits that long at least.
     pub fn begin(&self, time: Duration, can_start_over: bool) {
         let mut state = self.state.lock();
-        (state.patience, state.can_start_over) = (state.patience.max(time), can_start_over);
+        state.patience = state.patience.max(time);
+        state.footing = if can_start_over { Footing::Tentative } else { Footing::Firm };
     }
 
     pub fn note_effect(&self) {
+        self.state.lock().footing = Footing::HasHadEffect;
+    }
+
+    pub fn forbid_starting_over(&self) {
         let mut state = self.state.lock();
-        (state.has_had_effect, state.can_start_over, state.given_up) = (true, false, None);
+        if state.can_start_over() {
+            state.footing = Footing::Firm;
+        }
     }
 
     pub fn has_had_effect(&self) -> bool {
-        self.state.lock().has_had_effect
+        self.state.lock().has_had_effect()
     }
 
     /// Whether the call may read without its turn, as it can still be started over under it.
     pub fn is_tentative(&self) -> bool {
         let state = self.state.lock();
-        state.can_start_over && !state.needs_turn_to_read
+        state.can_start_over() && !state.needs_turn_to_read
     }
 
     pub fn stop_reading_tentatively(&self) {
@@ -150,18 +178,21 @@ impl Admission {
     /// Gives up a tentative call. The error only stops its guest, and reaches no caller.
     pub fn collide(&self) -> Error {
         let mut state = self.state.lock();
-        (state.needs_turn_to_read, state.given_up) = (true, Some(None));
+        state.needs_turn_to_read = true;
+        if state.can_start_over() {
+            state.footing = Footing::Collided;
+        }
         ErrorKind::Busy.because("the call starts over, as another call has changed what it read")
     }
 
     pub fn is_given_up(&self) -> bool {
-        self.state.lock().given_up.is_some()
+        matches!(self.state.lock().footing, Footing::Collided | Footing::Lacking(_))
     }
 
     /// Waits until a call that was given up can start over. `limit` is the most memory that its tool may use.
     pub async fn start_over(&self, limit: u64) -> Result<()> {
-        let lacked = self.state.lock().given_up.take().flatten();
-        let Some((lacked, memory)) = lacked.zip(self.memory.get()) else { return Ok(()) };
+        let footing = std::mem::replace(&mut self.state.lock().footing, Footing::Tentative);
+        let (Footing::Lacking(lacked), Some(memory)) = (footing, self.memory.get()) else { return Ok(()) };
         // Enough for it seldom to start over again, and not so much that other tenants' use keeps it waiting.
         let ample = limit.max(2 * lacked.bytes).min(memory.limit().bytes / 4).max(lacked.bytes);
         let wanted = Amount { bytes: ample, ..lacked };
@@ -179,10 +210,10 @@ impl Admission {
     fn take(&self, more: Amount) -> Result<()> {
         let Some(memory) = self.memory.get() else { return Ok(()) };
         let state = &mut *self.state.lock();
-        let wanted = state.used + more;
+        let (wanted, can_start_over) = (state.used + more, state.can_start_over());
         let held = state.held.get_or_insert_with(|| memory.hold_nothing(&self.tenant));
         let lacking = wanted - held.amount();
-        let is_held = if state.can_start_over { held.try_grow_modestly(lacking) } else { held.try_grow(lacking) };
+        let is_held = if can_start_over { held.try_grow_modestly(lacking) } else { held.try_grow(lacking) };
         if is_held {
             state.used = wanted;
             return Ok(());
@@ -191,10 +222,10 @@ impl Admission {
             return Err(ErrorKind::OutOfMemory
                 .because("the call needs more memory than the host gives one tenant; raise `memory` under [host]"));
         }
-        if state.can_start_over {
-            state.given_up = Some(Some(wanted));
+        if can_start_over {
+            state.footing = Footing::Lacking(wanted);
         }
-        let kind = if state.has_had_effect { ErrorKind::OutOfMemory } else { ErrorKind::Busy };
+        let kind = if state.has_had_effect() { ErrorKind::OutOfMemory } else { ErrorKind::Busy };
         Err(kind.because(
             "the tenant's calls hold all the memory or instances that it can have now; run fewer at once, or raise `memory` or `calls` under [host]",
         ))

@@ -1,7 +1,7 @@
 //! The little that the store needs of a database.
 
-use super::unavailable;
-use crate::tool::Result;
+use super::{broken, unavailable};
+use crate::tool::{Result, RunId};
 use std::time::Duration;
 
 pub(super) trait Database: Send + Sync {
@@ -62,6 +62,12 @@ impl From<i64> for Cell {
     }
 }
 
+impl From<RunId> for Cell {
+    fn from(id: RunId) -> Self {
+        Self::Text(id.to_string())
+    }
+}
+
 impl From<&str> for Cell {
     fn from(text: &str) -> Self {
         Self::Text(text.into())
@@ -87,6 +93,10 @@ impl Row {
         self.optional_text().ok_or_else(damaged)
     }
 
+    pub fn run_id(&mut self) -> Result<RunId> {
+        self.text()?.parse().map_err(|_| damaged())
+    }
+
     pub fn optional_text(&mut self) -> Option<String> {
         let Some(Cell::Text(text)) = self.0.next() else { return None };
         Some(text)
@@ -99,5 +109,5 @@ impl Row {
 }
 
 pub(super) fn damaged() -> crate::tool::Error {
-    unavailable("a record in it is damaged; restore the database from a backup")
+    broken("a record in it is damaged; restore the database from a backup")
 }

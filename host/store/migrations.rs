@@ -1,10 +1,11 @@
 //! The store's format. A released migration never changes: add another.
 
+use super::broken;
 use super::database::{Database, Row};
-use super::unavailable;
 use crate::tool::Result;
 
-const MIGRATIONS: &[&[&str]] = &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES];
+const MIGRATIONS: &[&[&str]] =
+    &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES, APPENDING];
 
 const RUNS: &[&str] = &[
     "CREATE TABLE key_check (sealed BYTEA NOT NULL)",
@@ -33,6 +34,26 @@ const RUNS: &[&str] = &[
     "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL REFERENCES plugins, PRIMARY KEY (digest, run)) /* WITHOUT ROWID */",
 ];
 
+const APPENDING: &[&str] = &[
+    "CREATE TABLE moments (
+        run TEXT NOT NULL,
+        number BIGINT NOT NULL,
+        sealed_brief BYTEA NOT NULL,
+        sealed BYTEA NOT NULL,
+        PRIMARY KEY (run, number)
+    )",
+    "CREATE TABLE journal_parts (
+        run TEXT NOT NULL,
+        journal BIGINT NOT NULL,
+        start BIGINT NOT NULL,
+        sealed BYTEA NOT NULL,
+        PRIMARY KEY (run, journal, start)
+    )",
+    "CREATE TABLE repeats (call TEXT PRIMARY KEY, run TEXT NOT NULL, caller TEXT NOT NULL) /* WITHOUT ROWID */",
+    "CREATE INDEX repeats_by_run ON repeats (run)",
+    "CREATE INDEX waits_by_run ON waits (run)",
+];
+
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
 
 pub(super) fn migrate(database: &dyn Database) -> Result<()> {
@@ -45,7 +66,7 @@ pub(super) fn migrate(database: &dyn Database) -> Result<()> {
         sql.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)", &[])?;
         let version = version_in(sql.query(VERSION, &[])?)?;
         let Some(missing) = MIGRATIONS.get(version..) else {
-            return Err(unavailable(format!(
+            return Err(broken(format!(
                 "it has format {version}, and this witfold reads up to {}; upgrade witfold",
                 MIGRATIONS.len()
             )));

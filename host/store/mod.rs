@@ -4,7 +4,6 @@ mod database;
 mod migrations;
 #[cfg(feature = "postgres")]
 mod postgres;
-mod record;
 mod runs;
 mod sealing;
 mod secrets;
@@ -12,10 +11,8 @@ mod sqlite;
 mod tokens;
 pub(crate) mod workspace;
 
-pub(crate) use record::PluginVersion;
-pub use record::{Event, Moment, RunState, StoredRun};
 pub use runs::RunFilter;
-pub(crate) use runs::{Attachment, Saved};
+pub(crate) use runs::{CallKey, Detail, Page, Saved, Saving, unreadable};
 pub use tokens::{TokenInfo, TokenPurpose};
 
 use crate::policy::{Policy, Project, Template};
@@ -78,7 +75,7 @@ impl LazyStore {
         let database: Box<dyn Database> = match &self.url {
             #[cfg(feature = "postgres")]
             Some(url) => Box::new(postgres::Postgres::open(
-                &url.fill_from_environment().map_err(unavailable)?,
+                &url.fill_from_environment().map_err(broken)?,
                 self.listener.clone(),
             )?),
             _ => Box::new(sqlite::Sqlite::open(&project.private(DATABASE_FILE), project.private("hosts"))?),
@@ -114,4 +111,9 @@ impl Store {
 /// Nothing was stored or changed, so trying again is safe.
 fn unavailable(why: impl std::fmt::Display) -> Error {
     ErrorKind::Busy.because(format!("the run store cannot be used: {why}"))
+}
+
+/// No retry helps until the operator has acted.
+fn broken(why: impl std::fmt::Display) -> Error {
+    ErrorKind::HostError.because(unavailable(why).message)
 }

@@ -1,8 +1,8 @@
 //! Encryption at rest: XChaCha20-Poly1305, with each record bound to its place.
 
 use super::database::{Cell, Database, damaged};
-use super::unavailable;
-use crate::tool::Result;
+use super::{broken, unavailable};
+use crate::tool::{Error, Result};
 use chacha20poly1305::XChaCha20Poly1305;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use serde::Serialize;
@@ -42,7 +42,7 @@ impl Sealer {
         };
         let sealer = Self::load(key_file)?;
         sealer.unseal::<()>("key check", &check).map_err(|_| {
-            unavailable(format!(
+            broken(format!(
                 "it was encrypted with another key; set {KEY_VARIABLE} to that key, or restore .witfold/key"
             ))
         })?;
@@ -53,14 +53,16 @@ impl Sealer {
         let text = match env::var_os(KEY_VARIABLE) {
             Some(text) => text.to_string_lossy().into_owned(),
             None => read_key(key_file).map_err(|error| {
-                unavailable(format!(
-                    "its key .witfold/key cannot be read ({error}); restore the file, or set {KEY_VARIABLE}"
-                ))
+                Error::shortage(&error).unwrap_or_else(|| {
+                    broken(format!(
+                        "its key .witfold/key cannot be read ({error}); restore the file, or set {KEY_VARIABLE}"
+                    ))
+                })
             })?,
         };
         let mut key = [0; 32];
         hex::decode_to_slice(text.trim(), &mut key).map_err(|_| {
-            unavailable(format!(
+            broken(format!(
                 "{KEY_VARIABLE} and .witfold/key hold 64 hexadecimal digits, as from `openssl rand -hex 32`"
             ))
         })?;
@@ -69,19 +71,25 @@ impl Sealer {
     }
 
     pub fn seal(&self, place: &str, value: &impl Serialize) -> Result<Vec<u8>> {
-        let plain = rmp_serde::to_vec_named(value).map_err(unavailable)?;
+        self.seal_bytes(place, &rmp_serde::to_vec_named(value).map_err(broken)?)
+    }
+
+    pub fn seal_bytes(&self, place: &str, plain: &[u8]) -> Result<Vec<u8>> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
-        let payload = Payload { msg: &plain, aad: place.as_bytes() };
-        let mut sealed = self.cipher.encrypt(&nonce.into(), payload).map_err(unavailable)?;
+        let payload = Payload { msg: plain, aad: place.as_bytes() };
+        let mut sealed = self.cipher.encrypt(&nonce.into(), payload).map_err(broken)?;
         sealed.extend(nonce);
         Ok(sealed)
     }
 
     pub fn unseal<T: DeserializeOwned>(&self, place: &str, sealed: &[u8]) -> Result<T> {
-        let (msg, nonce) = sealed.split_last_chunk::<NONCE_BYTES>().ok_or_else(damaged)?;
-        let payload = Payload { msg, aad: place.as_bytes() };
-        let plain = self.cipher.decrypt(&(*nonce).into(), payload).map_err(|_| damaged())?;
-        rmp_serde::from_slice(&plain).map_err(|_| damaged())
+        self.open(place, sealed).and_then(|plain| rmp_serde::from_slice(&plain).ok()).ok_or_else(damaged)
+    }
+
+    /// `None` if the bytes have been changed, or are from another place.
+    pub fn open(&self, place: &str, sealed: &[u8]) -> Option<Vec<u8>> {
+        let (msg, nonce) = sealed.split_last_chunk::<NONCE_BYTES>()?;
+        self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: place.as_bytes() }).ok()
     }
 
     /// The same tag for the same text, which tells nothing about the text without the key.

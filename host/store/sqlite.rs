@@ -1,7 +1,7 @@
 //! The embedded database, which several processes can share.
 
 use super::database::{Cell, Database, Row, Sql};
-use super::unavailable;
+use super::{broken, unavailable};
 use crate::support::{idling, lock_patiently};
 use crate::tool::{Error, Result};
 use parking_lot::Mutex;
@@ -52,7 +52,9 @@ fn explain(error: rusqlite::Error) -> Error {
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => {
             "check that .witfold/witfold.db can be written, that its disk has room, and `ulimit -n`"
         }
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => "restore .witfold/witfold.db from a backup",
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            return broken(format!("{error}; restore .witfold/witfold.db from a backup"));
+        }
         _ => return unavailable(error),
     };
     unavailable(format!("{error}; {remedy}"))

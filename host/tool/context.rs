@@ -28,8 +28,10 @@ pub struct Context {
     /// What goes with `traceparent`.
     pub tracestate: Option<String>,
     /// The name of the credential that the call came with, for the audit log.
+    #[serde(rename = "credential")]
     pub(crate) credential: Option<Box<str>>,
     /// Present if that credential has only some of the tenant's runs.
+    #[serde(rename = "scope")]
     pub(crate) scope: Option<String>,
 }
 

@@ -54,6 +54,8 @@ pub enum ErrorKind {
     Conflict,
     /// The host cannot do it now; a later try may work.
     Busy,
+    /// The host's own setup or data is at fault, as with a wrong key, and the operator must mend it.
+    HostError,
 }
 
 impl ErrorKind {
@@ -86,6 +88,11 @@ impl Error {
             Errno::NOSPC | Errno::DQUOT => "the host's disk is full; the operator must make room",
             _ => return None,
         }))
+    }
+
+    /// What the host lacks, or has lost, is no fault of the call's.
+    pub(crate) fn is_the_hosts(&self) -> bool {
+        matches!(self.kind, ErrorKind::Busy | ErrorKind::HostError)
     }
 
     /// `busy` invites a retry, which could repeat what a tool has already done.

@@ -3,6 +3,8 @@
 use super::{ErrorKind, Result};
 use bytesize::ByteSize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
 
 /// Well under what JSON readers take, so that a value still fits inside a message or a stored run.
 const MAX_DEPTH: usize = 64;
@@ -19,6 +21,34 @@ pub(crate) fn size(value: &Value, what: &str) -> Result<u64> {
 /// About what `value` takes in memory. One that is nested too deeply is refused elsewhere.
 pub(crate) fn memory_of(value: &Value) -> u64 {
     measure(value, MAX_DEPTH, VALUE_BYTES).unwrap_or(0) as u64
+}
+
+/// The same for equal values, whatever the order of their keys.
+pub(crate) fn digest(value: &Value) -> [u8; 32] {
+    fn add(value: &Value, hash: &mut Sha256) {
+        let mut begin = |kind: u8, length: usize| hash.update([&[kind][..], &(length as u64).to_le_bytes()].concat());
+        match value {
+            Value::String(text) => {
+                begin(b'"', text.len());
+                hash.update(text);
+            }
+            Value::Array(items) => {
+                begin(b'[', items.len());
+                items.iter().for_each(|item| add(item, hash));
+            }
+            Value::Object(fields) => {
+                begin(b'{', fields.len());
+                for (key, field) in BTreeMap::from_iter(fields) {
+                    add(&key.as_str().into(), hash);
+                    add(field, hash);
+                }
+            }
+            scalar => hash.update(format!("={scalar};")),
+        }
+    }
+    let mut hash = Sha256::new();
+    add(value, &mut hash);
+    hash.finalize().into()
 }
 
 /// Keys count too. Text that is not JSON gives some number, and fails to parse later.

@@ -50,6 +50,29 @@ impl WaitKind {
     pub fn is_approved_or_declined(self) -> bool {
         matches!(self, Self::Approval | Self::Changes)
     }
+
+    /// The lines that a wait's message and payload add to its account, each after a line break.
+    pub(crate) fn particulars(self, message: &str, payload: &Value) -> String {
+        let mut lines = String::new();
+        if self.is_approved_or_declined() {
+            // The first line of the host's own message says no more than the kind does.
+            message.lines().skip(1).for_each(|note| lines.push_str(&format!("\n{}", printable(note))));
+        }
+        if let Some(changes) = self.changes_in(payload) {
+            lines.push_str(&format!("\n{changes}"));
+        } else if self != Self::Approval {
+            lines.push_str("\nThe tool says (witfold has not checked this):");
+            let payload = (!payload.is_null()).then(|| payload.to_string());
+            for line in message.lines().chain(payload.as_deref()) {
+                lines.push_str(&format!("\n> {}", printable(line)));
+            }
+        }
+        lines
+    }
+
+    fn changes_in(self, payload: &Value) -> Option<Changes> {
+        (self == Self::Changes).then(|| Changes::deserialize(payload).ok())?
+    }
 }
 
 impl fmt::Display for WaitKind {
@@ -81,26 +104,15 @@ impl Wait {
             WaitKind::Changes => "has changed files, and the changes need approval before they are real",
             WaitKind::Question => "has a question",
         };
-        let mut account = format!("{tool} {need}.\nTenant: {tenant}\nInput: {input}");
-        if self.kind.is_approved_or_declined() {
-            // The first line of the host's own message has been said above.
-            self.message.lines().skip(1).for_each(|note| account.push_str(&format!("\n{}", printable(note))));
-        }
-        if let Some(changes) = self.changes() {
-            account.push_str(&format!("\n{changes}"));
-        } else if self.kind != WaitKind::Approval {
-            account.push_str("\nThe tool says (witfold has not checked this):");
-            let payload = (!self.payload.is_null()).then(|| self.payload.to_string());
-            for line in self.message.lines().chain(payload.as_deref()) {
-                account.push_str(&format!("\n> {}", printable(line)));
-            }
-        }
-        account
+        format!(
+            "{tool} {need}.\nTenant: {tenant}\nInput: {input}{}",
+            self.kind.particulars(&self.message, &self.payload)
+        )
     }
 
     /// The payload, if this wait is for staged changes.
     pub fn changes(&self) -> Option<Changes> {
-        (self.kind == WaitKind::Changes).then(|| Changes::deserialize(&self.payload).ok())?
+        self.kind.changes_in(&self.payload)
     }
 
     /// The answer as the tool will get it, if it is one that this wait takes.

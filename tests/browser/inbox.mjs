@@ -21,6 +21,8 @@ pageTest("a wait arrives, is approved, and its run has a timeline", {}, async (p
     (await page.locator(".timeline li > span").allTextContents()).join("\n"),
     /^Started by api.*\nwaits_gated needs approval before it runs\nApproved by approver.*\nDone$/,
   );
+  await page.getByText("The tool's input").click();
+  await sees(page.locator(".timeline .value"), "7");
 });
 
 pageTest("the keyboard alone approves and declines", {}, async (page) => {

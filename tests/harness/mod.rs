@@ -155,6 +155,11 @@ impl Project {
         }
     }
 
+    /// On SQLite.
+    pub fn execute(&self, statement: &str) {
+        rusqlite::Connection::open(self.path(".witfold/witfold.db")).unwrap().execute_batch(statement).unwrap();
+    }
+
     /// Empty if there is no such file.
     pub fn read(&self, path: &str) -> String {
         let text = fs::read_to_string(self.path(path)).unwrap_or_default();

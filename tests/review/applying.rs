@@ -143,7 +143,8 @@ async fn a_host_killed_while_it_applies_leaves_the_old_tree_or_the_new() {
     while kills < rounds(20, 200) || torn == 0 {
         assert!(tries.next().is_some(), "only {kills} kills met a host that was applying, and {torn} tore the tree");
         plant();
-        let wait = run(&host, &ops).await.waiting();
+        let outcome = run(&host, &ops).await;
+        let (id, wait) = (outcome.run(), outcome.waiting());
         let mut child = project.command(&["approve", &wait.id]).spawn().unwrap();
         let spawned = Instant::now();
         while !is_applying() && child.try_wait().unwrap().is_none() {
@@ -166,10 +167,11 @@ async fn a_host_killed_while_it_applies_leaves_the_old_tree_or_the_new() {
         } else {
             host.try_call("workspace_list", json!({})).await.done();
         }
-        let (now, run) = (tree(&project), host.run_of_wait(&wait.id).await.unwrap());
+        let (now, run) = (tree(&project), host.run(id).await.unwrap());
+        let expected = if run.state == witfold::RunState::Done { &new } else { &old };
         assert!(
-            now == new || now == old && run.state != witfold::RunState::Done,
-            "after {kills} kills: {:?}",
+            now == *expected && run.state != witfold::RunState::Failed,
+            "after {kills} kills: {run:?} {:?}",
             now.keys()
         );
         if run.state == witfold::RunState::Answered {

@@ -5,12 +5,16 @@ use crate::harness::*;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-fn posting(api: &Api, message: Value) -> reqwest::RequestBuilder {
+pub fn posting(api: &Api, message: Value) -> reqwest::RequestBuilder {
     api.request(Method::POST, "/mcp").header("accept", "application/json, text/event-stream").json(&message)
 }
 
+async fn request(api: &Api, method: &str, params: Value, takes_tasks: bool) -> Replied {
+    send(stateless(api, method, params, takes_tasks)).await
+}
+
 /// On 2026-07-28, from a client that can show forms.
-async fn request(api: &Api, method: &str, mut params: Value, takes_tasks: bool) -> Replied {
+pub fn stateless(api: &Api, method: &str, mut params: Value, takes_tasks: bool) -> reqwest::RequestBuilder {
     let extensions = if takes_tasks { json!({"io.modelcontextprotocol/tasks": {}}) } else { json!({}) };
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -19,8 +23,7 @@ async fn request(api: &Api, method: &str, mut params: Value, takes_tasks: bool) 
     });
     let name = params["name"].as_str().or(params["taskId"].as_str()).unwrap_or_default().to_owned();
     let request = posting(api, json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-    send(request.header("mcp-protocol-version", "2026-07-28").header("mcp-method", method).header("mcp-name", name))
-        .await
+    request.header("mcp-protocol-version", "2026-07-28").header("mcp-method", method).header("mcp-name", name)
 }
 
 #[tokio::test]

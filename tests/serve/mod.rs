@@ -5,7 +5,7 @@ mod api;
 mod jwt;
 mod limits;
 mod many_hosts;
-mod mcp;
+pub mod mcp;
 mod outside;
 mod strictness;
 mod telemetry;

@@ -18,15 +18,41 @@ pub(super) struct Entry {
     pub credential: Option<Box<str>>,
     /// What the person did, and who that was.
     pub answer: Option<(&'static str, Box<str>)>,
+    pub cancelled_by: Option<Box<str>>,
+    /// Otherwise it tells how a stored run ended between calls.
+    pub is_call: bool,
     pub outcome: &'static str,
     pub error: Option<ErrorKind>,
     pub refusals: Vec<Error>,
 }
 
 impl Entry {
+    pub fn failed(run: RunId, tenant: &TenantId, tool: &str, error: ErrorKind) -> Self {
+        Self {
+            time: SystemTime::now(),
+            duration: Duration::ZERO,
+            run,
+            tenant: tenant.clone(),
+            tool: Err(tool.into()),
+            caller: None,
+            credential: None,
+            answer: None,
+            cancelled_by: None,
+            is_call: true,
+            outcome: "failed",
+            error: Some(error),
+            refusals: Vec::new(),
+        }
+    }
+
     /// About how much memory it takes, queued or as a line.
     pub fn size(&self) -> usize {
-        let names = [self.tool.as_ref().err(), self.credential.as_ref(), self.answer.as_ref().map(|(_, by)| by)];
+        let names = [
+            self.tool.as_ref().err(),
+            self.credential.as_ref(),
+            self.answer.as_ref().map(|(_, by)| by),
+            self.cancelled_by.as_ref(),
+        ];
         let messages = self.refusals.iter().map(|refusal| refusal.message.len());
         size_of::<Self>() + names.into_iter().flatten().map(|name| name.len()).chain(messages).sum::<usize>()
     }
@@ -48,6 +74,8 @@ impl Entry {
             answer: Option<&'e str>,
             #[serde(skip_serializing_if = "Option::is_none")]
             answered_by: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            cancelled_by: Option<&'e str>,
             outcome: &'e str,
             #[serde(skip_serializing_if = "Option::is_none")]
             error: Option<ErrorKind>,
@@ -64,6 +92,7 @@ impl Entry {
             credential: self.credential.as_deref(),
             answer: self.answer.as_ref().map(|(verb, _)| *verb),
             answered_by: self.answer.as_ref().map(|(_, by)| &**by),
+            cancelled_by: self.cancelled_by.as_deref(),
             outcome: self.outcome,
             error: self.error,
             duration_ms: self.duration.as_micros() as f64 / 1000.0,

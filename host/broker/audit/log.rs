@@ -112,7 +112,7 @@ impl Log {
         let mut lines = self.unwritten.lock();
         let Batch { entries, .. } = std::mem::take(&mut self.queue.lock().batch);
         #[cfg(feature = "telemetry")]
-        for Entry { tool, outcome, error, duration, .. } in &entries {
+        for Entry { tool, outcome, error, duration, .. } in entries.iter().filter(|entry| entry.is_call) {
             self.metrics.count(tool.as_ref().ok().map(|tool| tool.spec.name.as_str()), outcome, *error, *duration);
         }
         let (was_behind, path) = (!lines.is_empty(), self.files.current.display());

@@ -10,6 +10,7 @@ mod thinning;
 
 use super::telemetry;
 use crate::call::{Attempt, BoundTool, Stop};
+use crate::format::run::Run;
 use crate::policy::{Project, Refusals};
 use crate::support::text::clipped;
 use crate::tool::{Answer, ErrorKind, Outcome, Output};
@@ -18,15 +19,16 @@ use entry::Entry;
 use log::Log;
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Instant;
 
 /// For a refusal's message or a credential's name. A plugin or a caller can choose parts of those.
 const MAX_TEXT_BYTES: usize = 512;
+const MAX_NAME_BYTES: usize = 128;
 
-pub(super) struct Audit(Arc<Log>);
+pub(crate) struct Audit(Arc<Log>);
 
 /// The record of a call under way. If it is dropped unfinished, the call was cancelled.
-pub(super) struct Record {
+pub(crate) struct AuditRecord {
     log: Arc<Log>,
     began: Instant,
     entry: Option<Entry>,
@@ -47,23 +49,22 @@ impl Audit {
         self.0.set_size(size);
     }
 
-    pub fn begin(&self, run: &Attempt, name: &str, caller: Option<Arc<BoundTool>>) -> Record {
-        let name = clipped(name, 128);
-        let span = telemetry::begin(run, &name, caller.is_some());
+    pub fn begin(&self, attempt: &Attempt, name: &str, caller: Option<Arc<BoundTool>>) -> AuditRecord {
+        let name = clipped(name, MAX_NAME_BYTES);
+        let span = telemetry::begin(attempt, &name, caller.is_some());
+        let credential = attempt.context.credential.as_deref().map(shortened);
         let entry = Entry {
-            time: SystemTime::now(),
-            duration: Duration::ZERO,
-            run: run.id,
-            tenant: run.context.tenant.clone(),
-            tool: Err(name.into()),
             caller,
-            credential: run.context.credential.as_deref().map(shortened),
-            answer: None,
-            outcome: "failed",
-            error: Some(ErrorKind::Cancelled),
-            refusals: Vec::new(),
+            credential,
+            ..Entry::failed(attempt.run, &attempt.context.tenant, &name, ErrorKind::Cancelled)
         };
-        Record { log: self.0.clone(), began: Instant::now(), entry: Some(entry), span, refusals: None }
+        AuditRecord { log: self.0.clone(), began: Instant::now(), entry: Some(entry), span, refusals: None }
+    }
+
+    /// For a run that was cancelled, expired or lost its host.
+    pub fn note_end_from_outside(&self, run: &Run, error: ErrorKind, cancelled_by: Option<&str>) {
+        let entry = Entry::failed(run.id, &run.tenant, &clipped(&run.tool, MAX_NAME_BYTES), error);
+        self.0.add(Entry { is_call: false, cancelled_by: cancelled_by.map(shortened), ..entry });
     }
 
     pub fn flush(&self) {
@@ -77,10 +78,10 @@ impl Drop for Audit {
     }
 }
 
-impl Record {
-    pub fn set_answer(&mut self, run: &Attempt, answer: &Answer) {
+impl AuditRecord {
+    pub fn set_answer(&mut self, attempt: &Attempt, answer: &Answer) {
         if let Some(entry) = &mut self.entry {
-            entry.answer = run.answered_by.as_deref().map(|by| (answer.verb(), shortened(by)));
+            entry.answer = attempt.answered_by.as_deref().map(|by| (answer.verb(), shortened(by)));
         }
     }
 
@@ -103,10 +104,15 @@ impl Record {
         }
     }
 
+    /// For a call whose wait another run has already.
+    pub fn finish_as_joined(self) {
+        self.end("waiting", None);
+    }
+
     pub fn finish_nested(self, ended: &Result<Output, Stop>) {
         match ended {
             Ok(_) => self.end("done", None),
-            Err(Stop::Failed(error)) => self.end("failed", Some(error.kind)),
+            Err(Stop::Failed(error) | Stop::NotNow(error)) => self.end("failed", Some(error.kind)),
             Err(Stop::Waiting(_)) => self.end("waiting", None),
         }
     }
@@ -118,7 +124,7 @@ impl Record {
     }
 }
 
-impl Drop for Record {
+impl Drop for AuditRecord {
     fn drop(&mut self) {
         let Some(mut entry) = self.entry.take() else { return };
         telemetry::end(&self.span, entry.outcome, entry.error);

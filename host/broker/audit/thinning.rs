@@ -27,7 +27,7 @@ pub(super) fn thin<R: BufRead>(lines: impl Fn() -> io::Result<R>, room: u64, kep
         let account = accounts.of(tenant);
         position += 1;
         match kind {
-            Kind::Record { is_answer } => {
+            Kind::AuditRecord { is_answer } => {
                 account.bytes[usize::from(is_answer)] += line.len() as u64;
                 account.newest = position;
             }
@@ -38,7 +38,7 @@ pub(super) fn thin<R: BufRead>(lines: impl Fn() -> io::Result<R>, room: u64, kep
     accounts.share_out(room.saturating_sub(TALLY_BYTES));
     let mut left_out = 0;
     for_each_line(lines()?, |tenant, kind, line| {
-        let (account, Kind::Record { is_answer }) = (accounts.of(tenant), kind) else { return Ok(()) };
+        let (account, Kind::AuditRecord { is_answer }) = (accounts.of(tenant), kind) else { return Ok(()) };
         let excess = &mut account.excess[usize::from(is_answer)];
         if *excess == 0 {
             return kept.write_all(line);
@@ -52,7 +52,7 @@ pub(super) fn thin<R: BufRead>(lines: impl Fn() -> io::Result<R>, room: u64, kep
 }
 
 enum Kind {
-    Record { is_answer: bool },
+    AuditRecord { is_answer: bool },
     Tally,
 }
 
@@ -68,11 +68,11 @@ fn for_each_line(
     while lines.read_until(b'\n', &mut line)? > 0 {
         let rest = tenant.find(&line).map_or(&[][..], |at| &line[at + tenant.needle().len()..]);
         if let Some(end) = tool.find(rest) {
-            take(&rest[..end], Kind::Record { is_answer: answer.find(rest).is_some() }, &line)?;
+            take(&rest[..end], Kind::AuditRecord { is_answer: answer.find(rest).is_some() }, &line)?;
         } else if let Some(end) = dropped.find(rest) {
             take(&rest[..end], Kind::Tally, &line)?;
         } else {
-            take(NO_TENANT, Kind::Record { is_answer: false }, &line)?;
+            take(NO_TENANT, Kind::AuditRecord { is_answer: false }, &line)?;
         }
         line.clear();
     }

@@ -304,7 +304,6 @@ impl CallFiles {
             }
         }
         self.journal.before_effect()?;
-        self.setup.admission.note_effect();
         let result = change();
         for target in known {
             self.run_files.lock().reads.after_change(&target.place, target.subject());

@@ -1,14 +1,15 @@
 // One run, with its timeline.
 
-/** @import { Moment, Run } from "./types.js" */
+/** @import { Changes, Moment, Run } from "./types.js" */
 import { request } from "./api.js";
+import { changesView } from "./changes.js";
 import { button, fill, h, setEnabled } from "./dom.js";
 import { errorLabel, needOf, stateBadge, takesValue } from "./labels.js";
 import { followRun, hasEnded } from "./live.js";
 import { outcomeView } from "./outcome.js";
 import { capitalized } from "./text.js";
 import { exactTime } from "./time.js";
-import { errorNotice, facts, longText, section, toolSays } from "./widgets.js";
+import { errorNotice, facts, longText, section, toolSays, valueView } from "./widgets.js";
 
 /** @type {(id: string, signal: AbortSignal, onChange: (run: Run) => void) => HTMLElement} */
 export function runDetails(id, signal, onChange) {
@@ -37,7 +38,8 @@ export function runDetails(id, signal, onChange) {
         ["Run", h("code", {}, run.run)],
       ]),
     );
-    fill(timeline, run.timeline.map(momentView));
+    // Only added to, so that what a person has unfolded stays so.
+    timeline.append(...run.timeline.slice(timeline.children.length).map(momentView));
     fill(outcome, outcomeView(run));
     setEnabled(cancel, !hasEnded(run));
     onChange(run);
@@ -55,9 +57,34 @@ function momentView(moment) {
     { class: moment.event },
     h("span", {}, h("strong", {}, titleOf(moment)), by),
     exactTime(moment.at),
-    moment.event === "waiting" && takesValue(moment.kind) && toolSays(longText(moment.message)),
-    moment.event === "waiting" && moment.kind === "changes" && longText(moment.message),
+    particulars(moment),
   );
+}
+
+/** @param {Moment} moment */
+function particulars(moment) {
+  if (moment.event === "answered") {
+    return ["value" in moment && valueView(moment.value), moment.reason !== undefined && longText(moment.reason)];
+  }
+  if (moment.event !== "waiting") return [];
+  const { kind, message, input, payload } = moment;
+  const hasPayload = payload !== undefined;
+  return [
+    takesValue(kind) && toolSays(longText(message), hasPayload && valueView(payload)),
+    kind === "changes" && longText(message),
+    kind === "changes" && hasPayload && folded("The changes", () => changesView(/** @type {Changes} */ (payload))),
+    input !== undefined && folded("The tool's input", () => [valueView(input)]),
+  ];
+}
+
+/**
+ * Drawn when it is first opened, as a run can have many large ones.
+ * @type {(title: string, draw: () => HTMLElement[]) => HTMLElement}
+ */
+function folded(title, draw) {
+  const details = h("details", {}, h("summary", {}, title));
+  details.addEventListener("toggle", () => details.append(...draw()), { once: true });
+  return details;
 }
 
 /** @param {Moment} moment */

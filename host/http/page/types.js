@@ -23,8 +23,9 @@
 /**
  * @typedef {{at: string} & (
  *   | {event: "started", by: string | null}
- *   | {event: "waiting", wait: string, kind: WaitKind, tool: string, message: string}
- *   | {event: "answered", answer: "approved" | "declined" | "resumed", by: string}
+ *   | {event: "waiting", wait: string, kind: WaitKind, tool: string, message: string, input?: unknown,
+ *       payload?: unknown}
+ *   | {event: "answered", answer: "approved" | "declined" | "resumed", by: string, value?: unknown, reason?: string}
  *   | {event: "done"}
  *   | {event: "failed", error: string, by: string | null}
  * )} Moment

@@ -2,6 +2,7 @@
 
 use super::Guest;
 use crate::call::Attempt;
+use crate::format::journal::Event;
 use async_trait::async_trait;
 use futures::future::poll_immediate;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 
 impl wall_clock::Host for Guest {
     fn now(&mut self) -> Result<wall_clock::Datetime> {
-        Ok(datetime(self.frame().journal.record("wall clock", SystemTime::now)?))
+        Ok(datetime(self.frame().journal.record(Event::WallClock, SystemTime::now)?))
     }
 
     fn resolution(&mut self) -> Result<wall_clock::Datetime> {
@@ -30,7 +31,7 @@ pub(super) fn datetime(time: SystemTime) -> wall_clock::Datetime {
 impl monotonic_clock::Host for Guest {
     fn now(&mut self) -> Result<u64> {
         let call = self.frame();
-        Ok(call.journal.record("monotonic clock", || call.attempt.clock().as_nanos() as u64)?)
+        Ok(call.journal.record(Event::MonotonicClock, || call.attempt.clock().as_nanos() as u64)?)
     }
 
     fn resolution(&mut self) -> Result<u64> {
@@ -75,7 +76,7 @@ impl Guest {
             // A misused pollable traps, and so ends the call.
             ready.map_err(|error| trap = Some(error)).unwrap_or_default()
         };
-        let ready: Vec<u32> = journal.record_async(("poll", reps.len(), waits), live).await?;
+        let ready: Vec<u32> = journal.record_async(Event::Poll { pollables: reps.len(), waits }, live).await?;
         // Some of wasmtime's resources only move on by being polled.
         for rep in ready.iter().filter(|_| is_replay).filter_map(|index| reps.get(*index as usize)) {
             poll::HostPollable::ready(&mut self.table, Resource::new_borrow(*rep)).await?;

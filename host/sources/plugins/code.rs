@@ -1,9 +1,9 @@
 //! A plugin's machine code, mapped at its first call so that a host with many plugins starts quickly.
 
 use crate::call::Frame;
+use crate::format::snapshot::PluginVersion;
 use crate::policy::HostSettings;
 use crate::sandbox::{Mapping, Prepared, Sandbox};
-use crate::store::PluginVersion;
 use crate::tool::{ErrorKind, Result};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};

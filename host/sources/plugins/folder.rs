@@ -1,11 +1,11 @@
 //! Follows `plugins/`. A version that works is served until another has loaded.
 
 use super::Plugin;
+use crate::format::snapshot::PluginVersion;
 use crate::policy::{HostSettings, Policy, Project};
 use crate::sandbox::Sandbox;
 use crate::sources::parallel::in_parallel;
 use crate::sources::{PathState, Settling};
-use crate::store::PluginVersion;
 use crate::support::{blocking, blocking_in_task};
 use crate::tool::{Error, ErrorKind, Result, check_name};
 use bytesize::ByteSize;

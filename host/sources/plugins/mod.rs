@@ -12,10 +12,10 @@ mod wit_schema;
 pub(crate) use folder::{Folder, MAX_FILE_SIZE, Slot, read_file};
 
 use crate::call::{Tool, ToolSource};
+use crate::format::snapshot::PluginVersion;
 use crate::policy::{Policy, Requests};
 use crate::sandbox::Sandbox;
 use crate::sandbox::outline::{Exports, Outline, Skipped};
-use crate::store::PluginVersion;
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result, Schema, ToolOptions, ToolSpec};
 use code::Code;

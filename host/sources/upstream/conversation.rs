@@ -4,30 +4,19 @@ use super::calls::{Caller, Listener, QUESTION_BYTES};
 use super::connection::{Connection, MAX_MESSAGE_SIZE};
 use super::lines::Seat;
 use super::{Server, json_size, wire};
+pub(super) use crate::format::journal::Said;
 use crate::network::Secrets;
 use crate::tool::{Context, Error, ErrorKind, Object, Result};
 use rmcp::ServiceError;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ElicitRequestParams, ElicitResult, ElicitationAction, InputRequest,
 };
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
-
-/// What the server says next. It is recorded in journals.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Said {
-    Question {
-        message: String,
-        schema: Value,
-    },
-    /// MCP's result of the call.
-    Result(Result<Value>),
-}
 
 pub(super) type Utterance = (Said, Option<oneshot::Sender<ElicitResult>>);
 

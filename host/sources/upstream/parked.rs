@@ -78,7 +78,7 @@ impl<C> Parked<C> {
                 Some(_) if revision == known => continue,
                 // A run that cannot be read is left to expire, and keeps no other from being looked at.
                 Some(_) => match store.run(run) {
-                    Ok(run) => run.is_none_or(|run| run.state.has_ended()),
+                    Ok(run) => run.is_none_or(|run| run.has_ended()),
                     Err(_) => continue,
                 },
             };

@@ -63,7 +63,7 @@ impl Tool for UpstreamTool {
                 call.step("park", async { (store.host_id().into(), rand::random()) }).await?;
             if let Some(conversation) = conversation.take() {
                 let (bytes, expire) = (conversation.size(), frame.tool.policy.runs.expire);
-                shared.parked.park(name, conversation, bytes, &context.tenant, frame.attempt.id, expire)?;
+                shared.parked.park(name, conversation, bytes, &context.tenant, frame.attempt.run, expire)?;
             } else if !shared.parked.holds(name) && host != store.host_id() && store.is_alive(&host) {
                 return Err(ErrorKind::Busy.because("another host holds the connection to the server that asked"));
             }

@@ -3,9 +3,9 @@
 mod presence;
 
 use super::database::{Cell, Database, Row, Sql};
-use super::{Listener, unavailable};
+use super::{Listener, broken, unavailable};
 use crate::support::idling;
-use crate::tool::Result;
+use crate::tool::{Error, Result};
 use deadpool_postgres::{Manager, Object, Pool};
 use presence::Presence;
 use std::net::IpAddr;
@@ -13,6 +13,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::error::{DbError, SqlState};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -26,6 +27,13 @@ const OUTAGE: Duration = Duration::from_secs(20);
 /// So that a host whose machine has gone loses its locks within half a minute.
 const SESSION_OPTIONS: &str = "-c idle_in_transaction_session_timeout=30s \
     -c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=3";
+
+const WRONG_SETUP: [SqlState; 4] = [
+    SqlState::INVALID_PASSWORD,
+    SqlState::INVALID_AUTHORIZATION_SPECIFICATION,
+    SqlState::INVALID_CATALOG_NAME,
+    SqlState::INSUFFICIENT_PRIVILEGE,
+];
 
 /// Drives the connections, so that the store can block whichever runtime calls it.
 static DRIVER: LazyLock<std::io::Result<Runtime>> =
@@ -55,15 +63,12 @@ impl Postgres {
 
 fn configure(url: &str) -> Result<Config> {
     if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
-        return Err(unavailable("`url` under [store] is not of the form postgres://USER:PASSWORD@HOST/DATABASE"));
+        return Err(broken("`url` under [store] is not of the form postgres://USER:PASSWORD@HOST/DATABASE"));
     }
     // With TLS, the certificate and the name are always checked.
     let url = url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
     let mut config: Config = url.parse().map_err(|error| {
-        unavailable(format!(
-            "`url` under [store]: {:#}; a private CA goes in SSL_CERT_FILE",
-            anyhow::Error::from(error)
-        ))
+        broken(format!("`url` under [store]: {:#}; a private CA goes in SSL_CERT_FILE", anyhow::Error::from(error)))
     })?;
     let is_local = |host: &Host| match host {
         Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()),
@@ -88,7 +93,13 @@ fn wait<T, E: std::error::Error + Send + Sync + 'static>(work: impl Future<Outpu
         futures::executor::block_on(tokio::task::coop::unconstrained(tokio::time::timeout(STATEMENT_TIME, work)))
     });
     let ended = ended.map_err(|_| unavailable("PostgreSQL does not answer"))?;
-    ended.map_err(|error| unavailable(format!("PostgreSQL: {:#}", anyhow::Error::from(error))))
+    ended.map_err(|error| explain(error.into()))
+}
+
+fn explain(error: anyhow::Error) -> Error {
+    let code = error.chain().find_map(|cause| cause.downcast_ref::<DbError>()).map(DbError::code);
+    let is_setup = code.is_some_and(|code| WRONG_SETUP.contains(code));
+    (if is_setup { broken } else { unavailable })(format!("PostgreSQL: {error:#}"))
 }
 
 impl Database for Postgres {

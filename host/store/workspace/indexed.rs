@@ -1,11 +1,11 @@
 //! What a search index is rebuilt from, besides the files.
 
+pub(crate) use crate::format::search::{GivenText, Wish};
 use crate::policy::workspace::WorkspacePath;
 use crate::store::Store;
 use crate::store::database::{Cell, damaged};
-use crate::tool::{ErrorKind, Object, Result, TenantId};
+use crate::tool::{ErrorKind, Result, TenantId};
 use bytesize::ByteSize;
-use serde::{Deserialize, Serialize};
 
 /// What a row costs besides its contents, so that empty ones are bounded too.
 const ROW_COST: usize = 256;
@@ -16,19 +16,6 @@ pub(crate) struct Space {
     pub tenant: TenantId,
     /// Stands for the root, where the embedding program chose one. Otherwise empty.
     pub root: String,
-}
-
-/// One thing that a tenant asked to have indexed. `None` takes the wish back.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Wish {
-    Files { path: WorkspacePath, glob: String, max_file_bytes: Option<u64> },
-    Text { path: WorkspacePath, digest: Option<u64> },
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct GivenText {
-    pub content: String,
-    pub metadata: Option<Object>,
 }
 
 impl Store {

@@ -6,6 +6,7 @@ mod held;
 use super::streams::{Sink, Writer};
 use super::{Guest, retype};
 use crate::call::Frame;
+use crate::format::journal::Event;
 use crate::network::{Cause, ExchangeId, Failure, Request, Response};
 use crate::support::text::clipped;
 use crate::tool::json::check_size;
@@ -251,7 +252,7 @@ impl Guest {
         body.is_abandoned = true;
         if let Some((id, _)) = body.waiting.take() {
             let call = self.frame();
-            call.journal.record(("http abandoned", id), || call.exchanges.finish(id, Err(abandoned())))?;
+            call.journal.record(Event::RequestAbandoned(id), || call.exchanges.finish(id, Err(abandoned())))?;
             self.forget_unless_awaited(id);
         }
         Ok(())

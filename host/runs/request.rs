@@ -4,21 +4,26 @@ use crate::call::{OnProgress, Progress};
 use crate::tool::Context;
 use serde_json::Value;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// One call of one tool.
 #[must_use]
 pub struct Request {
     pub(super) tool: String,
     pub(super) input: Value,
-    pub(super) context: Context,
+    pub(crate) context: Context,
     pub(super) on_progress: Option<OnProgress>,
     pub(super) idempotency_key: Option<String>,
+    /// A call that outlasts this is stored, and goes on by itself.
+    pub(super) patience: Option<Duration>,
+    pub(super) may_be_retry: bool,
 }
 
 impl Request {
     /// A call for the default tenant, with no context.
     pub fn new(tool: impl Into<String>, input: Value) -> Self {
-        Self { tool: tool.into(), input, context: Context::default(), on_progress: None, idempotency_key: None }
+        let (context, on_progress, idempotency_key, patience, may_be_retry) = Default::default();
+        Self { tool: tool.into(), input, context, on_progress, idempotency_key, patience, may_be_retry }
     }
 
     /// Sets the tenant and everything else that the call carries.
@@ -41,5 +46,11 @@ impl Request {
 
     pub(crate) fn report_to(self, on_progress: Option<OnProgress>) -> Self {
         Self { on_progress, ..self }
+    }
+
+    /// For a caller that retries without a key. An identical call of its own that has waited then stands for this one,
+    /// until it has been given that call's end.
+    pub(crate) fn by_model(self, patience: Option<Duration>) -> Self {
+        Self { may_be_retry: true, patience, ..self }
     }
 }

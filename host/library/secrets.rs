@@ -13,17 +13,17 @@ impl Host {
             return Err(ErrorKind::InvalidInput
                 .because(format!("a secret has 1 to {MAX_BYTES} bytes, and this one has {}", value.len())));
         }
-        self.core.store.open()?.set_secret(tenant, name, value)
+        self.broker.store.open()?.set_secret(tenant, name, value)
     }
 
     /// The names of the tenant's secrets.
     pub async fn secrets(&self, tenant: &TenantId) -> Result<Vec<String>> {
-        self.core.store.existing()?.map_or(Ok(Vec::new()), |store| store.secret_names(tenant))
+        self.broker.store.existing()?.map_or(Ok(Vec::new()), |store| store.secret_names(tenant))
     }
 
     /// Forgets a secret.
     pub async fn remove_secret(&self, tenant: &TenantId, name: &str) -> Result<()> {
-        match self.core.store.existing()?.map(|store| store.remove_secret(tenant, name)).transpose()? {
+        match self.broker.store.existing()?.map(|store| store.remove_secret(tenant, name)).transpose()? {
             Some(true) => Ok(()),
             _ => Err(ErrorKind::NotFound.because(format!("the tenant {tenant} has no secret named {name:?}"))),
         }

@@ -1,23 +1,23 @@
 //! The built-in tool through which an agent fetches the outcome of a run that waited.
 
-use super::Core;
-use super::upkeep::no_such_run;
+use super::Runner;
+use super::reading::no_such_run;
+use crate::broker::RUN_STATUS;
 use crate::call::{Call, Tool};
-use crate::store::{RunState, StoredRun};
-use crate::tool::{Annotations, Context, ErrorKind, Outcome, Output, Result, Schema, ToolSpec};
+use crate::format::run::{Finished, Phase, Run};
+use crate::policy::Reach;
+use crate::tool::{Annotations, ErrorKind, Outcome, Output, Result, Schema, ToolSpec};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use std::sync::Weak;
 
-pub(super) const NAME: &str = "run_status";
-
-pub(super) struct RunStatus {
+pub(crate) struct RunStatus {
     spec: ToolSpec,
-    core: Weak<Core>,
+    runner: Weak<Runner>,
 }
 
 impl RunStatus {
-    pub fn new(core: Weak<Core>) -> Self {
+    pub fn new(runner: Weak<Runner>) -> Self {
         let input = json!({
             "type": "object",
             "properties": {"run": {"type": "string", "description": "The run's id, from the result that said it was waiting."}},
@@ -25,9 +25,9 @@ impl RunStatus {
         });
         let description = "Fetch the outcome of a call that had to wait for a person. \
             `status` is waiting, running, done or failed. This cannot answer for the person.";
-        let mut spec = ToolSpec::new(NAME, description, Schema::new(input));
+        let mut spec = ToolSpec::new(RUN_STATUS, description, Schema::new(input));
         spec.options.annotations = Annotations::new().read_only(true).open_world(false);
-        Self { spec, core }
+        Self { spec, runner }
     }
 }
 
@@ -38,25 +38,27 @@ impl Tool for RunStatus {
     }
 
     async fn run(&self, input: Value, call: Call) -> Result<Output> {
-        let core = self.core.upgrade().ok_or_else(|| ErrorKind::Busy.because("the host is stopping"))?;
+        let runner = self.runner.upgrade().ok_or_else(|| ErrorKind::Busy.because("the host is stopping"))?;
         let id = input["run"].as_str().unwrap_or_default().parse()?;
-        let Context { tenant, scope, .. } = call.context();
-        let run =
-            Some(core.stored_run(id)?).filter(|run| run.tenant == *tenant && (scope.is_none() || run.scope == *scope));
-        Ok(for_model(run.ok_or_else(|| no_such_run(id))?))
+        let run = runner.find_within(&Reach::of_call(call.context()), id)?.ok_or_else(|| no_such_run(id))?;
+        if run.has_ended() {
+            runner.note_given(id, call.context());
+        }
+        Ok(for_model(run))
     }
 }
 
 /// Holds no wait id: whoever has one can answer.
-fn for_model(StoredRun { id, state, outcome, .. }: StoredRun) -> Output {
-    match (state, outcome) {
-        (_, Some(Outcome::Done { output, .. })) => {
+fn for_model(Run { id, state, .. }: Run) -> Output {
+    match state.phase {
+        Phase::Done(finished) => {
+            let Finished { output, .. } = *finished;
             let with = |output: Value| json!({"status": "done", "run": id, "output": output});
             Output { value: with(output.value), model_view: output.model_view.map(with), content: output.content }
         }
-        (_, Some(failed @ Outcome::Failed { .. })) => json!(failed).into(),
-        (RunState::Waiting, Some(Outcome::Waiting { waiting, .. })) => {
-            json!({"status": "waiting", "run": id, "waiting": {"kind": waiting.kind, "tool": waiting.tool}}).into()
+        Phase::Failed { error, .. } => json!(Outcome::Failed { run: id, error }).into(),
+        Phase::Waiting { wait, .. } => {
+            json!({"status": "waiting", "run": id, "waiting": {"kind": wait.kind, "tool": wait.tool}}).into()
         }
         _ => json!({"status": "running", "run": id}).into(),
     }

@@ -21,14 +21,14 @@ impl Host {
 
     /// The tokens that work, oldest first.
     pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        let mut tokens = self.core.store.existing()?.map_or(Ok(Vec::new()), |store| store.tokens())?;
+        let mut tokens = self.broker.store.existing()?.map_or(Ok(Vec::new()), |store| store.tokens())?;
         tokens.sort_by_key(|token| token.created_at);
         Ok(tokens)
     }
 
     /// Takes a token or its id. Once this returns, no server accepts it.
     pub async fn revoke_token(&self, id: &str) -> Result<()> {
-        if self.core.store.existing()?.map(|store| store.remove_token(id)).transpose()? != Some(true) {
+        if self.broker.store.existing()?.map(|store| store.remove_token(id)).transpose()? != Some(true) {
             return Err(ErrorKind::NotFound.because("there is no such token; `witfold token list` shows their ids"));
         }
         tokio::time::sleep(TRUST).await;
@@ -49,7 +49,7 @@ impl Host {
         }
         let token = format!("{TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
         let info = TokenInfo { id, identity, created_at, expires_at, purpose };
-        self.core.store.open()?.add_token(&token, &info)?;
+        self.broker.store.open()?.add_token(&token, &info)?;
         Ok((token, info))
     }
 }

@@ -1,11 +1,16 @@
 //! Stored runs are listed, cancelled, expired and cleared, and their store is guarded.
 
+mod answers;
+mod cancelling;
+mod record;
+mod repeats;
+mod trouble;
+
 use crate::harness::*;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::os::unix::fs::PermissionsExt;
-use witfold::Answer::{Approve, Resume};
-use witfold::ErrorKind::{Busy, Cancelled, Expired, Limit, NotFound};
-use witfold::{RunFilter, RunState};
+use witfold::Answer::Approve;
+use witfold::ErrorKind::{Busy, Expired, Limit, NotFound};
 
 const GATED: &str = "tools.p_get.approval = true\n";
 
@@ -18,6 +23,17 @@ fn gated(policy: &str) -> Project {
 fn hold(project: &Project, tenant: &str) -> (String, String) {
     let outcome = project.json(&["call", "p_get", "--tenant", tenant]);
     (outcome["run"].as_str().unwrap().into(), outcome["waiting"]["id"].as_str().unwrap().into())
+}
+
+const WRITES: &str = "limits.time = '1h'\nplugins.steps.workspace = 'write'\n";
+const LOG: &str = "workspaces/default/log";
+
+fn steps(steps: Value) -> Value {
+    json!({"steps": steps})
+}
+
+fn id_of(waiting: &Value) -> &str {
+    waiting["waiting"]["id"].as_str().unwrap_or_else(|| panic!("not waiting: {waiting}"))
 }
 
 fn count(project: &Project, table: &str) -> u32 {
@@ -63,7 +79,7 @@ async fn a_wait_expires_and_old_runs_and_unused_bytes_are_cleared() {
     assert_ne!(host.try_call("p_get", json!({})).await.waiting().id, wait.id);
     assert_eq!(count(&project, "plugins"), 1);
     project.write("plugins/p.wasm", wat::constant("get", 2));
-    let tables = ["runs", "waits", "checkpoints", "plugin_uses", "plugins"];
+    let tables = ["runs", "waits", "moments", "checkpoints", "plugin_uses", "plugins"];
     eventually("all is cleared", async || tables.iter().all(|table| count(&project, table) == 0)).await;
 }
 
@@ -105,18 +121,6 @@ async fn a_busy_host_wastes_no_answer() {
     outcome.failed(Busy, &["the answer is stored", &format!("witfold runs continue {run}")]);
     assert_eq!(project.json(&["runs", "continue", &run])["output"], 1);
     project.cli(&["runs", "continue", &run]).expect(1, &["is done"]);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn cancelling_stops_a_run_on_another_host() {
-    let project = Project::new("limits.time = '1h'\nplugins.waits.workspace = 'write'", &["waits"]);
-    let (running, other) = (project.host().await, project.host().await);
-    let wait = running.try_call("waits_dawdle", json!({"n": 1_000_000})).await.waiting();
-    let resumed = tokio::spawn(async move { running.reply(&wait, Resume(json!(0))).await });
-    let answered = RunFilter { state: Some(RunState::Answered), ..RunFilter::default() };
-    eventually("it is answered", async || other.runs(&answered).await.unwrap().len() == 1).await;
-    other.cancel(other.runs(&answered).await.unwrap()[0].id).await.unwrap();
-    resumed.await.unwrap().failed(Cancelled, &[]);
 }
 
 #[tokio::test]
@@ -168,7 +172,7 @@ fn with_a_wrong_key_no_call_that_had_an_effect_invites_a_retry() {
     let submit = ["call", "expenses_submit", r#"{"item": "pen", "amount": 1}"#];
     assert_eq!(project.json(&submit)["status"], "waiting");
     let with_wrong_key = |args: &[&str]| Ran::of(project.command(args).env("WITFOLD_KEY", "0".repeat(64)), "");
-    with_wrong_key(&submit).expect(1, &["busy", "another key"]);
+    with_wrong_key(&submit).expect(1, &["host_error", "another key"]);
     assert_eq!(project.read("workspaces/default/expenses.log").lines().count(), 1);
     with_wrong_key(&["call", "calls_tools_call", r#"{"tool": "waits_gated", "input": {"n": 1}}"#])
         .expect(1, &["interrupted", "another key"]);

@@ -17,14 +17,14 @@ impl HostBuilder {
     /// [`TenantId::folder_name`](crate::TenantId::folder_name) and from `context.request`, never from
     /// `context.claimed`, which the caller writes.
     pub fn workspace_root(mut self, choose: impl Fn(&Context) -> Result<PathBuf> + Send + Sync + 'static) -> Self {
-        self.builtins.choose_root = Some(Box::new(choose));
+        self.setup.builtins.choose_root = Some(Box::new(choose));
         self
     }
 
     /// Embeds with this provider, in place of `embedding` under `[search]`.
     #[cfg(feature = "search")]
     pub fn embedder(mut self, embedder: impl Embedder) -> Self {
-        self.builtins.embedder = Some(std::sync::Arc::new(embedder));
+        self.setup.builtins.embedder = Some(std::sync::Arc::new(embedder));
         self
     }
 }
@@ -32,7 +32,8 @@ impl HostBuilder {
 #[cfg(feature = "search")]
 mod direct {
     use super::{Hit, SearchOptions};
-    use crate::broker::{Host, Request};
+    use crate::library::Host;
+    use crate::runs::Request;
     use crate::sources::builtin::search::{INDEX_CONTENT, Results, SEARCH};
     use crate::tool::{Context, ErrorKind, Object, Outcome, Result};
     use serde_json::{Value, json};

@@ -1,0 +1,111 @@
+//! What these pin has been stored by a release, or will be. A failure here means that stored runs would break.
+
+use super::journal::{Event, Reply, fingerprint};
+use super::run::{Phase, Run};
+use super::snapshot::Snapshot;
+use super::timeline::Moment;
+use super::{decode, encode};
+use crate::tool::{Object, WaitKind};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+const TIME: &str = "2030-01-02T03:04:05Z";
+
+/// Reads `stored` as a `T`, and writes it again with the same tags.
+#[track_caller]
+fn assert_round_trip<T: Serialize + DeserializeOwned>(stored: Value) {
+    let read: T = serde_json::from_value(stored.clone()).unwrap();
+    let bytes = encode(&read).unwrap();
+    assert_eq!(bytes[0], 5);
+    assert_eq!(json!(decode::<T>(&bytes, |_| None).unwrap()), stored);
+}
+
+fn wait() -> Value {
+    json!({
+        "id": "w1", "kind": "input", "message": "Go on?", "payload": 1, "resume_schema": {}, "tool": "t", "input": 2,
+        "expires_at": TIME,
+    })
+}
+
+#[test]
+fn every_phase_keeps_its_tags() {
+    let unspent = json!({"wait": wait(), "answer": {"resume": 3}, "by": "ada"});
+    let finished = json!({"output": {"output": 4}, "workflow_state": {"a": 1}});
+    let error = json!({"kind": "cancelled", "message": "m"});
+    for phase in [
+        json!({"waiting": {"wait": wait(), "parts": {"answer": 1}}}),
+        json!({"answered": {"unspent": unspent, "host": "h"}}),
+        json!({"running": {"host": "h", "cancelled_by": "bo"}}),
+        json!({"applying": {"host": "h", "stage": "s", "finished": finished, "unspent": unspent}}),
+        json!({"done": finished}),
+        json!({"failed": {"error": error, "cancelled_by": "bo", "was_waiting": true}}),
+    ] {
+        assert_round_trip::<Phase>(phase);
+    }
+}
+
+#[test]
+fn a_run_and_its_moments_keep_their_tags() {
+    assert_round_trip::<Run>(json!({
+        "id": "0192f0c1-7a00-7000-8000-000000000001", "tenant": "acme", "scope": "s", "tool": "t",
+        "state": {"phase": {"running": {"host": "h", "cancelled_by": null}}, "has_applied": true},
+        "started_at": TIME, "updated_at": TIME, "due_at": TIME, "plugins": [{"name": "p", "digest": "d"}],
+        "fingerprint": "f", "timeline": {"moments": 1, "bytes": 2, "waits": 3, "last_input": "i"},
+    }));
+    for mut moment in [
+        json!({"event": "started", "by": "ada"}),
+        json!({"event": "waiting", "wait": "w1", "kind": "changes", "tool": "t", "message": "m", "input": 1, "payload": 2}),
+        json!({"event": "answered", "answer": "resumed", "by": "bo", "value": 3}),
+        json!({"event": "answered", "answer": "declined", "by": "bo", "reason": "no"}),
+        json!({"event": "done"}),
+        json!({"event": "failed", "error": "expired", "by": null}),
+    ] {
+        moment["at"] = TIME.into();
+        assert_round_trip::<Moment>(moment);
+    }
+}
+
+#[test]
+fn a_snapshot_keeps_its_tags() {
+    let (second, none) = (json!({"secs": 1, "nanos": 0}), Value::Null);
+    let replay = json!({
+        "seed": vec![7; 32], "journal": {"id": 1, "length": 9}, "exchanges": super::network::Settled::default(),
+        "time_used": second, "memory": "1.0 MiB", "handles": 8, "staged": none,
+        "callee": {"name": "inner", "plugin": none, "continuation": {"start": 2}},
+    });
+    assert_round_trip::<Snapshot>(json!({
+        "context": crate::tool::Context::default(), "workflow_state": none, "clock": second, "span": "s",
+        "files": super::files::FileState::default(),
+        "tally": {"nested_calls": 1, "waits": 2, "declines_in_a_row": 3, "declined": [4]},
+        "call": {"name": "outer", "plugin": none, "continuation": {"replay": [1, replay]}},
+    }));
+}
+
+/// A journal holds only a hash of each event, so these can never be converted.
+#[test]
+fn events_keep_their_bytes() {
+    let (patch, input) = (Object::from_iter([("a".into(), 1.into())]), json!({"n": 1}));
+    for (event, stored) in [
+        (Event::Ended(9), json!(["ended", 9])),
+        (Event::Context, json!("context")),
+        (Event::State, json!("state")),
+        (Event::MergeState(&patch), json!(["merge state", {"a": 1}])),
+        (Event::Step("s"), json!(["step", "s"])),
+        (Event::Call { tool: "t", input: &input }, json!(["call", "t", {"n": 1}])),
+        (Event::Wait { kind: WaitKind::Question, message: "m", payload: &input }, json!(["question", "m", {"n": 1}])),
+        (Event::WallClock, json!("wall clock")),
+        (Event::MonotonicClock, json!("monotonic clock")),
+        (Event::Poll { pollables: 2, waits: true }, json!(["poll", 2, true])),
+        (
+            Event::Request { id: 1, method: "GET", authority: "a", path: "/", body_hash: 2 },
+            json!(["http", 1, "GET", "a", "/", 2]),
+        ),
+        (Event::Response(1), json!(["http response", 1])),
+        (Event::RequestAbandoned(1), json!(["http abandoned", 1])),
+    ] {
+        assert_eq!(fingerprint(&event).unwrap(), fingerprint(&stored).unwrap(), "{stored}");
+    }
+    assert_round_trip::<Reply>(json!({"Accepted": 1}));
+    assert_round_trip::<Reply>(json!({"Declined": "no"}));
+}

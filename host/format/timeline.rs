@@ -1,0 +1,131 @@
+//! What has happened to a run. The API and `--json` show it in this form too.
+
+use crate::support::text::clipped;
+use crate::tool::{Answer, ErrorKind, Wait, WaitKind};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::time::SystemTime;
+
+const BRIEF_MESSAGE_BYTES: usize = 200;
+
+/// One entry of a run's timeline.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Moment {
+    /// When.
+    #[serde(rename = "at", with = "humantime_serde")]
+    pub at: SystemTime,
+    /// What.
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// Something that happened to a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event")]
+#[non_exhaustive]
+pub enum Event {
+    /// It began.
+    #[serde(rename = "started")]
+    #[non_exhaustive]
+    Started {
+        /// The credential that it was called with, if any.
+        #[serde(rename = "by")]
+        by: Option<String>,
+    },
+    /// It began to wait.
+    #[serde(rename = "waiting")]
+    #[non_exhaustive]
+    Waiting {
+        /// The wait's id.
+        #[serde(rename = "wait")]
+        wait: String,
+        /// Why.
+        #[serde(rename = "kind")]
+        kind: WaitKind,
+        /// The tool that waited.
+        #[serde(rename = "tool")]
+        tool: String,
+        /// The wait's message.
+        #[serde(rename = "message")]
+        message: String,
+        /// That tool's input, or null if it is that of the wait before.
+        #[serde(rename = "input", default, skip_serializing_if = "Value::is_null")]
+        input: Value,
+        /// The wait's payload, which for staged changes has the diff.
+        #[serde(rename = "payload", default, skip_serializing_if = "Value::is_null")]
+        payload: Value,
+    },
+    /// Its wait was answered.
+    #[serde(rename = "answered")]
+    #[non_exhaustive]
+    Answered {
+        /// `approved`, `declined` or `resumed`.
+        #[serde(rename = "answer")]
+        answer: String,
+        /// Who answered.
+        #[serde(rename = "by")]
+        by: String,
+        /// What it was resumed with.
+        #[serde(rename = "value", default, skip_serializing_if = "Value::is_null")]
+        value: Value,
+        /// Why it was declined.
+        #[serde(rename = "reason", default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+    /// It finished.
+    #[serde(rename = "done")]
+    Done,
+    /// It failed.
+    #[serde(rename = "failed")]
+    #[non_exhaustive]
+    Failed {
+        /// How.
+        #[serde(rename = "error")]
+        error: ErrorKind,
+        /// Who cancelled it, if someone did.
+        #[serde(rename = "by")]
+        by: Option<String>,
+    },
+}
+
+impl Event {
+    pub(crate) fn waiting(wait: &Wait, has_new_input: bool) -> Self {
+        Self::Waiting {
+            wait: wait.id.clone(),
+            kind: wait.kind,
+            tool: wait.tool.clone(),
+            message: wait.message.clone(),
+            input: if has_new_input { wait.input.clone() } else { Value::Null },
+            payload: wait.payload.clone(),
+        }
+    }
+
+    pub(crate) fn answered(answer: &Answer, by: &str) -> Self {
+        let (value, reason) = match answer {
+            Answer::Approve => (Value::Null, None),
+            Answer::Decline(reason) => (Value::Null, reason.clone()),
+            Answer::Resume(value) => (value.clone(), None),
+        };
+        Self::Answered { answer: answer.verb().into(), by: by.into(), value, reason }
+    }
+
+    pub(crate) fn answer(&self) -> Option<Answer> {
+        let Self::Answered { answer, value, reason, .. } = self else { return None };
+        let all = [Answer::Approve, Answer::Decline(reason.clone()), Answer::Resume(value.clone())];
+        all.into_iter().find(|it| it.verb() == answer)
+    }
+}
+
+impl Moment {
+    /// Without the parts that can be megabytes long.
+    pub(crate) fn in_brief(mut self) -> Self {
+        match &mut self.event {
+            Event::Waiting { message, input, payload, .. } => {
+                (*message, *input, *payload) = (clipped(message, BRIEF_MESSAGE_BYTES).into(), Value::Null, Value::Null);
+            }
+            Event::Answered { value, reason, .. } => (*value, *reason) = (Value::Null, None),
+            _ => {}
+        }
+        self
+    }
+}

@@ -1,0 +1,170 @@
+//! Begins a run, or finds the one that the call has begun before.
+
+use super::ending::{Ending, Work};
+use super::lease::Lease;
+use super::state::{Trigger, moved_on};
+use super::{Request, Runner};
+use crate::broker::RUN_STATUS;
+use crate::store::{CallKey, Saved, Store};
+use crate::tool::{Context, ErrorKind, Outcome, Result, RunId, json};
+use serde_json::{Value, json};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+const MAX_KEY_BYTES: usize = 255;
+
+/// Of a call's input.
+pub(super) type CallDigest = [u8; 32];
+
+pub(crate) enum Called {
+    Anew(Outcome),
+    /// The call repeats an earlier one, whose outcome this is.
+    Again(Outcome),
+    /// Its caller's patience has ended. It is stored, and goes on by itself.
+    GoesOn(RunId),
+}
+
+impl Called {
+    /// For a request with no end to its patience.
+    pub fn into_outcome(self) -> Outcome {
+        match self {
+            Self::Anew(outcome) | Self::Again(outcome) => outcome,
+            Self::GoesOn(run) => Outcome::Failed { run, error: moved_on() },
+        }
+    }
+}
+
+impl Runner {
+    /// Dropping the future cancels a call that is not stored.
+    pub async fn call(self: &Arc<Self>, request: Request) -> Called {
+        let Request { tool, input, context, on_progress, idempotency_key, patience, may_be_retry } = request;
+        let mut attempt = self.broker.new_attempt(RunId::starting_at(SystemTime::now()), context);
+        attempt.on_progress = on_progress;
+        let is_matched = may_be_retry && idempotency_key.is_none() && self.can_wait(&tool);
+        let (run, digest) = (attempt.run, is_matched.then(|| json::digest(&input)));
+        let work = Work { runner: self.clone(), attempt: attempt.into(), tool, digest, lease: None };
+        let called = match (work.earlier_run(), idempotency_key, patience) {
+            (Err(error), ..) => Err(error),
+            (Ok(Some(earlier)), ..) => Box::pin(self.join(earlier, patience)).await,
+            (_, Some(key), _) => Box::pin(work.call_once(input, &key, patience)).await,
+            (_, None, Some(patience)) => Box::pin(work.call_within(patience, input)).await,
+            (_, None, None) => {
+                let (ended, record) = self.broker.pass_from_top(&work.attempt, &work.tool, input).await;
+                match work.conclude(ended, Some(record)) {
+                    Ending::Own(outcome) => return Called::Anew(outcome),
+                    Ending::Joined(earlier) => Box::pin(self.join(earlier, None)).await,
+                }
+            }
+        };
+        called.unwrap_or_else(|error| Called::Anew(Outcome::Failed { run, error }))
+    }
+
+    /// Once a caller has been given a run's end, the same call by it is a new run.
+    pub fn note_given(&self, run: RunId, caller: &Context) {
+        let forgotten = self.broker.store.open().and_then(|store| store.forget_calls(run, &caller_tag(&store, caller)));
+        if let Err(error) = forgotten {
+            tracing::warn!("a repeat of run {run} will get its outcome once more: {error}");
+        }
+    }
+
+    /// What a dynamic tool is, only the pipeline finds out.
+    fn can_wait(&self, tool: &str) -> bool {
+        tool != RUN_STATUS && self.broker.catalog.borrow().tools.get(tool).is_none_or(|tool| tool.can_wait())
+    }
+
+    async fn join(self: &Arc<Self>, earlier: RunId, patience: Option<Duration>) -> Result<Called> {
+        let outcome = within(patience, self.next_outcome(earlier, None)).await.transpose()?;
+        Ok(outcome.map_or(Called::GoesOn(earlier), Called::Again))
+    }
+}
+
+impl Work {
+    /// Fails rather than begin a second run when the store cannot tell.
+    fn earlier_run(&self) -> Result<Option<RunId>> {
+        let Some(digest) = &self.digest else { return Ok(None) };
+        let Some(store) = self.runner.broker.store.existing()? else { return Ok(None) };
+        let Some(earlier) = store.run_of_call(&self.call_key(&store, digest))? else { return Ok(None) };
+        match self.runner.find(earlier) {
+            // An unreadable run can never go on.
+            Err(error) if error.kind == ErrorKind::HostError => Ok(None),
+            found => Ok(found?.map(|run| run.id)),
+        }
+    }
+
+    pub fn call_key(&self, store: &Store, digest: &CallDigest) -> CallKey {
+        let context = &self.attempt.context;
+        let call = json!(["repeat", self.tool, hex::encode(digest), context.toolsets, context.credential]);
+        CallKey { call: fingerprint(store, context, call), caller: caller_tag(store, context) }
+    }
+
+    /// Stores the run before it begins, unless a call with this key has come before.
+    async fn call_once(mut self, input: Value, key: &str, patience: Option<Duration>) -> Result<Called> {
+        if key.is_empty() || key.len() > MAX_KEY_BYTES {
+            return Err(ErrorKind::InvalidInput.because(format!("an idempotency key has 1 to {MAX_KEY_BYTES} bytes")));
+        }
+        let (runner, attempt) = (self.runner.clone(), self.attempt.clone());
+        let (lease, hold) = (Lease::unstored(&runner.broker, &attempt, &self.tool)?, runner.hold(attempt.run));
+        let context = &attempt.context;
+        let call = Some(fingerprint(&lease.store, context, json!([self.tool, input, context.toolsets])));
+        lease.run().row.retry_key =
+            Some(lease.store.tag(json!(["idempotency key", context.tenant, context.scope, key])));
+        lease.run().fingerprint.clone_from(&call);
+        match lease.store_step(Trigger::Effect, None)? {
+            Saved::Yes => self.attach(lease, hold),
+            Saved::SameKey(earlier) if runner.get(earlier)?.fingerprint == call => {
+                return runner.join(earlier, patience).await;
+            }
+            Saved::Full => return Err(lease.full()),
+            _ => {
+                let why = "this idempotency key belongs to a call with other input or context; use a new key";
+                return Err(ErrorKind::Conflict.because(why));
+            }
+        }
+        // The caller who will retry is one who has gone away.
+        let running = runner.detach(context.tenant.clone(), async move {
+            self.supervise(self.runner.broker.pass_from_top(&self.attempt, &self.tool, input)).await
+        });
+        Ok(within(patience, running).await.transpose()?.map_or(Called::GoesOn(attempt.run), Called::Anew))
+    }
+
+    /// Stores the run only if it outlasts `patience`.
+    async fn call_within(mut self, patience: Duration, input: Value) -> Result<Called> {
+        let (runner, attempt, tool) = (self.runner.clone(), self.attempt.clone(), self.tool.clone());
+        let (broker, run, tenant) = (runner.broker.clone(), attempt.run, attempt.context.tenant.clone());
+        let mut running = Box::pin(async move { broker.pass_from_top(&attempt, &tool, input).await });
+        let (ended, record) = match tokio::time::timeout(patience, &mut running).await {
+            Ok(ended) => ended,
+            Err(_) => match (runner.hold(run), Lease::unstored(&runner.broker, &self.attempt, &self.tool)) {
+                (hold, Ok(lease)) if lease.step(Trigger::Effect) == Ok(true) => {
+                    self.attach(lease, hold);
+                    drop(runner.detach(tenant, async move { self.supervise(running).await }));
+                    return Ok(Called::GoesOn(run));
+                }
+                // The call does not need the store, so its caller just waits longer.
+                _ => running.await,
+            },
+        };
+        match self.conclude(ended, Some(record)) {
+            Ending::Own(outcome) => Ok(Called::Anew(outcome)),
+            Ending::Joined(earlier) => runner.join(earlier, Some(patience)).await,
+        }
+    }
+}
+
+/// A model's retry differs in its call id, its messages and its MCP metadata, so those are left out.
+pub(super) fn fingerprint(store: &Store, context: &Context, call: Value) -> String {
+    let Context { tenant, scope, request, claimed, agent, workflow, .. } = context;
+    let agent = agent.as_ref().map(|agent| (&agent.thread_id, &agent.resource_id));
+    store.tag(json!([tenant, scope, call, request, claimed, agent, workflow]))
+}
+
+fn caller_tag(store: &Store, context: &Context) -> String {
+    store.tag(json!(["caller", context.tenant, context.scope, context.credential]))
+}
+
+async fn within<T>(patience: Option<Duration>, work: impl Future<Output = T>) -> Option<T> {
+    match patience {
+        Some(patience) => tokio::time::timeout(patience, work).await.ok(),
+        None => Some(work.await),
+    }
+}

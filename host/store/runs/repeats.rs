@@ -1,0 +1,42 @@
+//! The calls whose runs have waited, and whose callers have not been given the outcome.
+
+use crate::store::Store;
+use crate::store::database::Sql;
+use crate::tool::{Result, RunId};
+
+pub(super) const FIND: &str = "SELECT run FROM repeats WHERE call = $1";
+
+/// Tags for a call with all that tells it from another, and for its caller alone.
+pub(crate) struct CallKey {
+    pub call: String,
+    pub caller: String,
+}
+
+impl Store {
+    pub fn run_of_call(&self, key: &CallKey) -> Result<Option<RunId>> {
+        self.database.read(FIND, &[key.call.as_str().into()])?.pop().map(|mut row| row.run_id()).transpose()
+    }
+
+    /// For a call that joins a run which another began.
+    pub fn add_call(&self, key: &CallKey, run: RunId) -> Result<()> {
+        self.database.transaction(|sql| add(sql, key, run, false))
+    }
+
+    /// From now on, the same call by this caller is a new run, if this one has ended.
+    pub fn forget_calls(&self, run: RunId, caller: &str) -> Result<()> {
+        let ended = "FROM repeats WHERE run = $1 AND caller = $2
+            AND EXISTS (SELECT 1 FROM runs WHERE id = $1 AND state IN ('done', 'failed'))";
+        let values = [run.into(), caller.into()];
+        if !self.database.read(&format!("SELECT 1 {ended}"), &values)?.is_empty() {
+            self.database.transaction(|sql| sql.execute(&format!("DELETE {ended}"), &values))?;
+        }
+        Ok(())
+    }
+}
+
+/// Of two hosts that add an `is_only` call at once, one fails, and finds the other's when it tries again.
+pub(super) fn add(sql: &mut dyn Sql, CallKey { call, caller }: &CallKey, run: RunId, is_only: bool) -> Result<()> {
+    let insert =
+        format!("INSERT INTO repeats VALUES ($1, $2, $3) {}", if is_only { "" } else { "ON CONFLICT DO NOTHING" });
+    sql.execute(&insert, &[call.as_str().into(), run.into(), caller.as_str().into()]).map(drop)
+}

@@ -1,0 +1,116 @@
+//! An answer is not wasted by a store that fails, a tenant that is full, or a client that goes away.
+
+use super::*;
+use crate::serve::mcp::{posting, stateless};
+use witfold::Answer::Resume;
+use witfold::RunState;
+
+/// Makes every new wait fail to be stored, until the result is dropped.
+fn refuse_waits(project: &Project) -> impl Drop {
+    struct Outage<'p>(&'p Project);
+    impl Drop for Outage<'_> {
+        fn drop(&mut self) {
+            self.0.execute("DROP TRIGGER outage");
+        }
+    }
+    project.execute("CREATE TRIGGER outage BEFORE INSERT ON waits BEGIN SELECT RAISE(FAIL, 'an outage'); END");
+    Outage(project)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_store_that_fails_for_a_while_costs_no_answer_before_an_effect_or_after() {
+    let project = Project::new(WRITES, &["steps"]);
+    if project.postgres_url().is_some() {
+        // There, tests/serve/many_hosts.rs stops the real server.
+        return;
+    }
+    let host = project.host().await;
+    let quiet = host.try_call("steps_wait", steps(json!([["suspend"], ["suspend"]]))).await;
+    let writing =
+        host.try_call("steps_wait", steps(json!([["suspend"], ["append", "/workspace/log", "x"], ["suspend"]]))).await;
+    let (run, outage) = (quiet.run(), refuse_waits(&project));
+    host.reply(&quiet.waiting(), Resume(json!(1))).await.failed(Busy, &["the answer is stored", "an outage"]);
+    let mend = async {
+        eventually("it has had its effect", async || project.read(LOG) == "x").await;
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+        drop(outage);
+    };
+    let wait = writing.waiting();
+    tokio::join!(host.reply(&wait, Resume(json!(1))), mend).0.waiting();
+    eventually("the host takes it up", async || host.run(run).await.unwrap().state == RunState::Waiting).await;
+    assert_eq!(project.read(LOG), "x");
+}
+
+#[tokio::test]
+async fn runs_that_grow_stay_near_their_tenants_space_and_lose_no_answer() {
+    let project = Project::new(&format!("{WRITES}runs.space_per_tenant = '300KiB'"), &["steps"]);
+    project.write("workspaces/default/large", vec![b'x'; 400 << 10]);
+    let host = witfold::Host::builder(project.dir()).short_lived().open().await.unwrap();
+    let program = steps(json!([["suspend"], ["size", "/workspace/large"], ["suspend"]]));
+    let first = host.try_call("steps_wait", program.clone()).await.waiting();
+    let second = host.try_call("steps_wait", program.clone()).await;
+    let (run, grown) = (second.run(), host.reply(&first, Resume(json!(1))).await.waiting());
+    host.reply(&second.waiting(), Resume(json!(1))).await.failed(Busy, &["the answer is stored", "space_per_tenant"]);
+    host.try_call("steps_wait", program).await.failed(Limit, &["space_per_tenant"]);
+    assert!(project.sql("SELECT bytes FROM tenants") < 500 << 10);
+
+    host.reply(&grown, Resume(json!(2))).await.done();
+    assert_eq!(host.reply(&host.carry_on(run).await.unwrap().waiting(), Resume(json!(3))).await.done(), 3);
+}
+
+#[tokio::test]
+async fn a_run_whose_answer_is_spent_never_fails_as_busy() {
+    use witfold::{Call, NativeTool, Object};
+    let tool = NativeTool::new("pay", "", async |_: Object, mut call: Call| {
+        call.suspend("Pay?", Value::Null, None).await?;
+        Err::<(), _>(Busy.because("the bank is closed"))
+    });
+    let project = Project::new("", &[]);
+    let host = witfold::Host::builder(project.dir()).tool(tool.with(|it| it.suspends = true)).open().await.unwrap();
+    let outcome = host.try_call("pay", json!({})).await;
+    let run = outcome.run();
+    host.reply(&outcome.waiting(), Resume(json!(1))).await.failed(Limit, &["the bank is closed"]);
+    assert_eq!(host.run(run).await.unwrap().state, RunState::Failed);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_approved_run_outlives_its_connection_and_a_retry_gets_its_outcome() {
+    let project = Project::new(&format!("{WRITES}tools.steps_run.approval = true"), &["steps"]);
+    let server = Server::start(&project);
+    let api = server.api(&project.token("--tenant default --role approver"));
+    let program = steps(json!([["repeat", 10, [["append", "/workspace/log", "x"], ["sleep", 60]]], ["echo", "paid"]]));
+    let call = json!({"name": "steps_run", "arguments": program});
+    let approval = json!({"action": "accept", "content": {"approve": true}});
+
+    let mut approving = call.clone();
+    approving["requestState"] =
+        send(stateless(&api, "tools/call", call.clone(), false)).await.body["result"]["requestState"].take();
+    approving["inputResponses"] = json!({"answer": approval});
+    tokio::select! {
+        replied = send(stateless(&api, "tools/call", approving, false)) => panic!("too soon: {replied:?}"),
+        () = eventually("it has begun", async || !project.read(LOG).is_empty()) => {}
+    }
+    send(stateless(&api, "tools/call", call.clone(), false)).await.expect(200, &["paid", "not run a second time"]);
+    assert_eq!(project.read(LOG).len(), 10);
+
+    // The same with a session that its client ends.
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}, "clientInfo": {"name": "t", "version": "1"}});
+    let greeted =
+        send(posting(&api, json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}))).await;
+    let session = &greeted.headers["mcp-session-id"];
+    let post = |message| posting(&api, message).header("mcp-session-id", session);
+    send(post(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))).await;
+    let mut stream =
+        post(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})).send().await.unwrap();
+    let asked = loop {
+        let chunk = String::from_utf8(stream.chunk().await.unwrap().unwrap().into()).unwrap();
+        if let Some(line) = chunk.lines().find(|line| line.contains("elicitation/create")) {
+            break serde_json::from_str::<Value>(line.trim_start_matches("data:")).unwrap();
+        }
+    };
+    send(post(json!({"jsonrpc": "2.0", "id": asked["id"], "result": approval}))).await;
+    eventually("it has begun", async || project.read(LOG).len() > 10).await;
+    send(api.request(reqwest::Method::DELETE, "/mcp").header("mcp-session-id", session)).await;
+    eventually("it has ended", async || project.json(&["runs"])[0]["status"] != "running").await;
+    assert_eq!(project.read(LOG).len(), 20);
+}
