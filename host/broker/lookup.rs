@@ -2,7 +2,7 @@
 
 use super::catalog::{Catalog, disabled};
 use super::names::{Award, Claims, Reader, award, keeps_its_name};
-use super::run_status;
+use super::RUN_STATUS;
 use crate::call::{BoundTool, Dynamic};
 use crate::policy::Condition;
 use crate::tool::{Context, Error, ErrorKind, Result};
@@ -78,7 +78,7 @@ impl Catalog {
         }
         // Where nothing can wait, it would only cost a model tokens.
         if !tools.iter().any(|tool| tool.spec.suspends() || !matches!(tool.approval, Condition::Never)) {
-            tools.retain(|tool| tool.spec.name != run_status::NAME);
+            tools.retain(|tool| tool.spec.name != RUN_STATUS);
         }
         Ok((tools, problems))
     }
@@ -128,5 +128,5 @@ impl Catalog {
 }
 
 fn is_visible(visibility: &crate::policy::Visibility, name: &str, source: &str) -> bool {
-    name == run_status::NAME || visibility.is_switched_on(name, source) && visibility.is_chosen(name, source)
+    name == RUN_STATUS || visibility.is_switched_on(name, source) && visibility.is_chosen(name, source)
 }

@@ -2,21 +2,25 @@
 
 use super::changes::{ChangeLog, Noted};
 use super::disk::Disk;
-use super::gate::Gate;
+use super::exact_names::{ExactNames, Spelling};
 use super::quota::{Account, Quota, Usage};
 use super::read_only::ReadOnly;
 use super::staging::{Stage, Staged};
+use super::workspace_lock::WorkspaceLock;
 use super::{Fault, FileError, FileResult, Files};
-use crate::policy::{Access, Area, Authority, DATA, Limits, Need, Policy, WORKSPACE};
+use crate::policy::{Access, Authority, DATA, HostFolder, Limits, Need, Policy, WORKSPACE};
 use crate::share::Admission;
 use crate::store::LazyStore;
-use crate::support::{lock_patiently, shared_entry};
+use crate::support::{case, lock_patiently, shared_entry};
 use crate::tool::{Context, Error, ErrorKind, Result, TenantId};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+
+/// How many folders a host remembers the treatment of case in.
+const MAX_PROBED: usize = 4096;
 
 /// The embedding program's way to choose a call's workspace root.
 pub(crate) type ChooseRoot = Box<dyn Fn(&Context) -> Result<PathBuf> + Send + Sync>;
@@ -28,7 +32,8 @@ type Holder = (TenantId, Option<PathBuf>);
 #[derive(Default)]
 pub(crate) struct Volumes {
     usage: Mutex<HashMap<Holder, Arc<Mutex<Usage>>>>,
-    turn_lines: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    plugin_lock_lines: Mutex<HashMap<PathBuf, Arc<tokio::sync::Mutex<()>>>>,
+    ignores_case: Mutex<HashMap<PathBuf, bool>>,
     choose_root: Option<ChooseRoot>,
     /// Present where hosts on other machines use the same folders.
     pub(super) shared_store: Option<Arc<LazyStore>>,
@@ -51,13 +56,26 @@ impl Volumes {
         usage.inspect(|usage| lock_patiently(usage).may_have_shrunk = true);
     }
 
+    pub(super) fn ignores_case(&self, folder: &HostFolder) -> bool {
+        let path = folder.path();
+        if let Some(known) = self.ignores_case.lock().get(&path) {
+            return *known;
+        }
+        let (is_ignored, mut known) = (case::is_ignored_in(&path), self.ignores_case.lock());
+        if known.len() == MAX_PROBED {
+            known.clear();
+        }
+        known.insert(path, is_ignored);
+        is_ignored
+    }
+
     pub(super) fn line_for(&self, lock_file: &Path) -> Arc<tokio::sync::Mutex<()>> {
-        shared_entry(&self.turn_lines, lock_file.into())
+        shared_entry(&self.plugin_lock_lines, lock_file.into())
     }
 }
 
 /// All that decides which files one call can reach.
-pub(crate) struct Scope {
+pub(crate) struct FileSetup {
     pub volumes: Arc<Volumes>,
     pub policy: Arc<Policy>,
     /// `None` gives no folders at all.
@@ -73,52 +91,59 @@ pub(crate) struct Scope {
 
 /// The real workspace, for reading.
 #[cfg(feature = "search")]
-pub(crate) struct View {
+pub(crate) struct RealWorkspace {
     pub files: Box<dyn Files>,
-    pub area: Area,
-    pub gate: Gate,
+    pub folder: HostFolder,
+    pub workspace_lock: WorkspaceLock,
     /// Whether the embedding program chose it.
     pub is_chosen: bool,
 }
 
 pub(super) struct Mounted {
     pub files: Arc<dyn Files>,
-    /// The folder's name in the run's footprint.
+    /// How the places of its files begin.
     pub name: PathBuf,
-    /// The same, but for a staged workspace that of the real one.
-    pub real_name: PathBuf,
+    /// For a staged workspace, the real one.
+    pub folder: HostFolder,
     /// Whether this plugin's calls can change it, and so take turns.
     pub is_writable: bool,
     /// The workspace's, if the folder is that or overlaps it.
-    pub gate: Option<Gate>,
+    pub workspace_lock: Option<WorkspaceLock>,
 }
 
-impl Scope {
+impl FileSetup {
     pub(super) fn places(&self) -> Vec<String> {
         let places = self.authority.iter().flat_map(|authority| [DATA].into_iter().chain(authority.places()));
         places.map(String::from).collect()
     }
 
+    /// Those behind the mounts that the call may read.
+    pub(super) fn folders(&self) -> impl Iterator<Item = HostFolder> {
+        let folder = |at: String| self.folder(self.authority.as_ref()?, &at, Access::Read).ok();
+        self.places().into_iter().filter_map(folder).map(|(folder, _)| folder)
+    }
+
     /// The files whose locks are the plugin's turn.
-    pub(super) fn turn_files(&self) -> Vec<PathBuf> {
+    pub(super) fn plugin_lock_files(&self) -> Vec<PathBuf> {
         let policy = &self.policy;
         let Some(authority) = self.authority.as_ref().filter(|it| !policy.plugin(&it.plugin).concurrent) else {
             return Vec::new();
         };
         let writes = |at| authority.allows(Need::Folder(at, Access::Write));
-        let crosses_tenants = policy.areas.is_workspace_shared() && writes(WORKSPACE)
+        let crosses_tenants = policy.roots.is_workspace_shared() && writes(WORKSPACE)
             || authority.grant.mounts.iter().any(|mount| mount.shared && writes(&mount.at));
-        let file =
-            |name: &str, crosses_tenants: bool| policy.areas.turn(name, (!crosses_tenants).then_some(&self.tenant));
+        let file = |name: &str, crosses_tenants: bool| {
+            policy.layout.plugin_lock(name, (!crosses_tenants).then_some(&self.tenant))
+        };
         let of_circle = policy.circles.get(&authority.plugin).map(|circle| file(&circle.name, circle.crosses_tenants));
         of_circle.into_iter().chain([file(&authority.plugin, crosses_tenants)]).collect()
     }
 
-    /// `wanted` only chooses the advice in a refusal.
-    pub(super) fn mount(&self, at: &str, wanted: Access) -> FileResult<Mounted> {
+    /// `wanted` only chooses the advice in a refusal. `tracks_reads` is true for a run that can wait.
+    pub(super) fn mount(&self, at: &str, wanted: Access, tracks_reads: bool) -> FileResult<Mounted> {
         let authority = self.authority.as_ref().ok_or(Fault::BadHandle)?;
-        let (area, create) = self.area(authority, at, wanted).map_err(refused)?;
-        let disk = open(&area, at, create)?;
+        let (folder, create) = self.folder(authority, at, wanted).map_err(refused)?;
+        let disk = open(&folder, at, create)?;
         let may_write = match at {
             DATA => Ok(()),
             WORKSPACE => self.check_not_read_only().and_then(|()| authority.check(Need::Folder(at, Access::Write))),
@@ -126,11 +151,8 @@ impl Scope {
         };
         let workspace = match at {
             DATA => None,
-            WORKSPACE => Some(area.clone()),
-            _ => self
-                .workspace()
-                .ok()
-                .filter(|root| root.path().starts_with(area.path()) || area.path().starts_with(root.path())),
+            WORKSPACE => Some(folder.clone()),
+            _ => self.workspace().ok().filter(|root| case::overlap(&root.path(), &folder.path(), case::is_ignored_in)),
         };
         let (is_writable, stage) = (may_write.is_ok(), self.stage.as_ref().filter(|_| at == WORKSPACE));
         let refusal = match may_write {
@@ -142,34 +164,39 @@ impl Scope {
             )),
             may_write => may_write.err().map(refused),
         };
-        let mut files: Box<dyn Files> = match (stage, workspace.as_ref().and_then(|root| self.change_log(root, &area)))
-        {
-            (Some(stage), _) => {
-                let drafts = self.quota(open(&stage.drafts, at, true)?).into();
-                Box::new(Staged { real: disk.into(), drafts, stage: stage.clone() })
-            }
-            _ if refusal.is_some() => Box::new(disk),
-            (None, Some(log)) => Box::new(Noted { inner: self.quota(disk), log: log.into() }),
-            (None, None) => Box::new(self.quota(disk)),
-        };
+        let needs_exact_names = (tracks_reads || stage.is_some()) && self.volumes.ignores_case(&folder);
+        let mut spelling = needs_exact_names.then(Spelling::default);
+        let mut files: Box<dyn Files> =
+            match (stage, workspace.as_ref().and_then(|root| self.change_log(root, &folder))) {
+                (Some(stage), _) => {
+                    let drafts = self.quota(open(&stage.drafts, at, true)?).into();
+                    Box::new(Staged::new(stage, disk.into(), drafts, spelling.take()))
+                }
+                _ if refusal.is_some() => Box::new(disk),
+                (None, Some(log)) => Box::new(Noted { inner: self.quota(disk), log: log.into() }),
+                (None, None) => Box::new(self.quota(disk)),
+            };
+        if let Some(spelling) = spelling {
+            files = Box::new(ExactNames { inner: files, spelling });
+        }
         if let Some(refusal) = refusal {
             files = Box::new(ReadOnly { inner: files, refusal });
         }
         // What a caller holds open in the real workspace has nothing to do with a callee's view of it.
-        let name = stage.map_or_else(|| area.name.clone(), |stage| format!(".witfold/{}", stage.id()).into());
-        let gate = workspace.map(|root| self.gate(&root));
-        Ok(Mounted { files: files.into(), name, real_name: area.name, is_writable, gate })
+        let name = stage.map_or_else(|| folder.name.clone(), |stage| stage.name());
+        let workspace_lock = workspace.map(|root| self.workspace_lock(&root));
+        Ok(Mounted { files: files.into(), name, folder, is_writable, workspace_lock })
     }
 
     #[cfg(feature = "search")]
-    pub(super) fn real_view(&self) -> FileResult<View> {
+    pub(super) fn real_view(&self) -> FileResult<RealWorkspace> {
         let authority = self.authority.as_ref().ok_or(Fault::BadHandle)?;
-        let (area, create) = self.area(authority, WORKSPACE, Access::Read).map_err(refused)?;
-        let inner: Box<dyn Files> = Box::new(open(&area, WORKSPACE, create)?);
-        Ok(View {
+        let (folder, create) = self.folder(authority, WORKSPACE, Access::Read).map_err(refused)?;
+        let inner: Box<dyn Files> = Box::new(open(&folder, WORKSPACE, create)?);
+        Ok(RealWorkspace {
             files: Box::new(ReadOnly { inner, refusal: Fault::NotPermitted.into() }),
-            gate: self.gate(&area),
-            area,
+            workspace_lock: self.workspace_lock(&folder),
+            folder,
             is_chosen: matches!(self.chosen_root, Ok(Some(_))),
         })
     }
@@ -181,18 +208,18 @@ impl Scope {
         revoked.map_or(Ok(()), |authority| authority.check(need)).and_then(|()| self.check_not_read_only())
     }
 
-    pub(super) fn workspace(&self) -> Result<Area> {
-        self.policy.areas.workspace(&self.tenant, self.chosen_root.clone()?.as_deref())
+    pub(super) fn workspace(&self) -> Result<HostFolder> {
+        self.policy.roots.workspace(&self.tenant, self.chosen_root.clone()?.as_deref())
     }
 
-    pub(super) fn gate(&self, workspace: &Area) -> Gate {
-        Gate::new(&self.policy.areas, &workspace.id())
+    pub(super) fn workspace_lock(&self, workspace: &HostFolder) -> WorkspaceLock {
+        WorkspaceLock::new(&self.policy.layout, &workspace.id())
     }
 
-    /// For changes in `area`, which is the workspace or overlaps it. `None` where there is no search.
-    pub(super) fn change_log(&self, workspace: &Area, area: &Area) -> Option<ChangeLog> {
-        let logs = self.policy.search.as_ref().map(|_| self.policy.areas.change_logs())?;
-        Some(ChangeLog::new(logs, workspace.id(), workspace.path() == area.path(), self.volumes.clone()))
+    /// For changes in `folder`, which is the workspace or overlaps it. `None` where there is no search.
+    pub(super) fn change_log(&self, workspace: &HostFolder, folder: &HostFolder) -> Option<ChangeLog> {
+        let logs = self.policy.search.as_ref().map(|_| self.policy.layout.change_logs())?;
+        Some(ChangeLog::new(logs, workspace.id(), workspace.path() == folder.path(), self.volumes.clone()))
     }
 
     fn check_not_read_only(&self) -> Result<()> {
@@ -216,10 +243,9 @@ impl Scope {
     }
 
     /// The folder, and whether to make it on first use.
-    fn area(&self, authority: &Authority, at: &str, wanted: Access) -> Result<(Area, bool)> {
-        let areas = &self.policy.areas;
+    fn folder(&self, authority: &Authority, at: &str, wanted: Access) -> Result<(HostFolder, bool)> {
         if at == DATA {
-            return Ok((areas.data(&authority.plugin, &self.tenant), true));
+            return Ok((self.policy.layout.data(&authority.plugin, &self.tenant), true));
         }
         if !authority.allows(Need::Folder(at, Access::Read)) {
             let write = Need::Folder(at, Access::Write);
@@ -233,7 +259,10 @@ impl Scope {
             ErrorKind::Denied
                 .because(format!("{at} has become another folder since this run began, so call the tool again"))
         })?;
-        Ok((areas.mount(mount, &self.tenant)?, mount.access == Access::Write || mount.path.contains("{tenant}")))
+        Ok((
+            self.policy.roots.mount(mount, &self.tenant)?,
+            mount.access == Access::Write || mount.path.contains("{tenant}"),
+        ))
     }
 }
 
@@ -241,12 +270,12 @@ pub(super) fn refused(reason: Error) -> FileError {
     FileError::Refused(Fault::NotPermitted, reason)
 }
 
-pub(super) fn open(area: &Area, at: &str, create: bool) -> FileResult<Disk> {
+pub(super) fn open(folder: &HostFolder, at: &str, create: bool) -> FileResult<Disk> {
     let closed = |error: std::io::Error| {
         FileError::denied(format!(
             "the folder behind {at} cannot be opened ({}); the operator must check its path",
             error.kind()
         ))
     };
-    Disk::open_ambient(area, create).map_err(|error| FileError::of_host(error, closed))
+    Disk::open_ambient(folder, create).map_err(|error| FileError::of_host(error, closed))
 }

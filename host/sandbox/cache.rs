@@ -3,8 +3,9 @@
 
 use super::{Nans, checksum};
 use crate::platform;
+use crate::format::files::Stamp;
+use crate::format::snapshot::PluginVersion;
 use crate::policy::Project;
-use crate::store::PluginVersion;
 use crate::support::blocking;
 use crate::tool::{Error, ErrorKind, Result};
 use serde::Serialize;
@@ -14,7 +15,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use tempfile::NamedTempFile;
@@ -77,7 +78,7 @@ impl Cache {
     pub(super) fn check_code(&self, digest: &str, nans: Nans) -> io::Result<()> {
         let (file, note) = (File::open(self.code_path(digest, nans))?, format!("{}.checked", code_name(digest, nans)));
         let found = file.metadata()?;
-        let state = (found.ino(), found.len(), found.ctime(), found.ctime_nsec());
+        let state = Stamp::from(&found);
         let state = platform::boot_id().map(|boot| (boot, state));
         if state.is_some() && self.note(&note) == state {
             return Ok(());

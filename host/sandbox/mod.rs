@@ -24,9 +24,9 @@ pub(crate) use guest::Guest;
 pub(crate) use spares::{Prepared, putting_off_chores};
 
 use crate::call::Call;
+use crate::format::snapshot::PluginVersion;
 use crate::policy::{HostSettings, Policy, Project};
 use crate::share::Memory;
-use crate::store::PluginVersion;
 use crate::support::{blocking, blocking_in_task, lock_patiently};
 use crate::tool::{ErrorKind, Result};
 use compiler::{Compiler, Job};
@@ -74,7 +74,7 @@ impl Current {
 impl Sandbox {
     pub fn new(project: &Project, policy: &Policy, compiler: Option<PathBuf>, memory: Arc<Memory>) -> Result<Self> {
         let current = Current::start(&memory)?;
-        let cache = Cache::new(project, &policy.areas.local, &current.runtime.engine);
+        let cache = Cache::new(project, &policy.layout.local, &current.runtime.engine);
         Ok(Self { cache, compiler: Compiler::new(compiler), memory, current: current.into() })
     }
 
