@@ -83,7 +83,7 @@ pub(crate) struct Catalog {
     pub dynamic: Vec<Dynamic>,
     pub slots: BTreeMap<String, Slot>,
     pub problems: Vec<Problem>,
-    pub stray_rules: StrayRules,
+    pub(super) stray_rules: StrayRules,
     /// Plugins with no version loaded yet.
     pub loading: Vec<String>,
     /// Plugins that are loaded but not served until the policy is mended.

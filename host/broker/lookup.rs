@@ -1,8 +1,8 @@
 //! The tools of one caller: the catalog's, and those of its dynamic sources, less what toolsets hide.
 
+use super::RUN_STATUS;
 use super::catalog::{Catalog, disabled};
 use super::names::{Award, Claims, Reader, award, keeps_its_name};
-use super::RUN_STATUS;
 use crate::call::{BoundTool, Dynamic};
 use crate::policy::Condition;
 use crate::tool::{Context, Error, ErrorKind, Result};

@@ -1,6 +1,6 @@
 //! The commands for people who write plugins.
 
-use super::{Exit, Session};
+use super::{Exit, Invocation};
 use crate::authoring::{Candidate, Example, Installed, Language, Source, Watcher};
 use crate::policy::Project;
 use anyhow::{bail, ensure};
@@ -35,16 +35,16 @@ pub(super) struct BuildArgs {
     watch: bool,
 }
 
-pub(super) async fn run(session: &Session, command: Command) -> anyhow::Result<Exit> {
+pub(super) async fn run(invocation: &Invocation, command: Command) -> anyhow::Result<Exit> {
     match command {
-        Command::New { name, lang } => new(session, &name, lang),
-        Command::Build(args) => build(session, args).await,
+        Command::New { name, lang } => new(invocation, &name, lang),
+        Command::Build(args) => build(invocation, args).await,
     }
 }
 
-fn new(session: &Session, name: &str, language: Language) -> anyhow::Result<Exit> {
-    let source = Source::scaffold(&Project::at(&session.dir)?, name, language)?;
-    session.terminal.show(&json!({"name": name, "folder": source.folder.to_string_lossy()}), || {
+fn new(invocation: &Invocation, name: &str, language: Language) -> anyhow::Result<Exit> {
+    let source = Source::scaffold(&Project::at(&invocation.dir)?, name, language)?;
+    invocation.terminal.show(&json!({"name": name, "folder": source.folder.to_string_lossy()}), || {
         let (file, input) = (language.main_file(), r#"'{"text":"hi"}'"#);
         format!(
             "Made {name}/. Its tools are in {name}/{file}. Next:\n\n  witfold build {name}\n  witfold grant {name}\n  witfold call {name}_add {input}"
@@ -53,19 +53,19 @@ fn new(session: &Session, name: &str, language: Language) -> anyhow::Result<Exit
     Ok(Exit::Done)
 }
 
-async fn build(session: &Session, args: BuildArgs) -> anyhow::Result<Exit> {
-    let (project, sources) = select(Project::at(&session.dir)?, &args)?;
+async fn build(invocation: &Invocation, args: BuildArgs) -> anyhow::Result<Exit> {
+    let (project, sources) = select(Project::at(&invocation.dir)?, &args)?;
     let watcher = args.watch.then(|| Watcher::new(&sources));
     let mut exit = Exit::Done;
     for source in &sources {
-        if !build_and_tell(session, &project, source).await {
+        if !build_and_tell(invocation, &project, source).await {
             exit = Exit::Failed;
         }
     }
     let Some(mut watcher) = watcher else { return Ok(exit) };
     loop {
-        session.terminal.note("Watching for changes. Press Ctrl-C to stop.");
-        build_and_tell(session, &project, watcher.changed().await).await;
+        invocation.terminal.note("Watching for changes. Press Ctrl-C to stop.");
+        build_and_tell(invocation, &project, watcher.changed().await).await;
     }
 }
 
@@ -91,10 +91,10 @@ fn select(project: Project, args: &BuildArgs) -> anyhow::Result<(Project, Vec<So
 }
 
 /// Whether it worked.
-async fn build_and_tell(session: &Session, project: &Project, source: &Source) -> bool {
-    let (name, terminal) = (&source.name, &session.terminal);
+async fn build_and_tell(invocation: &Invocation, project: &Project, source: &Source) -> bool {
+    let (name, terminal) = (&source.name, &invocation.terminal);
     terminal.note(&format!("Building {name}"));
-    match build_one(session, project, source).await {
+    match build_one(invocation, project, source).await {
         Ok((path, tools)) => {
             let built = json!({"name": name, "path": path.to_string_lossy(), "tools": tools});
             terminal.show(&built, || format!("Built plugins/{name}.wasm: {}", tools.join(", ")));
@@ -111,10 +111,14 @@ async fn build_and_tell(session: &Session, project: &Project, source: &Source) -
 }
 
 /// Returns the plugin's path and its tools' names.
-async fn build_one(session: &Session, project: &Project, source: &Source) -> anyhow::Result<(PathBuf, Vec<String>)> {
-    let component = source.build(&|news| session.terminal.note(news)).await?;
+async fn build_one(
+    invocation: &Invocation,
+    project: &Project,
+    source: &Source,
+) -> anyhow::Result<(PathBuf, Vec<String>)> {
+    let component = source.build(&|news| invocation.terminal.note(news)).await?;
     Installed::read(project, &source.name)?.check_pin(&component)?;
-    session.terminal.note(&format!("Checking {}", source.name));
+    invocation.terminal.note(&format!("Checking {}", source.name));
     let candidate = Candidate::new(project, &source.name, &component)?;
     let found = candidate.check().await?;
     Ok((candidate.install()?, found.tools.into_iter().map(|tool| tool.name).collect()))

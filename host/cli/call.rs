@@ -1,7 +1,7 @@
 //! `call`, `approve`, `decline` and `resume`: the commands that print an outcome.
 
 use super::context::{ContextArgs, read_json};
-use super::{Exit, Session, prompt};
+use super::{Exit, Invocation, prompt};
 use crate::library::Host;
 use crate::runs::Request;
 use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, TenantId, Wait};
@@ -23,41 +23,41 @@ pub(super) struct CallArgs {
     context: ContextArgs,
 }
 
-pub(super) async fn call(session: &Session, args: CallArgs) -> anyhow::Result<Exit> {
+pub(super) async fn call(invocation: &Invocation, args: CallArgs) -> anyhow::Result<Exit> {
     let (input, context) = (read_json(&args.input, "the input")?, args.context.build()?);
-    let (host, tenant) = (session.host().await?, context.tenant.clone());
+    let (host, tenant) = (invocation.host().await?, context.tenant.clone());
     host.until_loaded(|plugin| args.tool.starts_with(&host.policy().prefix(plugin))).await;
-    let request = Request::new(args.tool, input).context(context).on_progress(session.terminal.progress_reporter());
+    let request = Request::new(args.tool, input).context(context).on_progress(invocation.terminal.progress_reporter());
     let request = args.idempotency_key.into_iter().fold(request, Request::idempotency_key);
     let mut outcome = host.call(request).await;
     while let Outcome::Waiting { waiting, .. } = &outcome
-        && !session.terminal.json
+        && !invocation.terminal.json
         && prompt::is_possible()
     {
-        match ask_in_place(session, host, waiting, &tenant).await {
+        match ask_in_place(invocation, host, waiting, &tenant).await {
             Some(Ok(next)) => outcome = next,
-            Some(Err(error)) => return Ok(show_refusal(session, &error)),
+            Some(Err(error)) => return Ok(show_refusal(invocation, &error)),
             None => break,
         }
     }
-    Ok(show_outcome(session, &outcome, &tenant))
+    Ok(show_outcome(invocation, &outcome, &tenant))
 }
 
 /// `None` if the person leaves it for later.
-async fn ask_in_place(session: &Session, host: &Host, wait: &Wait, tenant: &TenantId) -> Option<Result<Outcome>> {
-    session.terminal.note(&wait.account(tenant));
+async fn ask_in_place(invocation: &Invocation, host: &Host, wait: &Wait, tenant: &TenantId) -> Option<Result<Outcome>> {
+    invocation.terminal.note(&wait.account(tenant));
     loop {
         match host.answer(&wait.id, prompt::answer(wait).await?).await {
-            Err(error) if error.kind == ErrorKind::InvalidInput => session.terminal.note(&error.message),
+            Err(error) if error.kind == ErrorKind::InvalidInput => invocation.terminal.note(&error.message),
             answered => return Some(answered),
         }
     }
 }
 
-pub(super) async fn answer(session: &Session, wait_id: &str, answer: Answer) -> anyhow::Result<Exit> {
-    let host = session.host().await?;
-    let report = Arc::new(session.terminal.progress_reporter());
-    let exit = show_result(session, host, host.all_runs().answer_with_progress(wait_id, answer, Some(report)).await);
+pub(super) async fn answer(invocation: &Invocation, wait_id: &str, answer: Answer) -> anyhow::Result<Exit> {
+    let host = invocation.host().await?;
+    let report = Arc::new(invocation.terminal.progress_reporter());
+    let exit = show_result(invocation, host, host.all_runs().answer_with_progress(wait_id, answer, Some(report)).await);
     // Where only commands are used, nothing else would ever clear old runs.
     host.runner().sweep_staged();
     if let Err(error) = host.runner().tidy() {
@@ -67,28 +67,28 @@ pub(super) async fn answer(session: &Session, wait_id: &str, answer: Answer) -> 
 }
 
 /// Shows what became of a stored run.
-pub(super) fn show_result(session: &Session, host: &Host, result: Result<Outcome>) -> Exit {
+pub(super) fn show_result(invocation: &Invocation, host: &Host, result: Result<Outcome>) -> Exit {
     match result {
         Ok(outcome) => {
             let tenant = host.all_runs().head(outcome.run()).map(|run| run.tenant).unwrap_or_default();
-            show_outcome(session, &outcome, &tenant)
+            show_outcome(invocation, &outcome, &tenant)
         }
-        Err(error) => show_refusal(session, &error),
+        Err(error) => show_refusal(invocation, &error),
     }
 }
 
 /// For a command that changed no run, and so has none to name.
-pub(super) fn show_refusal(session: &Session, error: &Error) -> Exit {
-    if session.terminal.json {
-        session.terminal.print_json(&json!({"status": "failed", "error": error}));
+pub(super) fn show_refusal(invocation: &Invocation, error: &Error) -> Exit {
+    if invocation.terminal.json {
+        invocation.terminal.print_json(&json!({"status": "failed", "error": error}));
     } else {
-        session.terminal.note(&describe_error(error));
+        invocation.terminal.note(&describe_error(error));
     }
     Exit::Failed
 }
 
-fn show_outcome(session: &Session, outcome: &Outcome, tenant: &TenantId) -> Exit {
-    let terminal = &session.terminal;
+fn show_outcome(invocation: &Invocation, outcome: &Outcome, tenant: &TenantId) -> Exit {
+    let terminal = &invocation.terminal;
     match outcome {
         Outcome::Failed { error, .. } if !terminal.json => terminal.note(&describe_error(error)),
         _ => terminal.show(outcome, || describe(outcome, tenant)),

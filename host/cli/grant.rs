@@ -1,7 +1,7 @@
 //! `grant` and `revoke`.
 
 use super::list::find_plugin;
-use super::{Exit, Session, prompt};
+use super::{Exit, Invocation, prompt};
 use crate::policy::edit::change_grant;
 use crate::policy::{Access, Grant, HttpRule, Mount, Need, Project, Requests, WORKSPACE};
 use crate::support::text::one_line;
@@ -69,8 +69,8 @@ fn setting(pair: &str) -> Result<(String, String), &'static str> {
     pair.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
-pub(super) async fn grant(session: &Session, args: GrantArgs) -> anyhow::Result<Exit> {
-    let (host, terminal) = (session.host().await?, &session.terminal);
+pub(super) async fn grant(invocation: &Invocation, args: GrantArgs) -> anyhow::Result<Exit> {
+    let (host, terminal) = (invocation.host().await?, &invocation.terminal);
     let info = find_plugin(host, &args.plugin).await?;
     let (name, Named { context, messages, calls, http }) = (&info.name, args.named);
     let mut offer = Grant {
@@ -126,9 +126,9 @@ pub(super) async fn grant(session: &Session, args: GrantArgs) -> anyhow::Result<
 }
 
 /// Needs no host, so it works at once, and for a plugin that is broken or gone.
-pub(super) fn revoke(session: &Session, args: &RevokeArgs) -> anyhow::Result<Exit> {
+pub(super) fn revoke(invocation: &Invocation, args: &RevokeArgs) -> anyhow::Result<Exit> {
     let RevokeArgs { plugin, workspace, mounts, env, named, .. } = args;
-    let (project, mut before) = (Project::at(&session.dir)?, Grant::default());
+    let (project, mut before) = (Project::at(&invocation.dir)?, Grant::default());
     let left = change_grant(&project, plugin, |grant| {
         before = grant.clone();
         if workspace.is_none() && mounts.is_empty() && env.is_empty() && *named == Named::default() {
@@ -154,7 +154,7 @@ pub(super) fn revoke(session: &Session, args: &RevokeArgs) -> anyhow::Result<Exi
         // A mistyped name must not look like a revocation.
         bail!("nothing was revoked, as that was not granted. {still}");
     }
-    session.terminal.show(&left, || format!("Revoked. {still}"));
+    invocation.terminal.show(&left, || format!("Revoked. {still}"));
     Ok(Exit::Done)
 }
 

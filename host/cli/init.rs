@@ -1,6 +1,6 @@
 //! `init`.
 
-use super::{Exit, Session};
+use super::{Exit, Invocation};
 use crate::policy::Project;
 use anyhow::Context;
 use serde_json::json;
@@ -23,10 +23,10 @@ const TEMPLATE: &str = r#"# What each plugin may do. A running host follows chan
 # approval = true        # or a rule, such as "input.count > 10"
 "#;
 
-pub(super) fn run(session: &Session) -> anyhow::Result<Exit> {
-    let cannot = || format!("cannot set up {}", session.dir.display());
-    fs::create_dir_all(session.dir.join("plugins")).with_context(cannot)?;
-    let project = Project::at(&session.dir)?;
+pub(super) fn run(invocation: &Invocation) -> anyhow::Result<Exit> {
+    let cannot = || format!("cannot set up {}", invocation.dir.display());
+    fs::create_dir_all(invocation.dir.join("plugins")).with_context(cannot)?;
+    let project = Project::at(&invocation.dir)?;
     let config = match fs::File::create_new(project.config()) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => "kept",
         created => {
@@ -36,7 +36,7 @@ pub(super) fn run(session: &Session) -> anyhow::Result<Exit> {
     let (program, dir) = (std::env::current_exe()?, project.dir().to_string_lossy());
     let snippet =
         json!({"mcpServers": {"witfold": {"command": program.to_string_lossy(), "args": ["--dir", dir, "mcp"]}}});
-    session.terminal.show(&snippet, || {
+    invocation.terminal.show(&snippet, || {
         format!(
             "{dir} is ready: {config} {}, and plugins/ takes .wasm files.\nTo serve them, add this to your MCP client's settings:\n\n{snippet:#}",
             Project::CONFIG

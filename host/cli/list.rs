@@ -2,7 +2,7 @@
 
 use super::context::ContextArgs;
 use super::terminal::table;
-use super::{Exit, Session};
+use super::{Exit, Invocation};
 use crate::broker::PluginInfo;
 use crate::library::Host;
 use crate::support::text::{clipped, one_line};
@@ -30,8 +30,8 @@ pub(super) struct InspectArgs {
     plugin: String,
 }
 
-pub(super) async fn list(session: &Session, args: ListArgs) -> anyhow::Result<Exit> {
-    let (host, terminal) = (session.host().await?, &session.terminal);
+pub(super) async fn list(invocation: &Invocation, args: ListArgs) -> anyhow::Result<Exit> {
+    let (host, terminal) = (invocation.host().await?, &invocation.terminal);
     if args.toolsets_only {
         let policy = host.policy();
         let toolsets = policy.toolsets.iter();
@@ -67,22 +67,22 @@ pub(super) async fn list(session: &Session, args: ListArgs) -> anyhow::Result<Ex
     Ok(Exit::Done)
 }
 
-pub(super) async fn inspect(session: &Session, InspectArgs { plugin }: InspectArgs) -> anyhow::Result<Exit> {
+pub(super) async fn inspect(invocation: &Invocation, InspectArgs { plugin }: InspectArgs) -> anyhow::Result<Exit> {
     let info = match Path::new(&plugin) {
-        file if file.is_file() && !file.canonicalize()?.starts_with(session.dir.canonicalize()?.join("plugins")) => {
-            inspect_file(session, file).await?
+        file if file.is_file() && !file.canonicalize()?.starts_with(invocation.dir.canonicalize()?.join("plugins")) => {
+            inspect_file(invocation, file).await?
         }
         file if file.is_file() => {
-            find_plugin(session.host().await?, &file.file_stem().unwrap_or_default().to_string_lossy()).await?
+            find_plugin(invocation.host().await?, &file.file_stem().unwrap_or_default().to_string_lossy()).await?
         }
-        _ => find_plugin(session.host().await?, &plugin).await?,
+        _ => find_plugin(invocation.host().await?, &plugin).await?,
     };
-    session.terminal.show(&info, || details(&info));
+    invocation.terminal.show(&info, || details(&info));
     Ok(if info.problems.is_empty() { Exit::Done } else { Exit::Failed })
 }
 
 /// Loads a file from anywhere, in an empty project of its own.
-pub(super) async fn inspect_file(session: &Session, file: &Path) -> anyhow::Result<PluginInfo> {
+pub(super) async fn inspect_file(invocation: &Invocation, file: &Path) -> anyhow::Result<PluginInfo> {
     let (project, name) = (tempfile::tempdir()?, file.file_stem().unwrap_or_default().to_string_lossy());
     let plugins = project.path().join("plugins");
     std::fs::create_dir(&plugins)?;
@@ -90,7 +90,7 @@ pub(super) async fn inspect_file(session: &Session, file: &Path) -> anyhow::Resu
         std::os::unix::fs::symlink(std::path::absolute(from)?, plugins.join(format!("{name}.{extension}")))?;
     }
     let host = Host::builder(project.path()).short_lived().open().await?;
-    session.terminal.show_compiling(&host);
+    invocation.terminal.show_compiling(&host);
     find_plugin(&host, &name).await
 }
 

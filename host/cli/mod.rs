@@ -138,7 +138,7 @@ enum Exit {
 }
 
 /// What every command works with.
-struct Session {
+struct Invocation {
     dir: PathBuf,
     terminal: Terminal,
     host: OnceLock<Host>,
@@ -146,7 +146,7 @@ struct Session {
     stop: OnceLock<CancellationToken>,
 }
 
-impl Session {
+impl Invocation {
     /// The host of a command that ends by itself.
     async fn host(&self) -> Result<&Host, Error> {
         let host = Host::builder(&self.dir).short_lived().open().await?;
@@ -230,18 +230,19 @@ pub fn main() -> ExitCode {
         Arguments::from_arg_matches(&Arguments::with_examples().get_matches()).unwrap_or_else(|error| error.exit());
     // Every running call may hold files open, and the usual soft limit of 1,024 is soon reached.
     let _ = crate::platform::raise_descriptor_limit();
-    let mut session = Session { dir, terminal: Terminal::new(json), host: OnceLock::new(), stop: OnceLock::new() };
+    let mut invocation =
+        Invocation { dir, terminal: Terminal::new(json), host: OnceLock::new(), stop: OnceLock::new() };
     let exit = Logging::start(log_format).and_then(|_logging| {
         let runtime = tokio::runtime::Runtime::new()?;
-        let exit = runtime.block_on(session.run_until_signalled(command));
+        let exit = runtime.block_on(invocation.run_until_signalled(command));
         // Dropping the tasks ends any compiler. A thread that reads the terminal is not waited for.
         runtime.shutdown_timeout(std::time::Duration::from_millis(100));
         // Calls that were cut off are audited and counted before the exporters stop.
-        drop(session.host.take());
+        drop(invocation.host.take());
         exit
     });
     let exit = exit.unwrap_or_else(|error| {
-        session.terminal.note(&format!("error: {}", printable(&format!("{error:#}"))));
+        invocation.terminal.note(&format!("error: {}", printable(&format!("{error:#}"))));
         Exit::Misuse
     });
     ExitCode::from(exit as u8)

@@ -2,7 +2,7 @@
 
 use super::call::{describe, show_refusal, show_result};
 use super::terminal::table;
-use super::{Exit, Session, timeline};
+use super::{Exit, Invocation, timeline};
 use crate::format::run::RunState;
 use crate::library::Host;
 use crate::runs::StoredRun;
@@ -49,17 +49,17 @@ enum Action {
     },
 }
 
-pub(super) async fn run(session: &Session, args: RunsArgs) -> anyhow::Result<Exit> {
-    let host = session.host().await?;
+pub(super) async fn run(invocation: &Invocation, args: RunsArgs) -> anyhow::Result<Exit> {
+    let host = invocation.host().await?;
     let RunsArgs { action, tenant, state, before, limit } = args;
     let acted = match action {
-        Some(action) => act(session, host, action).await,
-        None => list(session, host, &RunFilter { tenant, state, before, limit }).await,
+        Some(action) => act(invocation, host, action).await,
+        None => list(invocation, host, &RunFilter { tenant, state, before, limit }).await,
     };
-    Ok(acted.unwrap_or_else(|error| show_refusal(session, &error)))
+    Ok(acted.unwrap_or_else(|error| show_refusal(invocation, &error)))
 }
 
-async fn act(session: &Session, host: &Host, action: Action) -> Result<Exit> {
+async fn act(invocation: &Invocation, host: &Host, action: Action) -> Result<Exit> {
     let (Action::Show { id } | Action::Cancel { id } | Action::Continue { id }) = &action;
     let run = match id.parse() {
         Ok(run) => host.run(run).await?,
@@ -68,31 +68,31 @@ async fn act(session: &Session, host: &Host, action: Action) -> Result<Exit> {
     match action {
         Action::Show { .. } => {
             let replaced = host.replaced_plugins(&run).await;
-            session.terminal.show(&to_json(&run, &replaced), || details(&run, &replaced));
+            invocation.terminal.show(&to_json(&run, &replaced), || details(&run, &replaced));
         }
         Action::Cancel { .. } => {
-            session.terminal.show(&host.cancel(run.id).await?, || format!("Cancelled run {}.", run.id))
+            invocation.terminal.show(&host.cancel(run.id).await?, || format!("Cancelled run {}.", run.id))
         }
-        Action::Continue { .. } => return Ok(show_result(session, host, host.carry_on(run.id).await)),
+        Action::Continue { .. } => return Ok(show_result(invocation, host, host.carry_on(run.id).await)),
     }
     Ok(Exit::Done)
 }
 
-async fn list(session: &Session, host: &Host, filter: &RunFilter) -> Result<Exit> {
+async fn list(invocation: &Invocation, host: &Host, filter: &RunFilter) -> Result<Exit> {
     let (runs, next_before) = host.all_runs().list_with_next(filter)?;
     let mut listed = Vec::new();
     for run in &runs {
         listed.push((run, host.replaced_plugins(run).await));
     }
     let as_json: Vec<_> = listed.iter().map(|(run, replaced)| to_json(run, replaced)).collect();
-    session.terminal.show(&as_json, || {
+    invocation.terminal.show(&as_json, || {
         let header = ["RUN", "STARTED", "TENANT", "TOOL", "STATE", "WAIT", ""].map(String::from).into();
         let rows: Vec<_> =
             [header].into_iter().chain(listed.iter().map(|(run, replaced)| row(run, replaced))).collect();
         if runs.is_empty() { "No runs. A run is stored once it waits for a person.".into() } else { table(&rows) }
     });
-    if let Some(last) = next_before.filter(|_| !session.terminal.json) {
-        session.terminal.note(&format!("For older runs, add --before {last}"));
+    if let Some(last) = next_before.filter(|_| !invocation.terminal.json) {
+        invocation.terminal.note(&format!("For older runs, add --before {last}"));
     }
     Ok(Exit::Done)
 }

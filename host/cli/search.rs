@@ -8,7 +8,7 @@ pub(super) use commands::{Command, run};
 pub(super) enum Command {}
 
 #[cfg(not(feature = "search"))]
-pub(super) async fn run(_: &super::Session, command: Command) -> anyhow::Result<super::Exit> {
+pub(super) async fn run(_: &super::Invocation, command: Command) -> anyhow::Result<super::Exit> {
     match command {}
 }
 
@@ -16,7 +16,7 @@ pub(super) async fn run(_: &super::Session, command: Command) -> anyhow::Result<
 mod commands {
     use crate::cli::call::show_result;
     use crate::cli::context::ContextArgs;
-    use crate::cli::{Exit, Session};
+    use crate::cli::{Exit, Invocation};
     use crate::runs::Request;
     use crate::sources::builtin::search::{INDEX, Indexed, Mode, Results, SEARCH, matching_words};
     use crate::support::text::one_line;
@@ -93,8 +93,8 @@ mod commands {
         include_content: bool,
     }
 
-    pub(in crate::cli) async fn run(session: &Session, command: Command) -> anyhow::Result<Exit> {
-        let host = session.host().await?;
+    pub(in crate::cli) async fn run(invocation: &Invocation, command: Command) -> anyhow::Result<Exit> {
+        let host = invocation.host().await?;
         let policy = host.policy();
         let Some(settings) = &policy.search else {
             anyhow::bail!("search is off; add a [search] table to witfold.toml")
@@ -128,16 +128,16 @@ mod commands {
         let outcome = host.call(request).await;
         bar.finish_and_clear();
         match (outcome, query) {
-            (Outcome::Done { output, .. }, Some(query)) if !session.terminal.json => {
-                show_hits(session, &query, output.value)?
+            (Outcome::Done { output, .. }, Some(query)) if !invocation.terminal.json => {
+                show_hits(invocation, &query, output.value)?
             }
-            (Outcome::Done { output, .. }, None) if !session.terminal.json => show_counts(session, output.value)?,
-            (outcome, _) => return Ok(show_result(session, host, Ok(outcome))),
+            (Outcome::Done { output, .. }, None) if !invocation.terminal.json => show_counts(invocation, output.value)?,
+            (outcome, _) => return Ok(show_result(invocation, host, Ok(outcome))),
         }
         Ok(Exit::Done)
     }
 
-    fn show_counts(session: &Session, output: Value) -> serde_json::Result<()> {
+    fn show_counts(invocation: &Invocation, output: Value) -> serde_json::Result<()> {
         let Indexed { indexed, skipped_binary, skipped_too_large, embedded } = serde_json::from_value(output)?;
         let mut text = format!("Files indexed: {indexed}.");
         for (label, count) in [
@@ -147,14 +147,14 @@ mod commands {
         ] {
             text.extend((count > 0).then(|| format!(" {label}: {count}.")));
         }
-        session.terminal.print(&text);
+        invocation.terminal.print(&text);
         Ok(())
     }
 
-    fn show_hits(session: &Session, query: &str, output: Value) -> serde_json::Result<()> {
+    fn show_hits(invocation: &Invocation, query: &str, output: Value) -> serde_json::Result<()> {
         let Results { results, indexed, .. } = serde_json::from_value(output)?;
         if results.is_empty() {
-            session.terminal.note(if indexed == 0 {
+            invocation.terminal.note(if indexed == 0 {
                 "Nothing is indexed for this tenant. Run `witfold index`, or check --tenant."
             } else {
                 "No match."

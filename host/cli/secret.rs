@@ -1,7 +1,7 @@
 //! `secret`.
 
 use super::call::show_refusal;
-use super::{Exit, Session, prompt};
+use super::{Exit, Invocation, prompt};
 use crate::tool::TenantId;
 use clap::{Args, Subcommand};
 use serde_json::json;
@@ -31,8 +31,8 @@ enum Action {
     },
 }
 
-pub(super) async fn run(session: &Session, SecretArgs { action, tenant }: SecretArgs) -> anyhow::Result<Exit> {
-    let (host, terminal) = (session.host().await?, &session.terminal);
+pub(super) async fn run(invocation: &Invocation, SecretArgs { action, tenant }: SecretArgs) -> anyhow::Result<Exit> {
+    let (host, terminal) = (invocation.host().await?, &invocation.terminal);
     let done = match action {
         Action::Set { name } => {
             let value = prompt::hidden(&format!("The value of {name}:"))?;
@@ -48,5 +48,5 @@ pub(super) async fn run(session: &Session, SecretArgs { action, tenant }: Secret
             removed.map(|()| terminal.show(&json!({"removed": name}), || format!("Removed {name} for {tenant}.")))
         }
     };
-    Ok(done.map_or_else(|error| show_refusal(session, &error), |()| Exit::Done))
+    Ok(done.map_or_else(|error| show_refusal(invocation, &error), |()| Exit::Done))
 }

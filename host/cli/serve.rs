@@ -3,7 +3,7 @@
 use super::call::show_refusal;
 use super::context::FixedArgs;
 use super::terminal::table;
-use super::{Exit, Session};
+use super::{Exit, Invocation};
 use crate::library::Host;
 use crate::policy::{Identity, Role};
 use crate::store::TokenInfo;
@@ -83,15 +83,15 @@ pub(super) struct CreateArgs {
     fixed: FixedArgs,
 }
 
-pub(super) async fn run(session: &Session, command: Command) -> anyhow::Result<Exit> {
+pub(super) async fn run(invocation: &Invocation, command: Command) -> anyhow::Result<Exit> {
     match command {
-        Command::Serve { listen } => serve(session, &listen).await,
-        Command::Token(action) => token(session, action).await,
+        Command::Serve { listen } => serve(invocation, &listen).await,
+        Command::Token(action) => token(invocation, action).await,
     }
 }
 
-async fn serve(session: &Session, address: &str) -> anyhow::Result<Exit> {
-    let host = session.lasting_host().await?;
+async fn serve(invocation: &Invocation, address: &str) -> anyhow::Result<Exit> {
+    let host = invocation.lasting_host().await?;
     let listener =
         bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
     let mut address = listener.local_addr()?;
@@ -106,13 +106,13 @@ async fn serve(session: &Session, address: &str) -> anyhow::Result<Exit> {
     let url = format!("http://{address}");
     host.check_store()?;
     let link = shows_link.then(|| sign_in_link(host, None, &url)).transpose()?;
-    session.terminal.show(&json!({"url": url, "sign_in": link}), || {
+    invocation.terminal.show(&json!({"url": url, "sign_in": link}), || {
         format!(
             "Listening on {url}\nMCP is at {url}/mcp\nSign in, once and within 15 minutes: {}",
             link.as_deref().unwrap_or("run `witfold token link`")
         )
     });
-    crate::http::serve(host.clone(), listener, session.take_over_stopping()).await?;
+    crate::http::serve(host.clone(), listener, invocation.take_over_stopping()).await?;
     Ok(Exit::Done)
 }
 
@@ -131,8 +131,8 @@ fn sign_in_link(host: &Host, chosen: Option<Url>, otherwise: &str) -> anyhow::Re
     Ok(format!("{origin}/#sign-in={}", host.sign_in_code()?))
 }
 
-async fn token(session: &Session, action: TokenAction) -> anyhow::Result<Exit> {
-    let (host, terminal) = (session.host().await?, &session.terminal);
+async fn token(invocation: &Invocation, action: TokenAction) -> anyhow::Result<Exit> {
+    let (host, terminal) = (invocation.host().await?, &invocation.terminal);
     match action {
         TokenAction::Create(CreateArgs { tenant, all_tenants, role, name, answers, expires, fixed }) => {
             ensure!(!all_tenants || role > Role::Caller, "a caller's token is for one tenant; name it with --tenant");
@@ -159,7 +159,7 @@ async fn token(session: &Session, action: TokenAction) -> anyhow::Result<Exit> {
         }
         TokenAction::Revoke { id } => match host.revoke_token(&id).await {
             Ok(()) => terminal.show(&json!({"status": "revoked"}), || "Revoked.".into()),
-            Err(error) => return Ok(show_refusal(session, &error)),
+            Err(error) => return Ok(show_refusal(invocation, &error)),
         },
         TokenAction::Link { url } => {
             let link = sign_in_link(host, url, &format!("http://{DEFAULT_ADDRESS}"))?;

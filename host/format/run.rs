@@ -40,7 +40,7 @@ pub(crate) struct Run {
     #[serde(rename = "timeline")]
     pub timeline: Timeline,
     #[serde(skip)]
-    pub row: Row,
+    pub row: Columns,
 }
 
 /// What is needed to add to a run's timeline without reading it.
@@ -62,7 +62,7 @@ pub(crate) struct Timeline {
 
 /// What the run's row says besides.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Row {
+pub(crate) struct Columns {
     /// Zero until it is stored.
     pub revision: i64,
     /// What it counts for among the tenant's stored runs.

@@ -143,7 +143,17 @@ fn call(Checkpoint { name, plugin, input, started, finished }: Checkpoint) -> Pa
             let entries = [&recording.entries[..], &recording.pending.to_le_bytes(), &[BEGUN]].concat();
             let recording = Recording { id: rand::random(), length: entries.len(), entries, stored: 0 };
             let callee = callee.map(|callee| call(*callee));
-            let replay = Replay { seed, recording, exchanges, time_used, memory, handles, canonical_nans: false, staged, callee };
+            let replay = Replay {
+                seed,
+                recording,
+                exchanges,
+                time_used,
+                memory,
+                handles,
+                canonical_nans: false,
+                staged,
+                callee,
+            };
             Continuation::Replay(input, replay.into())
         }
         (None, None) => Continuation::Start(input),

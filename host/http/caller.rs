@@ -5,8 +5,8 @@ use super::credentials::Holder;
 use super::input::Nothing;
 use super::places::Place;
 use super::public::RESOURCE_METADATA;
-use super::reply::{self, Refusal, Reply};
-use super::{Server, origin};
+use super::reply::{self, Handled, Refusal};
+use super::{ServerState, origin};
 use crate::library::Host;
 use crate::policy::Identity;
 use crate::runs::Runs;
@@ -28,7 +28,7 @@ const BODY_TIME: Duration = Duration::from_mins(1);
 const SINGLE_HEADERS: [&str; 3] = ["authorization", "idempotency-key", "mcp-session-id"];
 
 pub(super) struct Caller {
-    pub server: Arc<Server>,
+    pub server: Arc<ServerState>,
     pub head: Parts,
     pub holder: Arc<Holder>,
     pub share: Share,
@@ -37,7 +37,7 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub async fn admit(server: Arc<Server>, mut head: Parts) -> Result<Self, Refusal> {
+    pub async fn admit(server: Arc<ServerState>, mut head: Parts) -> Result<Self, Refusal> {
         let differs = |name: &&str| head.headers.get_all(*name).iter().any(|it| Some(it) != head.headers.get(*name));
         if let Some(name) = SINGLE_HEADERS.into_iter().find(differs) {
             return Err(ErrorKind::InvalidInput.because(format!("the header {name} has two values; send one")).into());
@@ -65,7 +65,7 @@ impl Caller {
         &self.holder.identity
     }
 
-    pub fn reply(self, body: impl Serialize) -> Reply {
+    pub fn reply(self, body: impl Serialize) -> Handled {
         reply::ok(body).map(|response| self.share.cover(response))
     }
 
@@ -113,7 +113,7 @@ impl Caller {
     }
 }
 
-async fn authenticate(server: &Server, head: &Parts) -> Result<Arc<Holder>, Refusal> {
+async fn authenticate(server: &ServerState, head: &Parts) -> Result<Arc<Holder>, Refusal> {
     let (error, code) = match bearer(head) {
         None => (ErrorKind::Denied.because("send `Authorization: Bearer TOKEN`; `witfold token create` makes one"), ""),
         Some(token) => match server.credentials.holder(server, token).await {
@@ -140,7 +140,7 @@ fn bearer(head: &Parts) -> Option<&str> {
 }
 
 /// The context's values are left out, as one may be a key that only the host should hold.
-pub(super) async fn me(caller: Caller, _: Nothing, _: Nothing) -> Reply {
+pub(super) async fn me(caller: Caller, _: Nothing, _: Nothing) -> Handled {
     let Identity { name, tenant, role, context, toolsets, answers, .. } = &**caller.identity();
     let keys: Vec<_> = context.keys().collect();
     reply::ok(serde_json::json!({
@@ -148,7 +148,7 @@ pub(super) async fn me(caller: Caller, _: Nothing, _: Nothing) -> Reply {
     }))
 }
 
-pub(super) async fn sign_out(caller: Caller, _: Nothing, _: Nothing) -> Reply {
+pub(super) async fn sign_out(caller: Caller, _: Nothing, _: Nothing) -> Handled {
     let token = bearer(&caller.head).unwrap_or_default();
     caller.host().sign_out(token)?;
     caller.server.credentials.forget(token);

@@ -1,7 +1,7 @@
 //! Accepts connections, and closes them gracefully.
 
 use super::places::{Place, Places};
-use super::{Server, origin};
+use super::{ServerState, origin};
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONNECTION, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Request};
@@ -27,7 +27,7 @@ const MAX_HEADER_BYTES: usize = 128 << 10;
 const STOP_MARGIN: Duration = Duration::from_secs(5);
 
 pub(super) async fn accept(
-    server: &Arc<Server>,
+    server: &Arc<ServerState>,
     router: Router,
     mut listener: TcpListener,
     stop: impl Future<Output = ()>,
@@ -69,7 +69,7 @@ pub(super) async fn accept(
 /// What holds for every request and every reply.
 #[derive(Clone)]
 struct Checked {
-    server: Arc<Server>,
+    server: Arc<ServerState>,
     router: Router,
     place: Arc<Place>,
 }

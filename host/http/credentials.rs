@@ -1,6 +1,6 @@
 //! Finds out whose a bearer token is, and remembers that for a moment.
 
-use super::Server;
+use super::ServerState;
 use super::allowance::Allowance;
 use super::jwt::Keys;
 use crate::library::tokens::{TOKEN_PREFIX, TRUST};
@@ -34,7 +34,7 @@ pub(super) struct Holder {
 
 impl Credentials {
     /// Fails with `denied` for a bad credential, and with `busy` if that cannot be told just now.
-    pub async fn holder(&self, server: &Server, token: &str) -> Result<Arc<Holder>> {
+    pub async fn holder(&self, server: &ServerState, token: &str) -> Result<Arc<Holder>> {
         let hash = Sha256::digest(token).into();
         let is_familiar = match self.known.lock().get(&hash) {
             Some(holder) if holder.checked_at.elapsed() < TRUST => return Ok(holder.clone()),

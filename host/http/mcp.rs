@@ -2,7 +2,7 @@
 
 use super::caller::Caller;
 use super::input::{FromBody, Nothing, wrong_body};
-use super::reply::Reply;
+use super::reply::Handled;
 use super::unambiguous;
 use crate::mcp::{self, Forbidden, LastList};
 use crate::policy::Identity;
@@ -60,15 +60,15 @@ impl FromBody for Message {
     }
 }
 
-pub(super) async fn post(caller: Caller, _: Nothing, message: Message) -> Reply {
+pub(super) async fn post(caller: Caller, _: Nothing, message: Message) -> Handled {
     handle(caller, message).await
 }
 
-pub(super) async fn listen_or_end(caller: Caller, _: Nothing, _: Nothing) -> Reply {
+pub(super) async fn listen_or_end(caller: Caller, _: Nothing, _: Nothing) -> Handled {
     handle(caller, Message::default()).await
 }
 
-async fn handle(mut caller: Caller, Message { bytes: body, is_handshake }: Message) -> Reply {
+async fn handle(mut caller: Caller, Message { bytes: body, is_handshake }: Message) -> Handled {
     let (server, identity) = (caller.server.clone(), caller.identity().clone());
     if identity.tenant.is_none() {
         return Err(ErrorKind::Denied.because("MCP needs a credential for one tenant").into());

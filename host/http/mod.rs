@@ -26,7 +26,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 /// What all requests share.
-struct Server {
+struct ServerState {
     host: Host,
     credentials: credentials::Credentials,
     clients: mcp::Clients,
@@ -46,7 +46,15 @@ struct Server {
 pub async fn serve(host: Host, listener: TcpListener, stop: impl Future<Output = ()>) -> io::Result<()> {
     let (credentials, clients, store_health, has_been_ready, stopping, stopped) = Default::default();
     let strangers = strangers::Strangers::new(host.policy().serve.public_rate);
-    let server =
-        Arc::new(Server { host, credentials, clients, strangers, store_health, has_been_ready, stopping, stopped });
+    let server = Arc::new(ServerState {
+        host,
+        credentials,
+        clients,
+        strangers,
+        store_health,
+        has_been_ready,
+        stopping,
+        stopped,
+    });
     connections::accept(&server, routes::all().with_state(server.clone()), listener, stop).await
 }

@@ -2,7 +2,7 @@
 
 use super::caller::Caller;
 use super::input::Nothing;
-use super::reply::Reply;
+use super::reply::Handled;
 use crate::broker::{PluginInfo, Problem};
 use crate::policy::{Role, Visibility};
 use crate::tool::ErrorKind;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 /// A problem's own text can quote the policy, and name host paths and other tenants.
 const PROBLEM: &str = "it has a problem; the operator can see which with `witfold list`";
 
-pub(super) async fn list(caller: Caller, _: Nothing, _: Nothing) -> Reply {
+pub(super) async fn list(caller: Caller, _: Nothing, _: Nothing) -> Handled {
     let (host, identity) = (caller.host(), caller.identity());
     if identity.role < Role::Admin {
         return Err(ErrorKind::Denied.because("only an admin's credential shows the plugins").into());

@@ -1,8 +1,8 @@
 //! The routes that need no credential. None of them tells anything about a tenant or a tool.
 
 use super::input::Nothing;
-use super::reply::{self, Reply};
-use super::{Server, origin};
+use super::reply::{self, Handled};
+use super::{ServerState, origin};
 use crate::library::Host;
 use crate::tool::{ErrorKind, Result};
 use axum::body::Body;
@@ -30,7 +30,7 @@ const STORE_CHECK_SPACING: Duration = Duration::from_millis(100);
 
 /// A request from anyone.
 pub(super) struct Visitor {
-    pub server: Arc<Server>,
+    pub server: Arc<ServerState>,
     pub head: Parts,
 }
 
@@ -57,15 +57,15 @@ pub(super) async fn receive(body: Body) -> Result<Vec<u8>> {
     }
 }
 
-pub(super) async fn page(_: Visitor, _: Nothing) -> Reply {
+pub(super) async fn page(_: Visitor, _: Nothing) -> Handled {
     asset("index.html").await
 }
 
-pub(super) async fn page_file(Visitor { head, .. }: Visitor, _: Nothing) -> Reply {
+pub(super) async fn page_file(Visitor { head, .. }: Visitor, _: Nothing) -> Handled {
     asset(head.uri.path().strip_prefix("/page/").unwrap_or_default()).await
 }
 
-async fn asset(name: &str) -> Reply {
+async fn asset(name: &str) -> Handled {
     let Some(file) = PAGE.get_file(name) else { return Err(reply::no_such_route().await) };
     let media_type = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
@@ -78,15 +78,15 @@ async fn asset(name: &str) -> Reply {
     Ok((headers, file.contents()).into_response())
 }
 
-pub(super) async fn openapi(_: Visitor, _: Nothing) -> Reply {
+pub(super) async fn openapi(_: Visitor, _: Nothing) -> Handled {
     Ok(([(CONTENT_TYPE, "application/json")], include_str!("openapi.json")).into_response())
 }
 
-pub(super) async fn health(_: Visitor, _: Nothing) -> Reply {
+pub(super) async fn health(_: Visitor, _: Nothing) -> Handled {
     reply::ok(json!({"status": "ok"}))
 }
 
-pub(super) async fn readiness(Visitor { server, .. }: Visitor, _: Nothing) -> Reply {
+pub(super) async fn readiness(Visitor { server, .. }: Visitor, _: Nothing) -> Handled {
     let obstacle = if server.stopping.is_cancelled() {
         "the server is stopping"
     } else if !server.has_been_ready.load(Relaxed) && !server.host.changes().loading().is_empty() {
@@ -100,7 +100,7 @@ pub(super) async fn readiness(Visitor { server, .. }: Visitor, _: Nothing) -> Re
     Err(ErrorKind::Busy.because(obstacle).into())
 }
 
-pub(super) async fn resource_metadata(Visitor { server, head }: Visitor, _: Nothing) -> Reply {
+pub(super) async fn resource_metadata(Visitor { server, head }: Visitor, _: Nothing) -> Handled {
     let settings = &server.host.policy().serve;
     let jwt = settings.jwt.as_ref().ok_or_else(|| {
         ErrorKind::NotFound
@@ -122,7 +122,7 @@ pub(super) struct Link {
 
 /// The page keeps the token itself and sends it as any client does. With no cookie, no other site
 /// can make a browser act for its user.
-pub(super) async fn sign_in(Visitor { server, .. }: Visitor, Link { code }: Link) -> Reply {
+pub(super) async fn sign_in(Visitor { server, .. }: Visitor, Link { code }: Link) -> Handled {
     let token = server.strangers.check(|| server.host.sign_in(&code)).await?;
     reply::ok(json!({"token": token}))
 }

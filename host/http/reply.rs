@@ -7,7 +7,7 @@ use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-pub(super) type Reply = Result<Response, Refusal>;
+pub(super) type Handled = Result<Response, Refusal>;
 
 /// A request that changed no run.
 pub(super) struct Refusal {
@@ -73,7 +73,7 @@ pub(super) fn of_call(outcome: &Outcome) -> Response {
     }
 }
 
-pub(super) fn ok(body: impl Serialize) -> Reply {
+pub(super) fn ok(body: impl Serialize) -> Handled {
     Ok(Json(body).into_response())
 }
 

@@ -6,8 +6,8 @@
 use super::caller::{self, Caller};
 use super::input::{self, FromBody, Nothing};
 use super::public::{self, RESOURCE_METADATA, Visitor};
-use super::reply::{self, Reply};
-use super::{Server, mcp, plugins, runs, tools};
+use super::reply::{self, Handled};
+use super::{ServerState, mcp, plugins, runs, tools};
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::routing::{MethodFilter, on};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 const GET: MethodFilter = MethodFilter::GET;
 const POST: MethodFilter = MethodFilter::POST;
 
-pub(super) fn all() -> Router<Arc<Server>> {
+pub(super) fn all() -> Router<Arc<ServerState>> {
     Routes(Router::new())
         .public(GET, "/", public::page)
         .public(GET, "/page/{*file}", public::page_file)
@@ -46,7 +46,7 @@ pub(super) fn all() -> Router<Arc<Server>> {
         .method_not_allowed_fallback(reply::no_such_method)
 }
 
-struct Routes(Router<Arc<Server>>);
+struct Routes(Router<Arc<ServerState>>);
 
 impl Routes {
     /// A route that needs a credential.
@@ -54,9 +54,9 @@ impl Routes {
     where
         Q: DeserializeOwned + Send + 'static,
         B: FromBody + Send + 'static,
-        F: Future<Output = Reply> + Send + 'static,
+        F: Future<Output = Handled> + Send + 'static,
     {
-        let steps = move |State(server): State<Arc<Server>>, request: Request| async move {
+        let steps = move |State(server): State<Arc<ServerState>>, request: Request| async move {
             let (head, body) = request.into_parts();
             let mut caller = Caller::admit(server.clone(), head).await?;
             let tenant = caller.charged_to.clone();
@@ -74,9 +74,9 @@ impl Routes {
     fn public<B, F>(self, methods: MethodFilter, path: &str, handler: fn(Visitor, B) -> F) -> Self
     where
         B: FromBody + Send + 'static,
-        F: Future<Output = Reply> + Send + 'static,
+        F: Future<Output = Handled> + Send + 'static,
     {
-        let steps = move |State(server): State<Arc<Server>>, request: Request| async move {
+        let steps = move |State(server): State<Arc<ServerState>>, request: Request| async move {
             let (head, body) = request.into_parts();
             let Nothing {} = input::query(&head.uri)?;
             let body = input::body(public::receive(body).await?)?;

@@ -2,7 +2,7 @@
 
 use super::caller::Caller;
 use super::input::Nothing;
-use super::reply::{self, Refusal, Reply};
+use super::reply::{self, Handled, Refusal};
 use crate::format::run::{Run, RunState};
 use crate::runs::StoredRun;
 use crate::store::{Detail, RunFilter};
@@ -26,7 +26,7 @@ pub(super) struct ListQuery {
     wait: Option<u64>,
 }
 
-pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Reply {
+pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Handled {
     let (ListQuery { tenant, state, before, limit, after, wait }, runs) = (query, caller.runs());
     let limit = limit.unwrap_or(RunFilter::default().limit);
     if !(1..=MAX_PAGE).contains(&limit) {
@@ -66,7 +66,7 @@ pub(super) struct ShowQuery {
     wait: Option<u64>,
 }
 
-pub(super) async fn show(mut caller: Caller, ShowQuery { after, wait }: ShowQuery, _: Nothing) -> Reply {
+pub(super) async fn show(mut caller: Caller, ShowQuery { after, wait }: ShowQuery, _: Nothing) -> Handled {
     let id = caller.subject().await?.parse()?;
     let runs = caller.runs();
     if let Some(seconds) = wait
@@ -87,18 +87,18 @@ async fn wait_up_to(caller: &Caller, seconds: u64, change: impl Future<Output = 
     caller.check_again().await
 }
 
-pub(super) async fn cancel(mut caller: Caller, _: Nothing, _: Nothing) -> Reply {
+pub(super) async fn cancel(mut caller: Caller, _: Nothing, _: Nothing) -> Handled {
     let id = caller.subject().await?.parse()?;
     reply::ok(caller.runs().cancel(id).await?)
 }
 
-pub(super) async fn show_wait(mut caller: Caller, _: Nothing, _: Nothing) -> Reply {
+pub(super) async fn show_wait(mut caller: Caller, _: Nothing, _: Nothing) -> Handled {
     let id = caller.subject().await?;
     let run = caller.runs().of_wait(&id).await?;
     caller.reply(run.to_json())
 }
 
-pub(super) async fn approve(caller: Caller, _: Nothing, _: Nothing) -> Reply {
+pub(super) async fn approve(caller: Caller, _: Nothing, _: Nothing) -> Handled {
     answer(caller, Answer::Approve).await
 }
 
@@ -107,7 +107,7 @@ pub(super) struct DeclineBody {
     reason: Option<String>,
 }
 
-pub(super) async fn decline(caller: Caller, _: Nothing, body: DeclineBody) -> Reply {
+pub(super) async fn decline(caller: Caller, _: Nothing, body: DeclineBody) -> Handled {
     answer(caller, Answer::Decline(body.reason)).await
 }
 
@@ -116,12 +116,12 @@ pub(super) struct ResumeBody {
     answer: Value,
 }
 
-pub(super) async fn resume(caller: Caller, _: Nothing, body: ResumeBody) -> Reply {
+pub(super) async fn resume(caller: Caller, _: Nothing, body: ResumeBody) -> Handled {
     answer(caller, Answer::Resume(body.answer)).await
 }
 
 /// A 200 says that the answer counted, however the run then went on.
-async fn answer(mut caller: Caller, answer: Answer) -> Reply {
+async fn answer(mut caller: Caller, answer: Answer) -> Handled {
     let id = caller.subject().await?;
     let outcome = caller.runs().answer(&id, answer).await?;
     caller.reply(outcome)

@@ -2,7 +2,7 @@
 
 use super::caller::Caller;
 use super::input::Nothing;
-use super::reply::{self, Reply};
+use super::reply::{self, Handled};
 use super::unambiguous;
 use crate::runs::Request;
 use crate::tool::{AgentContext, ErrorKind, Format, Object, TenantId, WorkflowContext};
@@ -19,7 +19,7 @@ pub(super) struct ListQuery {
     format: Option<Format>,
 }
 
-pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Reply {
+pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Handled {
     let toolsets = query.toolsets.iter().flat_map(|names| names.split_terminator(',')).map(String::from).collect();
     let mut context = caller.identity().context(query.tenant, toolsets)?;
     context.claimed = unambiguous::parse(query.context.as_deref().unwrap_or("{}").as_bytes())
@@ -44,7 +44,7 @@ pub(super) struct CallBody {
     workflow: Option<WorkflowContext>,
 }
 
-pub(super) async fn call(mut caller: Caller, CallQuery { tenant }: CallQuery, body: CallBody) -> Reply {
+pub(super) async fn call(mut caller: Caller, CallQuery { tenant }: CallQuery, body: CallBody) -> Handled {
     let tool = caller.subject().await?;
     let mut context = caller.identity().context(tenant, body.toolsets.unwrap_or_default())?;
     (context.claimed, context.agent, context.workflow) = (body.context.unwrap_or_default(), body.agent, body.workflow);

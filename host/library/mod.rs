@@ -166,8 +166,8 @@ impl Host {
     }
 
     /// Follows the list of tools, and which plugins are loading.
-    pub(crate) fn changes(&self) -> Changes {
-        Changes(self.broker.catalog.subscribe())
+    pub(crate) fn changes(&self) -> CatalogChanges {
+        CatalogChanges(self.broker.catalog.subscribe())
     }
 
     pub(crate) fn policy(&self) -> Arc<Policy> {
@@ -179,9 +179,9 @@ impl Host {
     }
 }
 
-pub(crate) struct Changes(watch::Receiver<Arc<Catalog>>);
+pub(crate) struct CatalogChanges(watch::Receiver<Arc<Catalog>>);
 
-impl Changes {
+impl CatalogChanges {
     pub fn loading(&self) -> Vec<String> {
         self.0.borrow().loading.clone()
     }

@@ -1,7 +1,7 @@
 //! Waits as elicitation forms, and filled forms as answers.
 
 use crate::support::text::{clipped, one_line};
-use crate::tool::{Answer, Error, ErrorKind, Object, Result, TenantId, Wait};
+use crate::tool::{Answer, Error, ErrorKind, Object, Result, TenantId, Wait, WaitKind};
 use rmcp::model::{ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema};
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ pub(super) fn of(wait: &Wait, tenant: &TenantId, refused: Option<&Error>) -> Vec
     let form = |requested_schema, heading: &str| ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: format!("{refused}{}{heading}", wait.account(tenant)),
-        requested_schema: with_confirmation(without_preset_yes(requested_schema)),
+        requested_schema: with_confirmation(without_preset_yes(wait, requested_schema)),
     };
     if let Some(parts) = parts(wait) {
         let heading = |key: &str| format!("\n> ({})", one_line(key));
@@ -71,8 +71,12 @@ fn only_form(wait: &Wait) -> ElicitationSchema {
     form.unwrap_or_else(|| ElicitationSchema::new(Default::default()))
 }
 
-/// A client may send a form's defaults with nobody looking, so a person has to set such a field.
-fn without_preset_yes(form: ElicitationSchema) -> ElicitationSchema {
+/// A client may send a form's defaults with nobody looking, so an approver has to set such a field.
+/// A question grants nothing, and MCP wants its defaults passed on.
+fn without_preset_yes(wait: &Wait, form: ElicitationSchema) -> ElicitationSchema {
+    if wait.kind == WaitKind::Question {
+        return form;
+    }
     let mut schema = json!(form);
     let mut required = form.required.clone().unwrap_or_default();
     for (name, field) in schema["properties"].as_object_mut().into_iter().flatten() {

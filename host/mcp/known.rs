@@ -1,6 +1,6 @@
 //! What a client knows of its tools. There is one for each client, so it holds no list and no large context.
 
-use crate::broker::Host;
+use crate::library::Host;
 use crate::tool::{Context, Result, ToolSpec};
 use std::sync::Arc;
 use tokio::sync::watch;

@@ -20,11 +20,11 @@ const WILDCARD: &str = "wildcard.invalid";
 pub struct HttpRule {
     text: String,
     /// `None` for `*`.
-    scope: Option<Scope>,
+    destinations: Option<Destinations>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Scope {
+struct Destinations {
     /// Empty for all.
     methods: Vec<String>,
     scheme: String,
@@ -38,30 +38,30 @@ struct Scope {
 
 impl HttpRule {
     pub(crate) fn is_open_ended(&self) -> bool {
-        self.scope.is_none()
+        self.destinations.is_none()
     }
 
     /// With `privately`, whether it also lets the host's name lead to an address that is not public.
     pub(crate) fn allows(&self, method: &str, url: &Url, privately: bool) -> bool {
-        self.scope.as_ref().is_none_or(|scope| {
-            let is_named = Some(scope.host.as_str()) == url.host_str();
+        self.destinations.as_ref().is_none_or(|destinations| {
+            let is_named = Some(destinations.host.as_str()) == url.host_str();
             let needs_private = privately || !is_named && address_in(url).is_some_and(|address| !is_public(address));
-            scope.has_origin(url.scheme(), url.host_str().unwrap_or_default(), url.port())
-                && scope.has_method(method)
-                && (scope.path.is_empty() || scope.has_path(url.path()) && !may_climb(url.path()))
-                && (scope.private || !needs_private)
+            destinations.has_origin(url.scheme(), url.host_str().unwrap_or_default(), url.port())
+                && destinations.has_method(method)
+                && (destinations.path.is_empty() || destinations.has_path(url.path()) && !may_climb(url.path()))
+                && (destinations.private || !needs_private)
         })
     }
 
     pub(crate) fn has_origin_of(&self, url: &Url) -> bool {
-        self.scope
+        self.destinations
             .as_ref()
             .is_some_and(|it| it.has_origin(url.scheme(), url.host_str().unwrap_or_default(), url.port()))
     }
 
     /// Whether every request that `other` allows is one that this does.
     pub(crate) fn includes(&self, other: &Self) -> bool {
-        let (Some(wide), Some(narrow)) = (&self.scope, &other.scope) else { return self.is_open_ended() };
+        let (Some(wide), Some(narrow)) = (&self.destinations, &other.destinations) else { return self.is_open_ended() };
         wide.has_origin(&narrow.scheme, &narrow.host, narrow.port)
             && wide.has_path(&narrow.path)
             && (wide.methods.is_empty()
@@ -70,20 +70,20 @@ impl HttpRule {
 
     /// As `includes`, and `other` reaches no private address that this does not.
     pub(crate) fn reaches_as_far_as(&self, other: &Self) -> bool {
-        let is_private = |rule: &Self| rule.scope.as_ref().is_none_or(|scope| scope.private);
+        let is_private = |rule: &Self| rule.destinations.as_ref().is_none_or(|destinations| destinations.private);
         self.includes(other) && (is_private(self) || !is_private(other))
     }
 
     /// Whether some request is allowed by both.
     pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        let (Some(a), Some(b)) = (&self.scope, &other.scope) else { return true };
+        let (Some(a), Some(b)) = (&self.destinations, &other.destinations) else { return true };
         (a.has_origin(&b.scheme, &b.host, b.port) || b.has_origin(&a.scheme, &a.host, a.port))
             && (a.has_path(&b.path) || b.has_path(&a.path))
             && (a.methods.is_empty() || a.methods.iter().any(|method| b.has_method(method)))
     }
 }
 
-impl Scope {
+impl Destinations {
     fn has_origin(&self, scheme: &str, host: &str, port: Option<u16>) -> bool {
         let is_wildcard = self.host.is_empty() || self.host.starts_with('.');
         (scheme, port) == (&self.scheme, self.port) && (host == self.host || is_wildcard && host.ends_with(&self.host))
@@ -142,7 +142,7 @@ impl FromStr for HttpRule {
         let mut words: Vec<_> = text.split_whitespace().collect();
         let text = words.join(" ");
         if text == "*" {
-            return Ok(Self { text, scope: None });
+            return Ok(Self { text, destinations: None });
         }
         let private = words.pop_if(|last| *last == "private").is_some();
         let address = words.pop().ok_or_else(invalid)?;
@@ -163,7 +163,14 @@ impl FromStr for HttpRule {
         let path = url.path().trim_end_matches('/').into();
         Ok(Self {
             text,
-            scope: Some(Scope { methods, scheme: url.scheme().into(), host, port: url.port(), path, private }),
+            destinations: Some(Destinations {
+                methods,
+                scheme: url.scheme().into(),
+                host,
+                port: url.port(),
+                path,
+                private,
+            }),
         })
     }
 }

@@ -5,7 +5,7 @@ use super::{Runner, StoredRun};
 use crate::format::run::Run;
 use crate::format::timeline::Event;
 use crate::policy::{Identity, Reach};
-use crate::store::{Detail, Page, RunFilter};
+use crate::store::{Detail, RunFilter, RunPage};
 use crate::tool::{Answer, ErrorKind, Outcome, Result, RunId};
 use std::sync::Arc;
 
@@ -66,7 +66,7 @@ impl Runs {
     }
 
     /// A page of runs without their timelines.
-    pub(crate) fn heads(&self, filter: &RunFilter, detail: Detail) -> Result<Page> {
+    pub(crate) fn heads(&self, filter: &RunFilter, detail: Detail) -> Result<RunPage> {
         let (filter, Reach { scope, .. }) = (self.narrowed(filter)?, self.who.reach());
         self.runner.page(&filter, scope.as_deref(), detail)
     }

@@ -4,7 +4,7 @@ use super::state::{self, Trigger, moved_on};
 use crate::broker::Broker;
 use crate::call::{Attempt, StoreGate};
 use crate::files::discard_staged;
-use crate::format::run::{Finished, Phase, Row, Run, State, Timeline};
+use crate::format::run::{Columns, Finished, Phase, Run, State, Timeline};
 use crate::format::snapshot::{PluginTool, Snapshot};
 use crate::format::timeline::{Event, Moment};
 use crate::policy::RunSettings;
@@ -58,7 +58,7 @@ impl Lease {
             plugins: Vec::new(),
             fingerprint: None,
             timeline: Timeline { new_moments: vec![Moment { at: started_at, event: started }], ..Timeline::default() },
-            row: Row::default(),
+            row: Columns::default(),
         };
         Self::new(broker, run)
     }

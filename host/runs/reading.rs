@@ -7,7 +7,7 @@ use super::state::Trigger;
 use crate::files::{Applied, was_applied};
 use crate::format::run::{Phase, Run};
 use crate::policy::Reach;
-use crate::store::{Detail, Page, RunFilter};
+use crate::store::{Detail, RunFilter, RunPage};
 use crate::tool::{Error, ErrorKind, Outcome, Result, RunId};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -35,8 +35,8 @@ impl Runner {
     }
 
     /// Runs that have just left the filter's state are left out.
-    pub(super) fn page(&self, filter: &RunFilter, scope: Option<&str>, detail: Detail) -> Result<Page> {
-        let Some(store) = self.broker.store.existing()? else { return Ok(Page::default()) };
+    pub(super) fn page(&self, filter: &RunFilter, scope: Option<&str>, detail: Detail) -> Result<RunPage> {
+        let Some(store) = self.broker.store.existing()? else { return Ok(RunPage::default()) };
         let mut page = store.runs(filter, scope, detail)?;
         for run in std::mem::take(&mut page.runs) {
             match (run.id, self.settled(run)) {

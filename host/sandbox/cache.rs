@@ -2,9 +2,9 @@
 //! with its plugin's digest, and no code changes once it is there.
 
 use super::{Nans, checksum};
-use crate::platform;
 use crate::format::files::Stamp;
 use crate::format::snapshot::PluginVersion;
+use crate::platform;
 use crate::policy::Project;
 use crate::support::blocking;
 use crate::tool::{Error, ErrorKind, Result};

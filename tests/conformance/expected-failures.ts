@@ -18,8 +18,6 @@ export const expectedFailures: Record<string, Record<string, string[]>> = {
     completion,
     logging: ["logging-set-level", "tools-call-with-logging"],
     sampling: ["tools-call-sampling"],
-    // A client that sends a form's defaults with nobody looking would say yes.
-    "a boolean that is preset to true": ["elicitation-sep1034-defaults:elicitation-sep1034-boolean-default"],
   },
   "2026-07-28": {
     prompts: [...prompts, "input-required-result-non-tool-request", "caching:sep-2549-prompts-list-caching-hints"],

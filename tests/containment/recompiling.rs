@@ -63,7 +63,7 @@ async fn a_compiler_that_is_killed_costs_no_answer() {
     let project = Project::new("", &["floats"]);
     let wait = project.host().await.try_call("floats_nans", json!({})).await.waiting();
     let host = host_that_must_compile(&project).await;
-    let run = host.run_of_wait(&wait.id).await.unwrap().id;
+    let run = host.runs(&witfold::RunFilter::default()).await.unwrap()[0].id;
     assert_says(&format!("{:?}", host.answer(&wait.id, Resume(json!(1))).await), &["Busy", "the compiler died"]);
     std::fs::remove_file(project.path("kill")).unwrap();
     eventually("the run has gone on", async || host.run(run).await.unwrap().state.has_ended()).await;

@@ -3,7 +3,7 @@
 use super::review::{self, Review};
 use crate::authoring::{Candidate, Installed, Origin};
 use crate::cli::terminal::download_bar;
-use crate::cli::{Exit, Session, grant, prompt};
+use crate::cli::{Exit, Invocation, grant, prompt};
 use crate::policy::{Grant, Project};
 use crate::sandbox::digest_of;
 use anyhow::{Context, bail, ensure};
@@ -50,9 +50,9 @@ struct Report<'a> {
     review: Option<&'a Review>,
 }
 
-pub(super) async fn run(session: &Session, installed: &Installed<'_>, order: Order<'_>) -> anyhow::Result<Exit> {
-    let (terminal, name, source) = (&session.terminal, installed.name, order.origin.recorded(installed.project));
-    let component = fetch(session, &order, &source).await?;
+pub(super) async fn run(invocation: &Invocation, installed: &Installed<'_>, order: Order<'_>) -> anyhow::Result<Exit> {
+    let (terminal, name, source) = (&invocation.terminal, installed.name, order.origin.recorded(installed.project));
+    let component = fetch(invocation, &order, &source).await?;
     let (digest, grant) = (digest_of(&component), installed.policy.plugin(name).grant());
     let unchanged = Report { name, status: "unchanged", source: &source, sha256: &digest, grant: &grant, review: None };
     if installed.is_exactly(&source, &digest) {
@@ -66,13 +66,13 @@ pub(super) async fn run(session: &Session, installed: &Installed<'_>, order: Ord
     terminal.note(&format!("Checking {name}"));
     let candidate = Candidate::new(installed.project, name, &component)?;
     let found = candidate.check().await?;
-    let review = review::show(session, installed, &found, order.purpose).await?;
+    let review = review::show(invocation, installed, &found, order.purpose).await?;
     if !prompt::consent(order.yes, &format!("Install {name}?"), "installed").await? {
         let declined = Report { status: "declined", review: Some(&review), ..unchanged };
         terminal.show(&declined, || "Nothing was installed.".into());
         return Ok(Exit::Failed);
     }
-    let granted = decide_grant(session, name, &review.offer, order.granting).await;
+    let granted = decide_grant(invocation, name, &review.offer, order.granting).await;
     let grant = installed.replace(candidate, &source, &digest, |grant| grant::add(grant, granted))?;
 
     let deed = order.purpose.deed();
@@ -88,8 +88,8 @@ pub(super) async fn run(session: &Session, installed: &Installed<'_>, order: Ord
     Ok(Exit::Done)
 }
 
-async fn fetch(session: &Session, order: &Order<'_>, source: &str) -> anyhow::Result<Vec<u8>> {
-    session.terminal.note(&format!("Fetching {source}"));
+async fn fetch(invocation: &Invocation, order: &Order<'_>, source: &str) -> anyhow::Result<Vec<u8>> {
+    invocation.terminal.note(&format!("Fetching {source}"));
     let component = order.origin.fetch(&download_bar()).await.with_context(|| source.to_owned())?;
     if let Some(expected) = order.sha256 {
         let digest = digest_of(&component);
@@ -113,11 +113,11 @@ fn check_name_is_free(installed: &Installed, source: &str, digest: &str) -> anyh
     )
 }
 
-async fn decide_grant(session: &Session, name: &str, offer: &Grant, granting: Granting) -> Grant {
+async fn decide_grant(invocation: &Invocation, name: &str, offer: &Grant, granting: Granting) -> Grant {
     if *offer == Grant::default() || matches!(granting, Granting::Nothing) {
         return Grant::default();
     }
-    super::note_list(session, &format!("This lets {name}:"), &grant::describe(offer, None));
+    super::note_list(invocation, &format!("This lets {name}:"), &grant::describe(offer, None));
     let is_granted = matches!(granting, Granting::Requested) || prompt::confirm("Grant this?").await;
     if is_granted { offer.clone() } else { Grant::default() }
 }

@@ -5,7 +5,7 @@ mod remove;
 mod review;
 
 use super::prompt::NoTerminal;
-use super::{Exit, Session};
+use super::{Exit, Invocation};
 use crate::authoring::{Installed, Origin};
 use crate::policy::Project;
 use anyhow::{Context, ensure};
@@ -67,16 +67,16 @@ fn digest(text: &str) -> Result<String, &'static str> {
     Ok(hex::encode(bytes))
 }
 
-pub(super) async fn run(session: &Session, command: Command) -> anyhow::Result<Exit> {
-    let project = Project::at(&session.dir)?;
+pub(super) async fn run(invocation: &Invocation, command: Command) -> anyhow::Result<Exit> {
+    let project = Project::at(&invocation.dir)?;
     match command {
-        Command::Add(args) => add(session, &project, args).await,
-        Command::Update(args) => update(session, &project, args).await,
-        Command::Remove(args) => remove::run(session, &project, args).await,
+        Command::Add(args) => add(invocation, &project, args).await,
+        Command::Update(args) => update(invocation, &project, args).await,
+        Command::Remove(args) => remove::run(invocation, &project, args).await,
     }
 }
 
-async fn add(session: &Session, project: &Project, args: AddArgs) -> anyhow::Result<Exit> {
+async fn add(invocation: &Invocation, project: &Project, args: AddArgs) -> anyhow::Result<Exit> {
     let origin = Origin::parse(&args.source, Path::new("."))?;
     let name = args.name.map_or_else(|| origin.default_name(), Ok)?;
     let installed = Installed::read(project, &name)?;
@@ -86,24 +86,24 @@ async fn add(session: &Session, project: &Project, args: AddArgs) -> anyhow::Res
         _ => Granting::Ask,
     };
     let order = Order { purpose: Purpose::Add, origin, sha256: args.sha256.as_deref(), granting, yes: args.yes };
-    Ok(tell_failure(session, &name, Purpose::Add, install::run(session, &installed, order).await))
+    Ok(tell_failure(invocation, &name, Purpose::Add, install::run(invocation, &installed, order).await))
 }
 
 /// One plugin that fails does not hold up the others.
-async fn update(session: &Session, project: &Project, args: UpdateArgs) -> anyhow::Result<Exit> {
+async fn update(invocation: &Invocation, project: &Project, args: UpdateArgs) -> anyhow::Result<Exit> {
     let names = args.name.clone().map_or_else(|| Installed::with_sources(project), |name| Ok(vec![name]))?;
     if names.is_empty() {
-        session.terminal.note("No plugin has a `source` to update from. `witfold add` records one.");
+        invocation.terminal.note("No plugin has a `source` to update from. `witfold add` records one.");
     }
     let mut worst = Exit::Done;
     for name in &names {
-        let exit = tell_failure(session, name, Purpose::Update, update_one(session, project, name, &args).await);
+        let exit = tell_failure(invocation, name, Purpose::Update, update_one(invocation, project, name, &args).await);
         worst = std::cmp::max_by_key(worst, exit, |exit| *exit as u8);
     }
     Ok(worst)
 }
 
-async fn update_one(session: &Session, project: &Project, name: &str, args: &UpdateArgs) -> anyhow::Result<Exit> {
+async fn update_one(invocation: &Invocation, project: &Project, name: &str, args: &UpdateArgs) -> anyhow::Result<Exit> {
     let installed = Installed::read(project, name)?;
     ensure!(installed.has_file || installed.has_settings, "there is no such plugin; `witfold add SOURCE` installs one");
     let origin = match &args.from {
@@ -116,35 +116,35 @@ async fn update_one(session: &Session, project: &Project, name: &str, args: &Upd
         _ => Granting::Ask,
     };
     let order = Order { purpose: Purpose::Update, origin, sha256: args.sha256.as_deref(), granting, yes: args.yes };
-    install::run(session, &installed, order).await
+    install::run(invocation, &installed, order).await
 }
 
-fn tell_failure(session: &Session, name: &str, purpose: Purpose, result: anyhow::Result<Exit>) -> Exit {
+fn tell_failure(invocation: &Invocation, name: &str, purpose: Purpose, result: anyhow::Result<Exit>) -> Exit {
     result.unwrap_or_else(|error| {
-        if session.terminal.json {
-            session.terminal.print_json(&json!({"name": name, "status": "failed", "error": format!("{error:#}")}));
+        if invocation.terminal.json {
+            invocation.terminal.print_json(&json!({"name": name, "status": "failed", "error": format!("{error:#}")}));
         }
-        session.terminal.note(&format!("error: {name} was not {}: {error:#}", purpose.deed()));
+        invocation.terminal.note(&format!("error: {name} was not {}: {error:#}", purpose.deed()));
         if error.is::<NoTerminal>() { Exit::Misuse } else { Exit::Failed }
     })
 }
 
 /// Prints nothing if there are no lines.
-fn note_list(session: &Session, title: &str, lines: &[String]) {
+fn note_list(invocation: &Invocation, title: &str, lines: &[String]) {
     if !lines.is_empty() {
-        session.terminal.note(&format!("{title}\n  {}", lines.join("\n  ")));
+        invocation.terminal.note(&format!("{title}\n  {}", lines.join("\n  ")));
     }
 }
 
 /// A run resumes only on the bytes that it began with, and those are about to be shut out.
 async fn warn_of_waiting_runs(
-    session: &Session,
+    invocation: &Invocation,
     installed: &Installed<'_>,
     next: Option<&str>,
 ) -> anyhow::Result<usize> {
     let count = installed.runs_waiting_outside(next).await?;
     if count > 0 {
-        session.terminal.note(&format!(
+        invocation.terminal.note(&format!(
             "Runs that wait in this plugin will fail when they are answered: {count}. To answer them first, see `witfold runs --state waiting`."
         ));
     }

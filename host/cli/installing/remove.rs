@@ -2,7 +2,7 @@
 
 use super::{note_list, warn_of_waiting_runs};
 use crate::authoring::{Installed, mentions};
-use crate::cli::{Exit, Session, prompt};
+use crate::cli::{Exit, Invocation, prompt};
 use crate::policy::Project;
 use anyhow::ensure;
 use clap::Args;
@@ -17,8 +17,8 @@ pub(in crate::cli) struct RemoveArgs {
     yes: bool,
 }
 
-pub(super) async fn run(session: &Session, project: &Project, args: RemoveArgs) -> anyhow::Result<Exit> {
-    let (terminal, name) = (&session.terminal, args.name.as_str());
+pub(super) async fn run(invocation: &Invocation, project: &Project, args: RemoveArgs) -> anyhow::Result<Exit> {
+    let (terminal, name) = (&invocation.terminal, args.name.as_str());
     let installed = Installed::read(project, name)?;
     let parts = [
         installed.has_file.then(|| format!("plugins/{name}.wasm")),
@@ -29,7 +29,7 @@ pub(super) async fn run(session: &Session, project: &Project, args: RemoveArgs) 
     // Loading can take long, and is only needed where the tools' names do not give their plugin away.
     let version = if installed.policy.prefix(name).is_empty() { installed.version().await? } else { None };
     let left = mentions(&installed, &version.map(|version| installed.tool_names(&version)).unwrap_or_default());
-    let waiting_runs = warn_of_waiting_runs(session, &installed, None).await?;
+    let waiting_runs = warn_of_waiting_runs(invocation, &installed, None).await?;
     let what = parts.join(" and ");
     if !prompt::consent(args.yes, &format!("Remove {what}?"), "removed").await? {
         terminal.show(&json!({"name": name, "status": "declined"}), || "Nothing was removed.".into());
@@ -38,6 +38,6 @@ pub(super) async fn run(session: &Session, project: &Project, args: RemoveArgs) 
     installed.remove()?;
     let removed = json!({"name": name, "status": "removed", "left": left, "waiting_runs": waiting_runs});
     terminal.show(&removed, || format!("Removed {what}."));
-    note_list(session, "These are left for you to keep or delete:", &left);
+    note_list(invocation, "These are left for you to keep or delete:", &left);
     Ok(Exit::Done)
 }

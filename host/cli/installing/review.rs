@@ -4,7 +4,7 @@ use super::install::Purpose;
 use super::{note_list, warn_of_waiting_runs};
 use crate::authoring::{Difference, Installed, mentions};
 use crate::broker::PluginInfo;
-use crate::cli::{Session, grant};
+use crate::cli::{Invocation, grant};
 use crate::policy::{Grant, Need, Requests, WORKSPACE};
 use serde::Serialize;
 
@@ -20,12 +20,12 @@ pub(super) struct Review {
 }
 
 pub(super) async fn show(
-    session: &Session,
+    invocation: &Invocation,
     installed: &Installed<'_>,
     new: &PluginInfo,
     purpose: Purpose,
 ) -> anyhow::Result<Review> {
-    let (terminal, name, tools) = (&session.terminal, installed.name, installed.tool_names(new));
+    let (terminal, name, tools) = (&invocation.terminal, installed.name, installed.tool_names(new));
     let old = if purpose == Purpose::Update { installed.version().await? } else { None };
     old.as_ref().map_or(Ok(()), |old| installed.check_rules(old, new))?;
     let (nothing, grant) = (Requests::default(), installed.policy.plugin(name).grant());
@@ -45,14 +45,18 @@ pub(super) async fn show(
     } else if new_requests.is_empty() {
         terminal.note(&format!("{name} requests nothing{beyond}."));
     }
-    note_list(session, &format!("{name} requests{beyond}:"), &new_requests);
-    note_list(session, "Once installed, it can at once use more of these grants, which it already has:", &live_at_once);
+    note_list(invocation, &format!("{name} requests{beyond}:"), &new_requests);
+    note_list(
+        invocation,
+        "Once installed, it can at once use more of these grants, which it already has:",
+        &live_at_once,
+    );
     let waiting_runs = match purpose {
         Purpose::Add => {
-            note_list(session, "These are already there, and will apply to it:", &mentions(installed, &tools));
+            note_list(invocation, "These are already there, and will apply to it:", &mentions(installed, &tools));
             0
         }
-        Purpose::Update => warn_of_waiting_runs(session, installed, new.sha256.as_deref()).await?,
+        Purpose::Update => warn_of_waiting_runs(invocation, installed, new.sha256.as_deref()).await?,
     };
     let offer = offer(&difference);
     Ok(Review { tools, requests: new.requests.clone(), new_requests, live_at_once, waiting_runs, offer })

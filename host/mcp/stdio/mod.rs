@@ -13,7 +13,7 @@ use output::Output;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use shortcut::{Session, Shortcut};
+use shortcut::{Connection, Shortcut};
 use std::io;
 use std::sync::{Arc, OnceLock};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
@@ -27,11 +27,11 @@ const STACK_BYTES: usize = 2 << 20;
 /// Serves one client until it closes standard input.
 pub async fn serve_stdio(server: Server) -> io::Result<()> {
     let (server, output, calls) = (Arc::new(server), Arc::new(Output::new()), TaskTracker::new());
-    let (max_bytes, session) = (server.host.policy().largest_message(), Arc::new(OnceLock::new()));
+    let (max_bytes, connection) = (server.host.policy().largest_message(), Arc::new(OnceLock::new()));
     let ((to_rmcp, rmcp_input), (rmcp_output, from_rmcp)) =
         (tokio::io::duplex(PIPE_BYTES), tokio::io::duplex(PIPE_BYTES));
     let (shortcut, closing, runtime) =
-        (Shortcut::new(session.clone(), calls.clone()), server.closing.clone(), Handle::current());
+        (Shortcut::new(connection.clone(), calls.clone()), server.closing.clone(), Handle::current());
     std::thread::Builder::new().name("witfold-stdin".into()).stack_size(STACK_BYTES).spawn(move || {
         let _closing = closing.drop_guard();
         if let Err(error) = read(max_bytes, shortcut, to_rmcp, &runtime) {
@@ -44,11 +44,11 @@ pub async fn serve_stdio(server: Server) -> io::Result<()> {
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
             running => running.map_err(io::Error::other)?,
         };
-        session.get_or_init(|| Session::new(server, running.peer().clone(), output.clone()));
+        connection.get_or_init(|| Connection::new(server, running.peer().clone(), output.clone()));
         running.waiting().await.map(drop).map_err(io::Error::other)
     };
     let (served, ()) = tokio::join!(serving, pass_on(from_rmcp, &output));
-    shortcut::finish(&calls, session.get()).await;
+    shortcut::finish(&calls, connection.get()).await;
     served
 }
 

@@ -29,12 +29,12 @@ const LAST_REPLIES: Duration = Duration::from_secs(5);
 
 pub(super) struct Shortcut {
     /// Set after the handshake.
-    session: Arc<OnceLock<Arc<Session>>>,
+    connection: Arc<OnceLock<Arc<Connection>>>,
     calls: TaskTracker,
     replies: Vec<Vec<u8>>,
 }
 
-pub(super) struct Session {
+pub(super) struct Connection {
     server: Arc<Server>,
     peer: Peer<RoleServer>,
     output: Arc<Output>,
@@ -58,8 +58,8 @@ struct Cancellation {
 }
 
 impl Shortcut {
-    pub fn new(session: Arc<OnceLock<Arc<Session>>>, calls: TaskTracker) -> Self {
-        Self { session, calls, replies: Vec::new() }
+    pub fn new(connection: Arc<OnceLock<Arc<Connection>>>, calls: TaskTracker) -> Self {
+        Self { connection, calls, replies: Vec::new() }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -68,23 +68,23 @@ impl Shortcut {
 
     /// `false` if the line is for rmcp.
     pub fn take(&mut self, line: &[u8], has_more: bool) -> bool {
-        let Some(session) = self.session.get().cloned() else { return false };
+        let Some(connection) = self.connection.get().cloned() else { return false };
         let Ok(Message::<CallToolRequestParams> { id: Some(id), method: "tools/call", mut params, .. }) =
             serde_json::from_slice(line)
         else {
             self.send_replies();
-            return session.cancel(line);
+            return connection.cancel(line);
         };
-        let mut exchange = RequestContext::new(id, session.peer.clone());
+        let mut exchange = RequestContext::new(id, connection.peer.clone());
         exchange.meta = params.meta.take().unwrap_or_default();
         // rmcp sends the progress, and only it can keep the result behind that.
         if exchange.meta.get_progress_token().is_some() {
             return false;
         }
-        let usual_time = session.usual_times.lock().get(&*params.name).copied().unwrap_or(Duration::MAX);
+        let usual_time = connection.usual_times.lock().get(&*params.name).copied().unwrap_or(Duration::MAX);
         let (id, cancelled) = (exchange.id.clone(), exchange.ct.clone());
-        let mut call = Box::pin(session.clone().call(params, exchange));
-        session.running.lock().insert(id, cancelled);
+        let mut call = Box::pin(connection.clone().call(params, exchange));
+        connection.running.lock().insert(id, cancelled);
         let runs_here = usual_time < QUICK || usual_time < SHORT && !has_more && self.is_idle();
         let has_ended = runs_here
             && putting_off_chores(|| {
@@ -97,13 +97,13 @@ impl Shortcut {
             });
         if !has_ended {
             self.send_replies();
-            self.calls.spawn(async move { session.output.write(&call.await).await });
+            self.calls.spawn(async move { connection.output.write(&call.await).await });
         }
         true
     }
 
     pub fn send_replies(&mut self) {
-        let Some(session) = self.session.get().filter(|_| !self.replies.is_empty()) else { return };
+        let Some(connection) = self.connection.get().filter(|_| !self.replies.is_empty()) else { return };
         let lines = self
             .replies
             .drain(..)
@@ -112,7 +112,7 @@ impl Shortcut {
                 lines
             })
             .unwrap_or_default();
-        let output = session.output.clone();
+        let output = connection.output.clone();
         let mut sending = Box::pin(async move { output.write(&lines).await });
         if sending.as_mut().now_or_never().is_none() {
             self.calls.spawn(sending);
@@ -120,7 +120,7 @@ impl Shortcut {
     }
 }
 
-impl Session {
+impl Connection {
     pub fn new(server: Arc<Server>, peer: Peer<RoleServer>, output: Arc<Output>) -> Arc<Self> {
         Arc::new(Self { server, peer, output, running: Mutex::default(), usual_times: Mutex::default() })
     }
@@ -160,9 +160,9 @@ impl Session {
     }
 }
 
-pub(super) async fn finish(calls: &TaskTracker, session: Option<&Arc<Session>>) {
+pub(super) async fn finish(calls: &TaskTracker, connection: Option<&Arc<Connection>>) {
     calls.close();
     if tokio::time::timeout(LAST_REPLIES, calls.wait()).await.is_err() {
-        session.inspect(|session| session.running.lock().values().for_each(CancellationToken::cancel));
+        connection.inspect(|connection| connection.running.lock().values().for_each(CancellationToken::cancel));
     }
 }

@@ -43,7 +43,7 @@ pub(super) enum Job {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Work {
+struct Order {
     job: Job,
     wasm: Bytes,
     cache: OsString,
@@ -71,7 +71,7 @@ impl Compiler {
         let _place = self.places.acquire().await;
         let (time, memory) = (limits.compile_time, limits.compile_memory);
         let input = blocking_in_task(|| {
-            let work = Work { job, wasm: cache.wasm(version)?.into(), cache: cache.folder().into() };
+            let work = Order { job, wasm: cache.wasm(version)?.into(), cache: cache.folder().into() };
             rmp_serde::to_vec(&work).map_err(cache::unusable)
         });
         let input = input.await?;
@@ -138,7 +138,7 @@ fn work(Allowance { bytes, seconds }: Allowance) -> anyhow::Result<()> {
     lower_limit(Resource::Cpu, seconds * available_parallelism()?.get() as u64)?;
     // Calls come first. Failing to lower the priority harms nothing else.
     let _ = rustix::process::nice(10);
-    let Work { job, wasm, cache } = rmp_serde::from_read(io::stdin().lock())?;
+    let Order { job, wasm, cache } = rmp_serde::from_read(io::stdin().lock())?;
     std::thread::spawn(end_with_the_host);
     let component = preview1::as_component(wasm.into())?;
     let output = match job {

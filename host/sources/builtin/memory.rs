@@ -1,6 +1,6 @@
 //! Working memory: what an agent keeps about one resource or thread.
 
-use super::typed::{Effect, Report, before_storing, builtin};
+use super::typed::{Conduct, Report, before_storing, builtin};
 use crate::call::{Call, Tool};
 use crate::policy::workspace::{MemoryForm, MemoryScope, MemorySettings};
 use crate::store::LazyStore;
@@ -58,8 +58,8 @@ pub(super) fn tools(settings: &MemorySettings, store: &Arc<LazyStore>) -> [Arc<d
     };
     let memory = Arc::new(Memory { store: store.clone(), scope: settings.scope, form });
     let reader = memory.clone();
-    let get = builtin("get_working_memory", Effect::Reads, move |_: Get, call| std::future::ready(reader.get(&call)));
-    let mut update = builtin("update_working_memory", Effect::Adds, move |update: Update, call| {
+    let get = builtin("get_working_memory", Conduct::Reads, move |_: Get, call| std::future::ready(reader.get(&call)));
+    let mut update = builtin("update_working_memory", Conduct::Adds, move |update: Update, call| {
         std::future::ready(memory.update(update.memory, &call))
     });
     update.spec.description = format!("Keep facts for later turns and conversations. {how}");

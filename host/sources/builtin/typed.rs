@@ -10,7 +10,7 @@ use serde_json::Value;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Effect {
+pub(super) enum Conduct {
     Reads,
     Adds,
     Destroys,
@@ -32,7 +32,7 @@ pub(super) struct Builtin<F> {
 /// The input type's doc comment is the tool's description.
 pub(super) fn builtin<I, O, R>(
     name: &str,
-    effect: Effect,
+    conduct: Conduct,
     run: impl Fn(I, Call) -> R + Send + Sync + 'static,
 ) -> Builtin<impl Fn(Value, Call) -> futures::future::BoxFuture<'static, Result<Output>> + Send + Sync + 'static>
 where
@@ -44,8 +44,10 @@ where
     let description = input.as_object_mut().and_then(|input| input.shift_remove("description")).unwrap_or_default();
     let mut spec = ToolSpec::new(name, description.as_str().unwrap_or_default().replace('\n', " "), Schema::new(input));
     spec.output_schema = Some(Schema::of_output::<O>());
-    spec.options.annotations =
-        Annotations::new().read_only(effect == Effect::Reads).destructive(effect == Effect::Destroys).open_world(false);
+    spec.options.annotations = Annotations::new()
+        .read_only(conduct == Conduct::Reads)
+        .destructive(conduct == Conduct::Destroys)
+        .open_world(false);
     let run = move |input, call| {
         let running = serde_json::from_value(input).map(|input| run(input, call));
         Box::pin(async move {

@@ -3,7 +3,7 @@
 use super::calls::{Caller, Listener, QUESTION_BYTES};
 use super::connection::{Connection, MAX_MESSAGE_SIZE};
 use super::lines::Seat;
-use super::{Server, json_size, wire};
+use super::{Upstream, json_size, wire};
 pub(super) use crate::format::journal::Said;
 use crate::network::Secrets;
 use crate::tool::{Context, Error, ErrorKind, Object, Result};
@@ -34,7 +34,7 @@ pub(super) struct Conversation {
 
 impl Conversation {
     pub async fn begin(
-        server: &Server,
+        server: &Upstream,
         context: &Context,
         params: CallToolRequestParams,
         time: Duration,

@@ -31,7 +31,7 @@ const TIDY_EVERY: Duration = Duration::from_secs(1);
 /// The servers that the policy names. One whose settings stay the same keeps its connections.
 pub(crate) struct Upstreams {
     shared: Arc<Shared>,
-    servers: Mutex<BTreeMap<String, Arc<Server>>>,
+    servers: Mutex<BTreeMap<String, Arc<Upstream>>>,
 }
 
 struct Shared {
@@ -77,7 +77,7 @@ impl Upstreams {
         servers.retain(|name, server| policy.servers.get(name) == Some(&server.settings));
         let source = |(name, settings): (&String, &ServerSettings)| {
             let new = || {
-                Arc::new_cyclic(|this| Server {
+                Arc::new_cyclic(|this| Upstream {
                     this: this.clone(),
                     name: name.clone(),
                     settings: settings.clone(),
@@ -107,7 +107,7 @@ impl Upstreams {
     }
 }
 
-struct Server {
+struct Upstream {
     this: Weak<Self>,
     name: String,
     settings: ServerSettings,
@@ -115,7 +115,7 @@ struct Server {
     lines: Mutex<Lines>,
 }
 
-impl Server {
+impl Upstream {
     /// Finds a call its connection.
     async fn seat(
         &self,
@@ -154,7 +154,7 @@ impl Server {
 }
 
 #[async_trait]
-impl ToolSource for Server {
+impl ToolSource for Upstream {
     async fn tools(&self, served: &Dynamic, context: &Context) -> Result<Vec<Arc<dyn Tool>>> {
         let time = served.limits().time;
         let (key, secrets) = self.key(context)?;

@@ -1,6 +1,6 @@
 //! One tool of an upstream server.
 
-use super::Server;
+use super::Upstream;
 use super::conversation::{Conversation, Said, connection_lost};
 use crate::call::{Call, Reply, Tool};
 use crate::network::Secrets;
@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 
 struct UpstreamTool {
-    server: Arc<Server>,
+    server: Arc<Upstream>,
     upstream_name: String,
     spec: ToolSpec,
 }
 
-pub(super) fn new(server: Arc<Server>, upstream_name: String, spec: ToolSpec) -> Arc<dyn Tool> {
+pub(super) fn new(server: Arc<Upstream>, upstream_name: String, spec: ToolSpec) -> Arc<dyn Tool> {
     Arc::new(UpstreamTool { server, upstream_name, spec })
 }
 

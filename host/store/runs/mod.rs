@@ -39,7 +39,7 @@ pub struct RunFilter {
 }
 
 #[derive(Default)]
-pub(crate) struct Page {
+pub(crate) struct RunPage {
     pub runs: Vec<Run>,
     pub unreadable: Vec<RunId>,
     /// What `before` is for the next page, if there may be one.
@@ -119,8 +119,8 @@ impl Store {
     }
 
     /// Only the runs of `scope`, if one is given.
-    pub fn runs(&self, filter: &RunFilter, scope: Option<&str>, detail: Detail) -> Result<Page> {
-        let ((clause, values), mut page) = (filter.clause(self.scope_tag(scope)), Page::default());
+    pub fn runs(&self, filter: &RunFilter, scope: Option<&str>, detail: Detail) -> Result<RunPage> {
+        let ((clause, values), mut page) = (filter.clause(self.scope_tag(scope)), RunPage::default());
         for (mut row, count) in self.database.read(&detail.select_runs(&clause), &values)?.into_iter().zip(1..) {
             let id = row.run_id()?;
             match self.read_run(id, row, detail) {
@@ -144,7 +144,7 @@ impl Store {
         let select = format!("SELECT {} FROM moments WHERE run = $1 AND number < $2 ORDER BY number", detail.column());
         let rows = self.database.read(&select, &[run.id.into(), i64::from(run.timeline.stored_moments).into()])?;
         let stored = rows.into_iter().zip(0..).map(|(mut row, number)| {
-            self.open(&Place::Moment(run.id, number), &row.bytes()?, |_| None).ok_or_else(|| unreadable(run.id))
+            self.open(&SealedAs::Moment(run.id, number), &row.bytes()?, |_| None).ok_or_else(|| unreadable(run.id))
         });
         let moments = stored.chain(run.timeline.new_moments.iter().cloned().map(Ok));
         moments.map(|moment| moment.map(|it| if detail == Detail::Brief { it.in_brief() } else { it })).collect()
@@ -155,14 +155,14 @@ impl Store {
         let row = self.database.read("SELECT sealed FROM checkpoints WHERE run = $1", &[run.into()])?.pop();
         let Some(mut row) = row else { return Ok(None) };
         let mut snapshot =
-            self.open(&Place::Snapshot(run), &row.bytes()?, v4::snapshot).ok_or_else(|| unreadable(run))?;
+            self.open(&SealedAs::Snapshot(run), &row.bytes()?, v4::snapshot).ok_or_else(|| unreadable(run))?;
         for recording in snapshot.call.recordings_mut().into_iter().filter(|it| it.entries.is_empty()) {
             let select =
                 "SELECT sealed FROM journal_parts WHERE run = $1 AND journal = $2 AND start < $3 ORDER BY start";
             for mut row in
                 self.database.read(select, &[run.into(), recording.id.into(), (recording.length as i64).into()])?
             {
-                let place = Place::JournalPart(run, recording.id, recording.entries.len());
+                let place = SealedAs::JournalPart(run, recording.id, recording.entries.len());
                 recording
                     .entries
                     .extend(self.sealer.open(&place.name(), &row.bytes()?).ok_or_else(|| unreadable(run))?);
@@ -231,14 +231,15 @@ impl Store {
     fn read_run(&self, id: RunId, mut row: Row, detail: Detail) -> Result<Run> {
         let (revision, host, retry_key, bytes) =
             (row.integer()?, row.optional_text(), row.optional_text(), row.integer()?);
-        let run = row.bytes().ok().and_then(|sealed| self.open(&Place::Run(id), &sealed, |bytes| v4::run(bytes, host)));
-        let row = format::run::Row { revision, bytes, retry_key, is_brief: detail == Detail::Brief };
+        let run =
+            row.bytes().ok().and_then(|sealed| self.open(&SealedAs::Run(id), &sealed, |bytes| v4::run(bytes, host)));
+        let row = format::run::Columns { revision, bytes, retry_key, is_brief: detail == Detail::Brief };
         Ok(Run { row, ..run.ok_or_else(|| unreadable(id))? })
     }
 
     fn open<T: DeserializeOwned>(
         &self,
-        place: &Place,
+        place: &SealedAs,
         sealed: &[u8],
         from_v4: impl FnOnce(&[u8]) -> Option<T>,
     ) -> Option<T> {
@@ -247,14 +248,14 @@ impl Store {
 }
 
 /// What a sealed record is bound to, so that it cannot be moved to another.
-enum Place {
+enum SealedAs {
     Run(RunId),
     Moment(RunId, u32),
     Snapshot(RunId),
     JournalPart(RunId, i64, usize),
 }
 
-impl Place {
+impl SealedAs {
     fn name(&self) -> String {
         match self {
             Self::Run(run) => format!("run {run}"),

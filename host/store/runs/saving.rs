@@ -3,7 +3,7 @@
 //! The run's row and its snapshot are replaced. Its timeline and its journals are only added to.
 
 use super::repeats::{self, CallKey};
-use super::{Place, millis};
+use super::{SealedAs, millis};
 use crate::format;
 use crate::format::run::Run;
 use crate::format::snapshot::{PluginVersion, Snapshot};
@@ -91,20 +91,20 @@ impl Store {
     fn seal_revision(&self, run: &mut Run, snapshot: Option<&Snapshot>) -> Result<Sealed> {
         let (mut sealed, timeline, mut added) = (Sealed::default(), &mut run.timeline, 0);
         for moment in timeline.new_moments.drain(..) {
-            let place = Place::Moment(run.id, timeline.stored_moments);
+            let place = SealedAs::Moment(run.id, timeline.stored_moments);
             let both = self.seal_with_brief(&place, &moment, || moment.clone().in_brief())?;
             added += both[0].len() + both[1].len();
             sealed.moments.push((timeline.stored_moments, both));
             timeline.stored_moments += 1;
         }
         timeline.stored_bytes += added as u64;
-        sealed.run = self.seal_with_brief(&Place::Run(run.id), run, || run.clone().in_brief())?;
+        sealed.run = self.seal_with_brief(&SealedAs::Run(run.id), run, || run.clone().in_brief())?;
         let mut bytes = ROW_COST + sealed.run[1].len() + run.timeline.stored_bytes as usize;
         if let Some(snapshot) = snapshot.filter(|_| run.open_wait().is_some()) {
-            sealed.snapshot = self.seal_record(&Place::Snapshot(run.id), snapshot)?;
+            sealed.snapshot = self.seal_record(&SealedAs::Snapshot(run.id), snapshot)?;
             bytes += sealed.snapshot.len();
             for recording in snapshot.call.chain().filter_map(|call| Some(&call.replay()?.recording)) {
-                let place = Place::JournalPart(run.id, recording.id, recording.stored);
+                let place = SealedAs::JournalPart(run.id, recording.id, recording.stored);
                 let part = self.sealer.seal_bytes(&place.name(), &recording.entries[recording.stored..])?;
                 sealed.parts.push((recording.id, recording.stored, part));
                 bytes += recording.length;
@@ -118,7 +118,7 @@ impl Store {
 
     fn seal_with_brief<T: Serialize>(
         &self,
-        place: &Place,
+        place: &SealedAs,
         whole: &T,
         brief: impl FnOnce() -> T,
     ) -> Result<[Vec<u8>; 2]> {
@@ -127,7 +127,7 @@ impl Store {
         Ok([brief, whole])
     }
 
-    fn seal_record(&self, place: &Place, value: &impl Serialize) -> Result<Vec<u8>> {
+    fn seal_record(&self, place: &SealedAs, value: &impl Serialize) -> Result<Vec<u8>> {
         self.sealer.seal_bytes(&place.name(), &format::encode(value).map_err(broken)?)
     }
 

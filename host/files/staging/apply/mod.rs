@@ -66,7 +66,7 @@ impl Application<'_> {
             plan,
         };
         let plan = &record.plan;
-        let work = Work { workspace_lock: self.workspace_lock, real, plan, drafts: Some(&self.drafts.anchor) };
+        let work = Steps { workspace_lock: self.workspace_lock, real, plan, drafts: Some(&self.drafts.anchor) };
         let committed = write_record(&self.workspace_lock.record(GATHER), &record)
             .and_then(|()| work.gather(self.drafts))
             .and_then(|()| Ok(commit()?))
@@ -93,7 +93,7 @@ pub(in crate::files) fn finish_interrupted(workspace_lock: &WorkspaceLock) -> Fi
         .drafts
         .map(|name| workspace_lock.project.join(name))
         .or_else(|| find_drafts(&workspace_lock.staged, &plan.stage));
-    if let Some(Ending::Overtaken) = (Work { workspace_lock, real, plan, drafts: drafts.as_deref() }).finish()? {
+    if let Some(Ending::Overtaken) = (Steps { workspace_lock, real, plan, drafts: drafts.as_deref() }).finish()? {
         tracing::warn!(
             "files changed while a host was down; its own versions are in {}",
             workspace.path().join(conflict_folder(&plan.stage)).display()
@@ -121,7 +121,7 @@ impl WorkspaceLock {
     }
 }
 
-struct Work<'w> {
+struct Steps<'w> {
     workspace_lock: &'w WorkspaceLock,
     real: Disk,
     plan: &'w Plan,
@@ -129,7 +129,7 @@ struct Work<'w> {
     drafts: Option<&'w Path>,
 }
 
-impl Work<'_> {
+impl Steps<'_> {
     /// `None` if the plan was undone.
     fn finish(&self) -> FileResult<Option<Ending>> {
         let ending = match self.workspace_lock.phase() {

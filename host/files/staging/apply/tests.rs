@@ -50,9 +50,9 @@ impl Case {
         self.work().gather(&self.drafts).unwrap();
     }
 
-    fn work(&self) -> Work<'_> {
+    fn work(&self) -> Steps<'_> {
         let real = Disk::open_ambient(&self.workspace, false).unwrap();
-        Work { workspace_lock: &self.workspace_lock, real, plan: &self.plan, drafts: None }
+        Steps { workspace_lock: &self.workspace_lock, real, plan: &self.plan, drafts: None }
     }
 
     fn apply(&self, commit: impl FnOnce() -> Result<()>) -> Result<()> {

@@ -8,7 +8,7 @@ mod read;
 mod write;
 
 use super::tree::{READING, at, read_all};
-use super::typed::Effect::{Adds, Destroys, Reads};
+use super::typed::Conduct::{Adds, Destroys, Reads};
 use super::typed::builtin;
 use crate::call::{Call, Tool};
 use crate::files::{CallFiles, Fault, FileResult, HandleId, Kind, Node, OpenMode, Stat};

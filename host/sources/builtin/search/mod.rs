@@ -24,7 +24,7 @@ pub(crate) use results::Results;
 pub use results::{Hit, LineRange, ScoreDetails};
 
 use super::tree::at;
-use super::typed::{Effect, builtin, on_thread};
+use super::typed::{Conduct, builtin, on_thread};
 use crate::call::{Call, Progress, Tool};
 use crate::files::Volumes;
 use crate::policy::workspace::{SearchSettings, WorkspacePath};
@@ -136,9 +136,9 @@ impl Search {
     pub fn tools(self: &Arc<Self>) -> [Arc<dyn Tool>; 3] {
         let [a, b, c] = [(); 3].map(|()| self.clone());
         [
-            builtin(INDEX, Effect::Adds, move |input, call| a.clone().index(input, call)).shared(),
-            builtin(INDEX_CONTENT, Effect::Adds, move |input, call| b.clone().index_content(input, call)).shared(),
-            builtin(SEARCH, Effect::Reads, move |input, call| c.clone().search(input, call)).shared(),
+            builtin(INDEX, Conduct::Adds, move |input, call| a.clone().index(input, call)).shared(),
+            builtin(INDEX_CONTENT, Conduct::Adds, move |input, call| b.clone().index_content(input, call)).shared(),
+            builtin(SEARCH, Conduct::Reads, move |input, call| c.clone().search(input, call)).shared(),
         ]
     }
 

@@ -29,7 +29,7 @@ pub(super) struct OpenAi {
 }
 
 #[derive(Deserialize)]
-struct Reply {
+struct EmbeddingsBody {
     data: Vec<Item>,
 }
 
@@ -77,7 +77,7 @@ impl OpenAi {
         if !response.status().is_success() {
             return Err(refusal(response, key).await);
         }
-        let Reply { mut data } = serde_json::from_slice(&response.bytes().await.map_err(cut_off)?)
+        let EmbeddingsBody { mut data } = serde_json::from_slice(&response.bytes().await.map_err(cut_off)?)
             .map_err(|_| Failure::Lasting("did not answer with embeddings".into()))?;
         data.sort_by_key(|item| item.index);
         Ok(data.into_iter().map(|item| item.embedding).collect())
