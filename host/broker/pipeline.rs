@@ -118,7 +118,7 @@ impl Broker {
             Continuation::Apply(output, plan) => {
                 let frame =
                     Frame::new(at.attempt.clone(), tool, at.caller.cloned(), Arc::default(), Object::new(), None);
-                let applied = frame.apply(&plan, *output).await;
+                let applied = frame.apply(&plan, true, *output).await;
                 if !matches!(applied, Err(Stop::NotNow(_))) {
                     at.attempt.go_live();
                 }

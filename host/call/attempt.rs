@@ -7,7 +7,7 @@ use crate::format::run::Finished;
 use crate::format::snapshot::Tally;
 use crate::journal::{Effect, EffectGate};
 use crate::share::Admission;
-use crate::tool::{Context, ErrorKind, Object, Result, RunId, json};
+use crate::tool::{Context, Error, ErrorKind, Object, Result, RunId, json};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -34,7 +34,7 @@ pub(crate) trait StoreGate: Send + Sync {
     fn before_effect(&self) -> Result<()>;
 
     /// `finished` is how the run ends once the changes are real, unless they are a nested call's.
-    fn before_applying(&self, stage: &str, finished: Option<Finished>) -> Result<()>;
+    fn before_applying(&self, stage: &str, is_approved: bool, finished: Option<Finished>) -> Result<()>;
 
     fn has_unspent_answer(&self) -> bool;
 }
@@ -55,6 +55,8 @@ pub(crate) struct Attempt {
     pub tally: Mutex<Tally>,
     /// Set once the run is stored.
     pub store_gate: OnceLock<Arc<dyn StoreGate>>,
+    /// Once the store has refused or failed it, no call of the run may go on.
+    refusal: OnceLock<Error>,
     has_staged: AtomicBool,
     has_applied: AtomicBool,
     began: Instant,
@@ -81,6 +83,7 @@ impl Attempt {
             volumes,
             gateway: None,
             store_gate: OnceLock::new(),
+            refusal: OnceLock::new(),
             has_staged: AtomicBool::new(false),
             has_applied: AtomicBool::new(false),
             on_progress: None,
@@ -117,6 +120,15 @@ impl Attempt {
         self.is_resumed() || self.admission.has_had_effect()
     }
 
+    pub(super) fn ask_store(&self, ask: impl FnOnce(&dyn StoreGate) -> Result<()>) -> Result<()> {
+        let Some(gate) = self.store_gate.get() else { return Ok(()) };
+        self.refusal().map_or_else(|| ask(&**gate), Err).inspect_err(|error| drop(self.refusal.set(error.clone())))
+    }
+
+    pub(super) fn refusal(&self) -> Option<Error> {
+        self.refusal.get().cloned()
+    }
+
     pub(super) fn note_staging(&self) {
         self.has_staged.store(true, Relaxed);
     }
@@ -128,6 +140,7 @@ impl Attempt {
 
     pub(super) fn note_applied(&self) {
         self.has_applied.store(true, Relaxed);
+        self.admission.note_effect();
     }
 
     /// Whether staged changes have become real in this attempt.
@@ -187,8 +200,10 @@ impl Attempt {
 
 impl EffectGate for Attempt {
     fn before(&self, effect: Effect) -> Result<()> {
-        self.store_gate.get().map_or(Ok(()), |gate| gate.before_effect())?;
-        if effect == Effect::Change {
+        if effect != Effect::Draft {
+            self.ask_store(|gate| gate.before_effect())?;
+        }
+        if effect != Effect::SafeRequest {
             self.admission.note_effect();
         }
         Ok(())

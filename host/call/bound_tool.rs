@@ -73,9 +73,9 @@ impl BoundTool {
             || self.authority.as_ref().is_none_or(|authority| !authority.first_grant().calls.is_empty())
     }
 
-    /// Whether a call of it can come to wait in any way.
-    pub fn can_wait(&self) -> bool {
-        self.can_wait_while_running()
+    /// Whether it is a plugin's tool that suspends or is reviewed, or any tool that may need approval.
+    pub fn is_meant_to_wait(&self) -> bool {
+        self.plugin.is_some() && self.spec.suspends()
             || !matches!(self.approval, Condition::Never)
             || self.authority.as_ref().is_some_and(|authority| authority.is_reviewed())
     }

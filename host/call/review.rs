@@ -23,7 +23,7 @@ impl Frame {
         let is_let_through =
             blocking(|| policy.applies_unasked(&authority.plugin, &self.input, context, || report.for_rule()));
         if is_let_through == Ok(true) {
-            return self.apply(&report.plan, output).await;
+            return self.apply(&report.plan, false, output).await;
         }
         let mut changes = blocking(|| report.for_person());
         changes.not_held_back = authority.beyond_review();
@@ -36,12 +36,15 @@ impl Frame {
         Err(Stop::Waiting(Pause { wait, call, files: FileState::default() }.into()))
     }
 
-    /// Makes the changes real, and so ends the call with `output`.
-    pub async fn apply(&self, plan: &Plan, output: Output) -> Result<Output, Stop> {
+    /// Makes the changes real, and so ends the call with `output`. A person has approved them, or else a rule.
+    pub async fn apply(&self, plan: &Plan, is_approved: bool, output: Output) -> Result<Output, Stop> {
+        let finished = || Finished { output: output.clone(), workflow_state: self.attempt.state() };
         let commit = || {
-            let Some(gate) = self.attempt.store_gate.get() else { return Ok(()) };
-            let finished = || Finished { output: output.clone(), workflow_state: self.attempt.state() };
-            gate.before_applying(plan.stage(), self.caller.is_none().then(finished))
+            self.attempt.ask_store(|gate| {
+                gate.before_applying(&plan.stage, is_approved, self.caller.is_none().then(finished))?;
+                self.stage.iter().for_each(|stage| stage.keep_receipt());
+                Ok(())
+            })
         };
         self.files().apply(plan, self.attempt.run, commit).await.map_err(explain)?;
         self.attempt.note_applied();

@@ -83,6 +83,9 @@ impl Frame {
             Some(Awaited::Answer(_)) => self.stop(departed().into()).await,
             Some(Awaited::Callee(callee)) => (gateway.resume(self, *callee).await, true),
         };
+        if let Some(refusal) = self.attempt.refusal() {
+            self.stop(refusal.into()).await
+        }
         let ended = match ended {
             // A later try, with the same answer, need not meet this, so the tool must not go on from it.
             Err(stop @ Stop::NotNow(_)) if self.journal.has_unspent_answer() => self.stop(stop).await,

@@ -62,18 +62,17 @@ pub(super) async fn run(invocation: &Invocation, args: RunsArgs) -> anyhow::Resu
 async fn act(invocation: &Invocation, host: &Host, action: Action) -> Result<Exit> {
     let (Action::Show { id } | Action::Cancel { id } | Action::Continue { id }) = &action;
     let run = match id.parse() {
-        Ok(run) => host.run(run).await?,
-        Err(_) => host.all_runs().of_wait(id).await?,
+        Ok(run) => run,
+        Err(_) => host.all_runs().head_of_wait(id)?.id,
     };
     match action {
         Action::Show { .. } => {
+            let run = host.run(run).await?;
             let replaced = host.replaced_plugins(&run).await;
             invocation.terminal.show(&to_json(&run, &replaced), || details(&run, &replaced));
         }
-        Action::Cancel { .. } => {
-            invocation.terminal.show(&host.cancel(run.id).await?, || format!("Cancelled run {}.", run.id))
-        }
-        Action::Continue { .. } => return Ok(show_result(invocation, host, host.carry_on(run.id).await)),
+        Action::Cancel { .. } => invocation.terminal.show(&host.cancel(run).await?, || format!("Cancelled run {run}.")),
+        Action::Continue { .. } => return Ok(show_result(invocation, host, host.carry_on(run).await)),
     }
     Ok(Exit::Done)
 }

@@ -32,7 +32,9 @@ pub(crate) use error::FileResult;
 pub(crate) use mounts::RealWorkspace;
 pub(crate) use mounts::{ChooseRoot, FileSetup, Volumes};
 pub(crate) use run_files::RunFiles;
-pub(crate) use staging::{Applied, ChangeReport, Stage, discard_staged, sweep_staged, was_applied};
+pub(crate) use staging::{
+    Applied, ChangeReport, Stage, discard_staged, discard_unused_drafts, sweep_staged, was_applied,
+};
 #[cfg(feature = "search")]
 pub(crate) use workspace_lock::SharedGuard;
 pub(crate) use workspace_lock::finish_applying;

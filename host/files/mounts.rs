@@ -107,6 +107,8 @@ pub(super) struct Mounted {
     pub folder: HostFolder,
     /// Whether this plugin's calls can change it, and so take turns.
     pub is_writable: bool,
+    /// Whether changes to it are only drafts, which a later try would stage anew.
+    pub is_disposable: bool,
     /// The workspace's, if the folder is that or overlaps it.
     pub workspace_lock: Option<WorkspaceLock>,
 }
@@ -185,7 +187,8 @@ impl FileSetup {
         // What a caller holds open in the real workspace has nothing to do with a callee's view of it.
         let name = stage.map_or_else(|| folder.name.clone(), |stage| stage.name());
         let workspace_lock = workspace.map(|root| self.workspace_lock(&root));
-        Ok(Mounted { files: files.into(), name, folder, is_writable, workspace_lock })
+        let is_disposable = stage.is_some_and(|stage| stage.is_disposable);
+        Ok(Mounted { files: files.into(), name, folder, is_writable, is_disposable, workspace_lock })
     }
 
     #[cfg(feature = "search")]

@@ -50,6 +50,9 @@ pub(crate) struct Timeline {
     pub stored_moments: u32,
     #[serde(rename = "bytes")]
     pub stored_bytes: u64,
+    /// What its inputs, payloads and answers take once they are read.
+    #[serde(rename = "memory")]
+    pub memory: u64,
     #[serde(rename = "waits")]
     pub waits: u32,
     /// The digest of the latest wait's input.
@@ -122,6 +125,9 @@ pub(crate) enum Phase {
         finished: Option<Box<Finished>>,
         #[serde(rename = "unspent")]
         unspent: Option<Box<Unspent>>,
+        /// Whether these are the changes that the latest answer approved, and not ones that a rule let through.
+        #[serde(rename = "is_approved")]
+        is_approved: bool,
     },
     #[serde(rename = "done")]
     Done(Box<Finished>),

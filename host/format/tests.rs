@@ -37,7 +37,7 @@ fn every_phase_keeps_its_tags() {
         json!({"waiting": {"wait": wait(), "parts": {"answer": 1}}}),
         json!({"answered": {"unspent": unspent, "host": "h"}}),
         json!({"running": {"host": "h", "cancelled_by": "bo"}}),
-        json!({"applying": {"host": "h", "stage": "s", "finished": finished, "unspent": unspent}}),
+        json!({"applying": {"host": "h", "stage": "s", "finished": finished, "unspent": unspent, "is_approved": true}}),
         json!({"done": finished}),
         json!({"failed": {"error": error, "cancelled_by": "bo", "was_waiting": true}}),
     ] {
@@ -51,7 +51,7 @@ fn a_run_and_its_moments_keep_their_tags() {
         "id": "0192f0c1-7a00-7000-8000-000000000001", "tenant": "acme", "scope": "s", "tool": "t",
         "state": {"phase": {"running": {"host": "h", "cancelled_by": null}}, "has_applied": true},
         "started_at": TIME, "updated_at": TIME, "due_at": TIME, "plugins": [{"name": "p", "digest": "d"}],
-        "fingerprint": "f", "timeline": {"moments": 1, "bytes": 2, "waits": 3, "last_input": "i"},
+        "fingerprint": "f", "timeline": {"moments": 1, "bytes": 2, "memory": 4, "waits": 3, "last_input": "i"},
     }));
     for mut moment in [
         json!({"event": "started", "by": "ada"}),

@@ -1,6 +1,7 @@
 //! What has happened to a run. The API and `--json` show it in this form too.
 
 use crate::support::text::clipped;
+use crate::tool::json::memory_of;
 use crate::tool::{Answer, ErrorKind, Wait, WaitKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -107,6 +108,17 @@ impl Event {
             Answer::Resume(value) => (value.clone(), None),
         };
         Self::Answered { answer: answer.verb().into(), by: by.into(), value, reason }
+    }
+
+    /// Of the parts that can be large.
+    pub(crate) fn memory(&self) -> u64 {
+        match self {
+            Self::Waiting { message, input, payload, .. } => {
+                message.len() as u64 + memory_of(input) + memory_of(payload)
+            }
+            Self::Answered { value, reason, .. } => memory_of(value) + reason.as_ref().map_or(0, String::len) as u64,
+            _ => 0,
+        }
     }
 
     pub(crate) fn answer(&self) -> Option<Answer> {

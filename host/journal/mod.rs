@@ -25,6 +25,8 @@ pub(crate) enum Effect {
     Change,
     /// A request such as a `GET`. A call that starts over sends it again, but a run that is resumed does not.
     SafeRequest,
+    /// A staged change that no stored run refers to. A run that is resumed again stages it anew.
+    Draft,
 }
 
 /// Is told before each effect, and forbids it if the run is no longer this host's.

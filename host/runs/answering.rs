@@ -6,6 +6,7 @@ use super::state::{Trigger, moved_on};
 use super::{Hold, Runner, Runs};
 use crate::broker::Position;
 use crate::call::{OnProgress, Resumption};
+use crate::files::discard_unused_drafts;
 use crate::format::run::{Phase, Run, Unspent};
 use crate::format::snapshot::Snapshot;
 use crate::tool::{Answer, Context, Error, ErrorKind, Object, Outcome, Result, json};
@@ -95,6 +96,8 @@ impl Runner {
         let (mut attempt, resumption) = match (lease.store.snapshot(id), state.phase) {
             (Ok(Some(snapshot)), Phase::Answered { unspent, .. }) => {
                 let Snapshot { context, workflow_state, clock, span, files, mut tally, call } = snapshot;
+                let (layout, volumes) = (&self.broker.policy().layout, &self.broker.builtins.volumes);
+                discard_unused_drafts(layout, volumes, &tenant, id, &call);
                 let Unspent { wait, answer, by } = *unspent;
                 let mut attempt = self.broker.new_attempt(id, context);
                 attempt.restore(workflow_state, files, clock);

@@ -4,7 +4,7 @@ use super::ending::{Ending, Work};
 use super::lease::Lease;
 use super::state::{Trigger, moved_on};
 use super::{Request, Runner};
-use crate::broker::RUN_STATUS;
+use crate::broker::{AuditRecord, RUN_STATUS};
 use crate::store::{CallKey, Saved, Store};
 use crate::tool::{Context, ErrorKind, Outcome, Result, RunId, json};
 use serde_json::{Value, json};
@@ -24,6 +24,15 @@ pub(crate) enum Called {
     GoesOn(RunId),
 }
 
+/// Whether a tool's calls come to wait, and so may be retries of one that does.
+#[derive(PartialEq)]
+enum Waits {
+    Never,
+    /// It seldom needs the store, so it is called even while the store cannot tell.
+    Perhaps,
+    ByDesign,
+}
+
 impl Called {
     /// For a request with no end to its patience.
     pub fn into_outcome(self) -> Outcome {
@@ -40,19 +49,19 @@ impl Runner {
         let Request { tool, input, context, on_progress, idempotency_key, patience, may_be_retry } = request;
         let mut attempt = self.broker.new_attempt(RunId::starting_at(SystemTime::now()), context);
         attempt.on_progress = on_progress;
-        let is_matched = may_be_retry && idempotency_key.is_none() && self.can_wait(&tool);
-        let (run, digest) = (attempt.run, is_matched.then(|| json::digest(&input)));
+        let waits = if may_be_retry && idempotency_key.is_none() { self.waits(&tool) } else { Waits::Never };
+        let (run, digest) = (attempt.run, (waits != Waits::Never).then(|| json::digest(&input)));
         let work = Work { runner: self.clone(), attempt: attempt.into(), tool, digest, lease: None };
         let called = match (work.earlier_run(), idempotency_key, patience) {
-            (Err(error), ..) => Err(error),
-            (Ok(Some(earlier)), ..) => Box::pin(self.join(earlier, patience)).await,
+            (Err(error), ..) if waits == Waits::ByDesign => Err(error),
+            (Ok(Some(earlier)), ..) => Box::pin(work.join(earlier, None, patience)).await,
             (_, Some(key), _) => Box::pin(work.call_once(input, &key, patience)).await,
             (_, None, Some(patience)) => Box::pin(work.call_within(patience, input)).await,
             (_, None, None) => {
                 let (ended, record) = self.broker.pass_from_top(&work.attempt, &work.tool, input).await;
                 match work.conclude(ended, Some(record)) {
                     Ending::Own(outcome) => return Called::Anew(outcome),
-                    Ending::Joined(earlier) => Box::pin(self.join(earlier, None)).await,
+                    Ending::Joined(earlier, record) => Box::pin(work.join(earlier, record, None)).await,
                 }
             }
         };
@@ -67,19 +76,31 @@ impl Runner {
         }
     }
 
-    /// What a dynamic tool is, only the pipeline finds out.
-    fn can_wait(&self, tool: &str) -> bool {
-        tool != RUN_STATUS && self.broker.catalog.borrow().tools.get(tool).is_none_or(|tool| tool.can_wait())
-    }
-
-    async fn join(self: &Arc<Self>, earlier: RunId, patience: Option<Duration>) -> Result<Called> {
-        let outcome = within(patience, self.next_outcome(earlier, None)).await.transpose()?;
-        Ok(outcome.map_or(Called::GoesOn(earlier), Called::Again))
+    fn waits(&self, name: &str) -> Waits {
+        let catalog = self.broker.catalog();
+        match catalog.tools.get(name) {
+            _ if name == RUN_STATUS => Waits::Never,
+            Some(tool) if tool.is_meant_to_wait() => Waits::ByDesign,
+            Some(tool) if tool.can_wait_while_running() => Waits::Perhaps,
+            // What such a tool is, only the pipeline finds out.
+            None if catalog.is_dynamic(name) || catalog.may_gain(name) => Waits::Perhaps,
+            _ => Waits::Never,
+        }
     }
 }
 
 impl Work {
-    /// Fails rather than begin a second run when the store cannot tell.
+    async fn join(&self, earlier: RunId, record: Option<AuditRecord>, patience: Option<Duration>) -> Result<Called> {
+        let mut record = record.unwrap_or_else(|| self.runner.broker.audit.begin(&self.attempt, &self.tool, None));
+        record.set_repeats(earlier);
+        let Some(outcome) = within(patience, self.runner.next_outcome(earlier, None)).await else {
+            record.finish_early();
+            return Ok(Called::GoesOn(earlier));
+        };
+        record.finish(&outcome.clone().unwrap_or_else(|error| self.failed(error)));
+        outcome.map(Called::Again)
+    }
+
     fn earlier_run(&self) -> Result<Option<RunId>> {
         let Some(digest) = &self.digest else { return Ok(None) };
         let Some(store) = self.runner.broker.store.existing()? else { return Ok(None) };
@@ -112,7 +133,7 @@ impl Work {
         match lease.store_step(Trigger::Effect, None)? {
             Saved::Yes => self.attach(lease, hold),
             Saved::SameKey(earlier) if runner.get(earlier)?.fingerprint == call => {
-                return runner.join(earlier, patience).await;
+                return self.join(earlier, None, patience).await;
             }
             Saved::Full => return Err(lease.full()),
             _ => {
@@ -146,7 +167,7 @@ impl Work {
         };
         match self.conclude(ended, Some(record)) {
             Ending::Own(outcome) => Ok(Called::Anew(outcome)),
-            Ending::Joined(earlier) => runner.join(earlier, Some(patience)).await,
+            Ending::Joined(earlier, record) => self.join(earlier, record, Some(patience)).await,
         }
     }
 }

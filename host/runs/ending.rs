@@ -15,7 +15,7 @@ use bytesize::ByteSize;
 use serde_json::json;
 use std::sync::Arc;
 
-/// A timeline is read in one piece. This is sixteen waits with the largest input that is allowed by default.
+/// In memory, as a timeline is read in one piece. This is sixteen waits with the longest text that an input can have by default.
 const MAX_TIMELINE: ByteSize = ByteSize::mib(64);
 
 /// An attempt under way.
@@ -31,11 +31,10 @@ pub(super) struct Work {
 
 pub(super) type Ended = Result<Output, Stop>;
 
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub(super) enum Ending {
     Own(Outcome),
     /// The call came to wait, and this run stands for it already.
-    Joined(RunId),
+    Joined(RunId, Option<AuditRecord>),
 }
 
 impl Work {
@@ -62,7 +61,7 @@ impl Work {
         match self.conclude(ended, record) {
             Ending::Own(outcome) => outcome,
             // Only a run that is not stored joins another.
-            Ending::Joined(_) => self.failed(moved_on()),
+            Ending::Joined(..) => self.failed(moved_on()),
         }
     }
 
@@ -84,12 +83,14 @@ impl Work {
                 self.attempt.run,
             );
         }
-        match (&ending, record) {
-            (Ending::Own(outcome), Some(record)) => record.finish(outcome),
-            (Ending::Joined(_), Some(record)) => record.finish_as_joined(),
-            (_, None) => {}
+        match (ending, record) {
+            (Ending::Own(outcome), Some(record)) => {
+                record.finish(&outcome);
+                Ending::Own(outcome)
+            }
+            (Ending::Joined(earlier, _), record) => Ending::Joined(earlier, record),
+            (ending, None) => ending,
         }
-        ending
     }
 
     fn finish(&self, output: Output) -> Outcome {
@@ -100,9 +101,9 @@ impl Work {
     }
 
     fn fail(&self, error: Error, has_run: bool) -> Outcome {
-        // Calling anew would repeat what the run did before it waited.
-        let error = if self.attempt.is_resumed() { error.without_retry() } else { error };
         let Some((lease, _)) = &self.lease else { return self.failed(error) };
+        // The stored run ends here, and calling anew would repeat what it has done.
+        let error = if self.attempt.has_had_effect() { error.without_retry() } else { error };
         if !has_run && !self.attempt.is_resumed() {
             // It did nothing, so a retry with its idempotency key may try anew.
             lease.run().fingerprint = None;
@@ -138,7 +139,7 @@ impl Work {
             call,
         };
         let stored = match &self.lease {
-            Some((lease, _)) if lease.run().timeline.stored_bytes >= MAX_TIMELINE.as_u64() => {
+            Some((lease, _)) if lease.run().timeline.memory >= MAX_TIMELINE.as_u64() => {
                 let why =
                     format!("the run cannot wait again, as its timeline has reached {MAX_TIMELINE}; ask with less");
                 return Ending::Own(self.fail(ErrorKind::Limit.because(why), has_run));
@@ -149,6 +150,13 @@ impl Work {
         };
         let keeps_answer = self.lease.as_ref().is_some_and(|(lease, _)| lease.has_unspent_answer());
         Ending::Own(match stored {
+            // Its caller follows it as a task, which cannot become another.
+            Ok(Ending::Joined(earlier, _)) if self.lease.is_some() => {
+                let why = format!(
+                    "an identical call already waits as run {earlier}, so this one is stopped; follow that one"
+                );
+                self.fail(ErrorKind::Conflict.because(why), has_run)
+            }
             Ok(ending) => return ending,
             Err(why) if keeps_answer => self.put_off(why, has_run),
             // `busy` invites a retry, so it is kept only if no code has run.
@@ -175,28 +183,41 @@ impl Work {
                 Saved::Superseded => return Ok(Ending::Own(self.outcome_given_by_another(lease))),
                 Saved::Full => return Err(lease.full()),
                 Saved::SameCall(earlier) => match self.runner.find(earlier) {
-                    Ok(Some(_)) => return Ok(Ending::Joined(earlier)),
+                    Ok(Some(_)) => return Ok(Ending::Joined(earlier, None)),
+                    Err(error) if error.kind == ErrorKind::Busy => return Err(error),
                     _ => call = None,
                 },
                 // Reading the earlier run ends it if its wait has expired, which frees its key.
                 Saved::SameKey(earlier) => match self.runner.find(earlier) {
                     Ok(Some(run)) if run.open_wait().is_some() => {
                         call.map_or(Ok(()), |call| lease.store.add_call(&call, earlier))?;
-                        return Ok(Ending::Joined(earlier));
+                        return Ok(Ending::Joined(earlier, None));
                     }
                     Ok(_) => {}
+                    Err(error) if error.kind == ErrorKind::Busy => return Err(error),
                     Err(_) => lease.run().row.retry_key = None,
                 },
             }
         }
     }
 
-    /// `None` if the store fails. The caller is then told all the same, and the run later reads as its host left it.
+    /// `None` if the end is not stored, but is final all the same.
     fn store_end(&self, lease: &Lease, trigger: Trigger) -> Option<Outcome> {
-        let stored = lease.step(trigger).inspect_err(|error| {
-            tracing::error!("the outcome of run {} is not stored: {error}", self.attempt.run);
-        });
-        Some(if stored.ok()? { self.outcome_of(lease.run().clone()) } else { self.outcome_given_by_another(lease) })
+        // The receipt of its changes will end the run in the same way.
+        let is_on_disk =
+            matches!((&trigger, lease.run().phase()), (Trigger::Finish(_), Phase::Applying { finished: Some(_), .. }));
+        match lease.step(trigger) {
+            Ok(true) => Some(self.outcome_of(lease.run().clone())),
+            Ok(false) => Some(self.outcome_given_by_another(lease)),
+            // It will be run again, and may then end otherwise.
+            Err(why) if lease.has_unspent_answer() && !is_on_disk => {
+                Some(self.failed(kept_for_later(self.attempt.run, &why)))
+            }
+            Err(error) => {
+                tracing::error!("the outcome of run {} is not stored: {error}", self.attempt.run);
+                None
+            }
+        }
     }
 
     fn outcome_given_by_another(&self, lease: &Lease) -> Outcome {

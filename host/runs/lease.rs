@@ -4,7 +4,7 @@ use super::state::{self, Trigger, moved_on};
 use crate::broker::Broker;
 use crate::call::{Attempt, StoreGate};
 use crate::files::discard_staged;
-use crate::format::run::{Columns, Finished, Phase, Run, State, Timeline};
+use crate::format::run::{Columns, Finished, Phase, Run, RunState, State, Timeline};
 use crate::format::snapshot::{PluginTool, Snapshot};
 use crate::format::timeline::{Event, Moment};
 use crate::policy::RunSettings;
@@ -12,7 +12,7 @@ use crate::store::{CallKey, Saved, Saving, Store};
 use crate::support::lock_patiently;
 use crate::tool::{Error, ErrorKind, Result, json};
 use parking_lot::{Mutex, MutexGuard};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 /// How soon a host notices that another has changed a run.
@@ -26,7 +26,8 @@ pub(super) struct Lease {
     broker: Arc<Broker>,
     pub store: Arc<Store>,
     run: Mutex<Run>,
-    gives_up_at: OnceLock<Instant>,
+    /// When the store began to fail a run that has had effects.
+    outage_began: Mutex<Option<Instant>>,
 }
 
 /// What is stored with a wait.
@@ -38,7 +39,12 @@ pub(super) struct WithWait<'w> {
 
 impl Lease {
     pub fn new(broker: &Arc<Broker>, run: Run) -> Result<Self> {
-        Ok(Self { store: broker.store.open()?, broker: broker.clone(), run: run.into(), gives_up_at: OnceLock::new() })
+        Ok(Self {
+            store: broker.store.open()?,
+            broker: broker.clone(),
+            run: run.into(),
+            outage_began: Mutex::default(),
+        })
     }
 
     /// For a run that is not stored yet.
@@ -85,21 +91,21 @@ impl Lease {
         loop {
             let mut run = advanced(held.clone(), trigger.clone(), with_wait, &settings)?;
             let has_had_effect =
-                trigger.is_from_its_host() && held.row.revision > 0 && held.phase().unspent().is_none();
+                trigger.is_from_its_host() && held.row.revision > 0 && held.phase().as_shown() == RunState::Running;
             let saving = Saving {
                 snapshot: with_wait.map(|it| it.snapshot),
                 call: with_wait.and_then(|it| it.call),
                 read_plugin: &|version| self.broker.sandbox.cache.wasm(version),
                 open_runs: settings.open_per_tenant,
                 space: room_for(&trigger, &held, &settings),
-                try_until: match trigger {
-                    Trigger::Wait(_) | Trigger::Finish(_) | Trigger::Fail(_) if has_had_effect => {
-                        *self.gives_up_at.get_or_init(|| Instant::now() + OUTAGE)
-                    }
-                    _ => Instant::now(),
+                try_until: if has_had_effect {
+                    *self.outage_began.lock().get_or_insert_with(Instant::now) + OUTAGE
+                } else {
+                    Instant::now()
                 },
             };
             let saved = self.store.save(&mut run, &saving)?;
+            *self.outage_began.lock() = None;
             if let Saved::Yes = saved {
                 self.clean_up_after(&run, &trigger);
                 *held = run;
@@ -119,7 +125,8 @@ impl Lease {
         loop {
             tokio::time::sleep(POLL).await;
             let run = self.run();
-            if self.store.revision(run.id).is_ok_and(|stored| stored != Some(run.row.revision)) {
+            let is_told_to_stop = matches!(run.phase(), Phase::Running { cancelled_by: Some(_), .. });
+            if is_told_to_stop || self.store.revision(run.id).is_ok_and(|stored| stored != Some(run.row.revision)) {
                 return moved_on();
             }
         }
@@ -154,8 +161,8 @@ impl StoreGate for Lease {
         if may_have_effects { Ok(()) } else { self.require(Trigger::Effect) }
     }
 
-    fn before_applying(&self, stage: &str, finished: Option<Finished>) -> Result<()> {
-        self.require(Trigger::Apply { stage: stage.into(), finished: finished.map(Box::new) })
+    fn before_applying(&self, stage: &str, is_approved: bool, finished: Option<Finished>) -> Result<()> {
+        self.require(Trigger::Apply { stage: stage.into(), is_approved, finished: finished.map(Box::new) })
     }
 
     fn has_unspent_answer(&self) -> bool {
@@ -182,6 +189,7 @@ fn advanced(mut run: Run, trigger: Trigger, with_wait: Option<WithWait>, setting
         }
         _ => None,
     };
+    timeline.memory += event.as_ref().map_or(0, Event::memory);
     timeline.new_moments.extend(event.map(|event| Moment { at: now, event }));
     for call in with_wait.iter().flat_map(|it| it.snapshot.call.chain()) {
         if let Some(PluginTool(version, ..)) = &call.plugin

@@ -60,7 +60,14 @@ impl Runner {
     pub(super) async fn next_outcome(&self, id: RunId, after: Option<&str>) -> Result<Outcome> {
         let mut abandoned_since = None;
         loop {
-            let run = self.get(id)?;
+            let run = match self.get(id) {
+                // Someone is being asked meanwhile, which a store that is away for a moment must not end.
+                Err(error) if error.kind == ErrorKind::Busy && after.is_some() => {
+                    tokio::time::sleep(READ_AGAIN).await;
+                    continue;
+                }
+                run => run?,
+            };
             if self.is_abandoned(&run)? && abandoned_since.get_or_insert_with(Instant::now).elapsed() > TAKE_OVER_TIME {
                 let why = ErrorKind::Busy.because("no host is working on it");
                 return Ok(Outcome::Failed { run: id, error: kept_for_later(id, &why) });
@@ -69,7 +76,7 @@ impl Runner {
                 (run.row.revision, run.open_wait().is_some_and(|it| Some(&*it.id) == after));
             match run.into_outcome() {
                 Some(outcome) if !is_unanswered => return Ok(outcome),
-                // A store that is away for a moment ends nobody's waiting.
+                // Reading the run again tells of any failure.
                 _ => drop(self.until_changed(id, revision).await),
             }
         }

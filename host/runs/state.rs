@@ -12,7 +12,7 @@
 //! - No effect follows a cancellation. A `running` run ends only once its host has stopped it, or is gone.
 
 use crate::format::run::{Finished, HostId, Phase, State, Unspent};
-use crate::tool::{Answer, Error, ErrorKind, Object, Result, Wait, WaitKind};
+use crate::tool::{Answer, Error, ErrorKind, Object, Result, Wait};
 
 #[derive(Clone, Debug)]
 pub(super) enum Trigger {
@@ -22,6 +22,7 @@ pub(super) enum Trigger {
     /// It is about to make staged changes real. If they are a nested call's, it is not finished then.
     Apply {
         stage: String,
+        is_approved: bool,
         finished: Option<Box<Finished>>,
     },
     Wait(Box<Wait>),
@@ -68,8 +69,8 @@ pub(super) fn next(State { phase, has_applied }: State, trigger: Trigger) -> Res
 
         (Answered { unspent, .. }, TakeOver(host)) => Answered { unspent, host: Some(host) },
         (Answered { unspent, .. }, PutOff) => Answered { unspent, host: None },
-        (Answered { unspent, host: Some(host) }, Apply { stage, finished }) => {
-            Applying { host, stage, finished, unspent: Some(unspent) }
+        (Answered { unspent, host: Some(host) }, Apply { stage, is_approved, finished }) => {
+            Applying { host, stage, is_approved, finished, unspent: Some(unspent) }
         }
         (Answered { .. }, Cancel { by }) => cancelled(by, has_applied, false),
         (Answered { .. }, Expire) => failed(expired()),
@@ -82,20 +83,18 @@ pub(super) fn next(State { phase, has_applied }: State, trigger: Trigger) -> Res
         (Running { cancelled_by: Some(by), .. }, Wait(_) | Fail(_)) => cancelled(by, has_applied, false),
         (Running { .. }, HostGone(_)) => failed(interrupted("while the run was having effects")),
 
-        (Applying { finished, unspent, .. }, HostGone(applied)) => match (applied, finished, unspent) {
+        (Applying { is_approved, finished, unspent, .. }, HostGone(applied)) => match (applied, finished, unspent) {
             (Some(Ok(())), Some(finished), _) => Done(finished),
             (Some(Err(error)), Some(_), _) => failed(error),
             (None, _, Some(unspent)) => Answered { unspent, host: None },
             // The same approval leads to the same plan, which its receipt keeps from being applied again.
-            (Some(_), None, Some(unspent)) if unspent.wait.kind == WaitKind::Changes => {
-                Answered { unspent, host: None }
-            }
+            (Some(_), None, Some(unspent)) if is_approved => Answered { unspent, host: None },
             (Some(_), None, _) => failed(interrupted("after it had applied the changes of a tool that the run called")),
             (None, _, None) => failed(interrupted("before the run's staged changes were applied, and none was")),
         },
 
-        (Running { host, .. } | Applying { host, .. }, Apply { stage, finished }) => {
-            Applying { host, stage, finished, unspent: None }
+        (Running { host, .. } | Applying { host, .. }, Apply { stage, is_approved, finished }) => {
+            Applying { host, stage, is_approved, finished, unspent: None }
         }
         (Answered { host: Some(host), .. } | Running { host, .. } | Applying { host, .. }, trigger) => match trigger {
             Effect => Running { host, cancelled_by: None },

@@ -4,7 +4,8 @@ import { button, details, pageTest, rowOf, sees, signIn } from "./tab.mjs";
 
 const stored = (page) => page.evaluate(() => [Object.values(localStorage), Object.values(sessionStorage)]);
 
-pageTest("a link signs in once, and signing out ends its session", { failures: /403/ }, async (page) => {
+// A poll that is under way as the session ends gets 401.
+pageTest("a link signs in once, and signing out ends its session", { failures: /40[13]/ }, async (page) => {
   await page.goto(server.signInLink);
   await sees(page, "admin · all tenants");
   assert.equal(page.url(), `${server.url}/`);

@@ -5,15 +5,15 @@ use crate::serve::mcp::{posting, stateless};
 use witfold::Answer::Resume;
 use witfold::RunState;
 
-/// Makes every new wait fail to be stored, until the result is dropped.
-fn refuse_waits(project: &Project) -> impl Drop {
+/// Makes the store fail at `event`, as in `INSERT ON waits`, until the result is dropped.
+fn fail_on<'p>(project: &'p Project, event: &str) -> impl Drop + use<'p> {
     struct Outage<'p>(&'p Project);
     impl Drop for Outage<'_> {
         fn drop(&mut self) {
             self.0.execute("DROP TRIGGER outage");
         }
     }
-    project.execute("CREATE TRIGGER outage BEFORE INSERT ON waits BEGIN SELECT RAISE(FAIL, 'an outage'); END");
+    project.execute(&format!("CREATE TRIGGER outage BEFORE {event} BEGIN SELECT RAISE(FAIL, 'an outage'); END"));
     Outage(project)
 }
 
@@ -28,7 +28,7 @@ async fn a_store_that_fails_for_a_while_costs_no_answer_before_an_effect_or_afte
     let quiet = host.try_call("steps_wait", steps(json!([["suspend"], ["suspend"]]))).await;
     let writing =
         host.try_call("steps_wait", steps(json!([["suspend"], ["append", "/workspace/log", "x"], ["suspend"]]))).await;
-    let (run, outage) = (quiet.run(), refuse_waits(&project));
+    let (run, outage) = (quiet.run(), fail_on(&project, "INSERT ON waits"));
     host.reply(&quiet.waiting(), Resume(json!(1))).await.failed(Busy, &["the answer is stored", "an outage"]);
     let mend = async {
         eventually("it has had its effect", async || project.read(LOG) == "x").await;
@@ -38,6 +38,73 @@ async fn a_store_that_fails_for_a_while_costs_no_answer_before_an_effect_or_afte
     let wait = writing.waiting();
     tokio::join!(host.reply(&wait, Resume(json!(1))), mend).0.waiting();
     eventually("the host takes it up", async || host.run(run).await.unwrap().state == RunState::Waiting).await;
+    assert_eq!(project.read(LOG), "x");
+}
+
+#[test]
+fn a_failure_that_is_not_stored_is_not_told_as_final() {
+    let project = Project::new(WRITES, &["steps"]);
+    if project.postgres_url().is_some() {
+        return;
+    }
+    let program = steps(json!([["suspend"], ["read", "/workspace/mandate"], ["append", "/workspace/log", "paid"]]));
+    let waiting = project.json(&["call", "steps_wait", &program.to_string()]);
+    let outage = fail_on(&project, "UPDATE ON runs WHEN NEW.state = 'failed'");
+    project.cli(&["resume", id_of(&waiting), "1"]).expect(1, &["busy", "the answer is stored"]);
+    drop(outage);
+    project.write("workspaces/default/mandate", "");
+    project.cli(&["runs", "continue", id_of(&waiting)]).expect(0, &[]);
+    assert_eq!(project.read(LOG), "paid");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn changes_that_were_applied_are_not_reported_as_busy() {
+    let project = applying_unasked();
+    if project.postgres_url().is_some() {
+        return;
+    }
+    let host = project.host().await;
+    let nested =
+        json!(["call", "steps_run", steps(json!([["append", "/workspace/log", "paid"], ["echo", "receipt"]]))]);
+    let wait = host.try_call("other_wait", steps(json!([["suspend"], nested]))).await.waiting();
+    let outage = fail_on(&project, "UPDATE ON runs WHEN OLD.state = 'running'");
+    let mend = async {
+        eventually("they are applied", async || project.read(LOG) == "paid").await;
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+        drop(outage);
+    };
+    assert_eq!(tokio::join!(host.reply(&wait, Resume(json!(1))), mend).0.done(), "receipt");
+}
+
+#[tokio::test]
+async fn a_host_that_dies_while_a_tool_stages_changes_costs_no_answer() {
+    let project = applying_unasked();
+    let program = steps(json!([["suspend"], ["append", "/workspace/log", "x"], ["sleep", 1500]]));
+    let waiting = project.json(&["call", "steps_wait", &program.to_string()]);
+    let drafts =
+        || programs::tree(&project.path(".witfold")).into_values().flatten().filter(|bytes| bytes == b"x").count();
+    let mut child = project.command(&["resume", id_of(&waiting), "1"]).spawn().unwrap();
+    eventually("it has staged", async || drafts() == 1).await;
+    let _ = (child.kill(), child.wait());
+    project.cli(&["runs", "continue", id_of(&waiting)]).expect(0, &[]);
+    assert_eq!((project.read(LOG), drafts()), ("x".into(), 0));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_host_that_dies_between_applying_and_storing_the_outcome_leaves_the_run_done() {
+    let project = applying_unasked();
+    if project.postgres_url().is_some() {
+        return;
+    }
+    let program = steps(json!([["suspend"], ["append", "/workspace/log", "x"], ["echo", "receipt"]]));
+    let waiting = project.json(&["call", "steps_wait", &program.to_string()]);
+    let outage = fail_on(&project, "UPDATE ON runs WHEN NEW.state = 'done'");
+    let mut child = project.command(&["resume", id_of(&waiting), "1"]).spawn().unwrap();
+    eventually("they are applied", async || project.read(LOG) == "x").await;
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    let _ = (child.kill(), child.wait());
+    drop(outage);
+    assert_eq!(project.json(&["runs", "show", id_of(&waiting)])["output"], "receipt");
     assert_eq!(project.read(LOG), "x");
 }
 

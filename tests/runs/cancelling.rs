@@ -50,6 +50,23 @@ async fn a_cancellation_that_races_with_applying_leaves_all_and_done_or_nothing_
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_plugin_cannot_catch_a_cancellation_that_its_nested_call_meets() {
+    let project = applying_unasked();
+    let host = project.host().await;
+    // Its callee asks the store far more often than its host looks for a cancellation.
+    let nested = json!(["call", "steps_run", steps(json!([["append", "/workspace/log", "x"]]))]);
+    let program = steps(json!([["suspend"], ["repeat", 5000, [nested]], ["sleep", 1_000_000]]));
+    let outcome = host.try_call("other_wait", program).await;
+    let (run, wait, resuming) = (outcome.run(), outcome.waiting(), host.clone());
+    let resumed = tokio::spawn(async move { resuming.reply(&wait, Resume(json!(0))).await });
+    eventually("it has begun", async || project.read(LOG).len() > 1).await;
+    host.cancel(run).await.unwrap().failed(Interrupted, &["cancelled"]);
+    let written = project.read(LOG);
+    resumed.await.unwrap().failed(Interrupted, &["cancelled"]);
+    assert!(project.read(LOG) == written && written.len() < 5000);
+}
+
 #[tokio::test]
 async fn a_run_whose_nested_call_has_applied_changes_does_not_read_cancelled() {
     let project = Project::new("plugins.other.calls = ['steps_*']\nplugins.steps.workspace = 'review'", &["steps"]);

@@ -32,6 +32,14 @@ fn steps(steps: Value) -> Value {
     json!({"steps": steps})
 }
 
+/// The changes of `steps` are staged and applied by a rule. `other` may call it.
+fn applying_unasked() -> Project {
+    let policy = "limits.time = '1h'\nplugins.other.calls = ['steps_*']\nplugins.steps = { workspace = 'review', auto_apply = true }";
+    let project = Project::new(policy, &["steps"]);
+    project.install("other", &guest("steps"));
+    project
+}
+
 fn id_of(waiting: &Value) -> &str {
     waiting["waiting"]["id"].as_str().unwrap_or_else(|| panic!("not waiting: {waiting}"))
 }

@@ -76,6 +76,17 @@ fn a_cancellation_and_an_expiry_each_leave_one_audit_line() {
 }
 
 #[tokio::test]
+async fn a_timeline_is_bounded_by_what_it_takes_in_memory() {
+    let project = Project::new("", &["steps"]);
+    let host = project.host().await;
+    let mut outcome = host.try_call("steps_wait", steps(json!([["repeat", 20, [["suspend"]]]]))).await;
+    while let witfold::Outcome::Waiting { waiting, .. } = &outcome {
+        outcome = host.reply(waiting, Resume(json!(vec![0; 200_000]))).await;
+    }
+    outcome.failed(Limit, &["timeline has reached 64"]);
+}
+
+#[tokio::test]
 async fn a_journal_is_added_to_and_not_written_again() {
     let project = Project::new(WRITES, &["steps"]);
     project.write("workspaces/default/large", vec![b'x'; 1 << 20]);

@@ -36,6 +36,9 @@ fn a_repeated_call_joins_its_run_and_gets_its_outcome_once() {
     assert_says(&outcome.to_string(), &[TOLD]);
     assert!(!model.call("steps_wait", refund()).to_string().contains(TOLD));
     assert_eq!(project.read(LOG), "paid\npaid\n");
+    model.close();
+    let repeats = project.audit().into_iter().filter(|line| line["repeats"] == again["_meta"]["witfold/repeats"]);
+    assert_eq!(Value::from_iter(repeats.map(|mut line| line["outcome"].take())), json!(["waiting", "done"]));
 }
 
 #[test]
@@ -70,6 +73,31 @@ fn only_the_same_call_by_the_same_caller_is_a_retry() {
     // Programs have idempotency keys.
     project.cli(&["call", "steps_wait", &with(1, 2).to_string()]);
     assert_eq!(count(&project, "runs"), 7);
+}
+
+#[tokio::test]
+async fn of_two_identical_tasks_only_one_comes_to_wait() {
+    let project = Project::new(WRITES, &["steps"]);
+    let takes_tasks = json!({"extensions": {"io.modelcontextprotocol/tasks": {}}});
+    let mut model = Client::start(&project, &[], "2026-07-28", takes_tasks);
+    let call = json!({"name": "steps_wait", "arguments": steps(json!([["sleep", 4000], ["suspend"]]))});
+    for id in [model.send("tools/call", call.clone()), model.send("tools/call", call)] {
+        assert!(model.response(id)["result"]["taskId"].is_string());
+    }
+    eventually("both have come to rest", async || count(&project, "runs WHERE state = 'running'") == 0).await;
+    let [waiting, stopped] = ["waiting", "failed"].map(|state| project.json(&["runs", "--state", state])[0].take());
+    assert_says(&stopped["error"].to_string(), &["conflict", waiting["run"].as_str().unwrap()]);
+}
+
+#[test]
+fn without_its_store_a_host_refuses_only_the_calls_that_are_meant_to_wait() {
+    let project = Project::new("plugins.steps.calls = ['other_*']", &["steps"]);
+    project.cli(&["call", "steps_wait", &steps(json!([["suspend"]])).to_string()]);
+    project.write(".witfold/key", "0".repeat(64));
+    let mut model = client(&project, &[]);
+    assert_eq!(model.call("steps_run", json!({}))["isError"], false);
+    assert_says(&model.call("steps_wait", json!({})).to_string(), &["host_error", "another key"]);
+    assert_eq!(model.request("tools/call", json!({"name": "nothing"}))["error"]["code"], -32602);
 }
 
 #[test]

@@ -24,6 +24,15 @@ async fn an_unreadable_run_is_named_and_skipped() {
     assert_eq!(server.stop().matches(&bad).count(), 1);
 }
 
+#[test]
+fn a_run_whose_timeline_is_damaged_can_be_cancelled() {
+    let project = gated("");
+    let (run, wait) = hold(&project, "a");
+    project.sql("UPDATE moments SET sealed = substr(sealed, 2) WHERE number = 0 RETURNING 1");
+    project.cli(&["runs", "show", &run]).expect(1, &["damaged"]);
+    project.cli(&["runs", "cancel", &wait]).expect(0, &[]);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_writer_that_waits_for_the_database_holds_up_no_other_call() {
     let project = gated("");

@@ -19,6 +19,8 @@ pub(super) struct Entry {
     /// What the person did, and who that was.
     pub answer: Option<(&'static str, Box<str>)>,
     pub cancelled_by: Option<Box<str>>,
+    /// The run that stood for this call.
+    pub repeats: Option<RunId>,
     /// Otherwise it tells how a stored run ended between calls.
     pub is_call: bool,
     pub outcome: &'static str,
@@ -38,6 +40,7 @@ impl Entry {
             credential: None,
             answer: None,
             cancelled_by: None,
+            repeats: None,
             is_call: true,
             outcome: "failed",
             error: Some(error),
@@ -76,6 +79,8 @@ impl Entry {
             answered_by: Option<&'e str>,
             #[serde(skip_serializing_if = "Option::is_none")]
             cancelled_by: Option<&'e str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            repeats: Option<RunId>,
             outcome: &'e str,
             #[serde(skip_serializing_if = "Option::is_none")]
             error: Option<ErrorKind>,
@@ -93,6 +98,7 @@ impl Entry {
             answer: self.answer.as_ref().map(|(verb, _)| *verb),
             answered_by: self.answer.as_ref().map(|(_, by)| &**by),
             cancelled_by: self.cancelled_by.as_deref(),
+            repeats: self.repeats,
             outcome: self.outcome,
             error: self.error,
             duration_ms: self.duration.as_micros() as f64 / 1000.0,

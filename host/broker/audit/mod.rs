@@ -13,7 +13,7 @@ use crate::call::{Attempt, BoundTool, Stop};
 use crate::format::run::Run;
 use crate::policy::{Project, Refusals};
 use crate::support::text::clipped;
-use crate::tool::{Answer, ErrorKind, Outcome, Output};
+use crate::tool::{Answer, ErrorKind, Outcome, Output, RunId};
 use bytesize::ByteSize;
 use entry::Entry;
 use log::Log;
@@ -104,8 +104,14 @@ impl AuditRecord {
         }
     }
 
-    /// For a call whose wait another run has already.
-    pub fn finish_as_joined(self) {
+    pub fn set_repeats(&mut self, earlier: RunId) {
+        if let Some(entry) = &mut self.entry {
+            entry.repeats = Some(earlier);
+        }
+    }
+
+    /// For a repeat whose caller does not wait for the outcome.
+    pub fn finish_early(self) {
         self.end("waiting", None);
     }
 

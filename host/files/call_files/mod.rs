@@ -13,7 +13,7 @@ use super::{
 };
 use crate::format::file_events::{HandleEvent, HandleOperation, PathEvent, PathOperation};
 use crate::format::files::Stamp;
-use crate::journal::Journal;
+use crate::journal::{Effect, Journal};
 use crate::policy::{Access, Refusals, WORKSPACE};
 use crate::tool::ErrorKind;
 use bytes::Bytes;
@@ -303,7 +303,8 @@ impl CallFiles {
                 known.push(target);
             }
         }
-        self.journal.before_effect()?;
+        let is_draft = !targets.is_empty() && targets.iter().all(|target| target.mount.is_disposable);
+        self.journal.before(if is_draft { Effect::Draft } else { Effect::Change })?;
         let result = change();
         for target in known {
             self.run_files.lock().reads.after_change(&target.place, target.subject());

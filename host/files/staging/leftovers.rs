@@ -2,9 +2,11 @@
 
 use crate::files::Volumes;
 use crate::files::walk::remove_tree;
+use crate::format::snapshot::{Continuation, PausedCall};
 use crate::policy::{Layout, Policy};
 use crate::support::blocking;
 use crate::tool::{RunId, TenantId};
+use std::ffi::OsStr;
 use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +17,30 @@ const MARGIN: Duration = Duration::from_mins(10);
 /// For a run that has ended.
 pub(crate) fn discard_staged(layout: &Layout, volumes: &Volumes, tenant: &TenantId, run: RunId) {
     discard(&layout.drafts(tenant, run, "").anchor, volumes, tenant);
+}
+
+/// Removes what earlier tries have staged since the run's wait. The receipts stay.
+pub(crate) fn discard_unused_drafts(
+    layout: &Layout,
+    volumes: &Volumes,
+    tenant: &TenantId,
+    run: RunId,
+    call: &PausedCall,
+) {
+    let is_used = |stage: &OsStr| {
+        call.chain().any(|call| match &call.continuation {
+            Continuation::Start(_) => false,
+            Continuation::Replay(_, replay) => {
+                replay.staged.as_ref().is_some_and(|it| *it.id == *stage && it.has_drafts())
+            }
+            Continuation::Apply(_, plan) => *plan.stage == *stage,
+        })
+    };
+    for entry in fs::read_dir(layout.drafts(tenant, run, "").anchor).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_used(&entry.file_name()) {
+            discard(&entry.path(), volumes, tenant);
+        }
+    }
 }
 
 pub(in crate::files) fn discard(folder: &Path, volumes: &Volumes, tenant: &TenantId) {

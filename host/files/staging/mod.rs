@@ -18,7 +18,7 @@ mod resolve;
 pub(super) use apply::{Application, conflict, finish_interrupted};
 pub(crate) use diff::ChangeReport;
 pub(super) use leftovers::discard;
-pub(crate) use leftovers::{discard_staged, sweep_staged};
+pub(crate) use leftovers::{discard_staged, discard_unused_drafts, sweep_staged};
 pub(super) use operations::Staged;
 pub(crate) use receipt::{Applied, was_applied};
 
@@ -43,6 +43,8 @@ pub(crate) struct Stage {
     disks: OnceLock<(Arc<Disk>, Arc<Quota>)>,
     /// Once a stored run needs the drafts, they and the receipt go when that run ends.
     is_kept: AtomicBool,
+    /// Whether no stored run refers to any of its drafts.
+    pub(super) is_disposable: bool,
     volumes: Arc<Volumes>,
     tenant: TenantId,
 }
@@ -50,9 +52,14 @@ pub(crate) struct Stage {
 impl Stage {
     /// `earlier` is what the call had staged when it began to wait.
     pub fn new(layout: &Layout, volumes: Arc<Volumes>, tenant: TenantId, run: RunId, earlier: Option<Overlay>) -> Self {
-        let (is_kept, overlay) = (earlier.is_some().into(), earlier.unwrap_or_else(Overlay::new));
+        let (is_kept, mut overlay) = (earlier.is_some().into(), earlier.unwrap_or_else(Overlay::new));
+        let is_disposable = !overlay.has_drafts();
+        if is_disposable {
+            // A host that was taken for dead may still be writing drafts into the same folder.
+            overlay.last_draft = u64::from(rand::random::<u32>()) << 24;
+        }
         let drafts = layout.drafts(&tenant, run, &overlay.id);
-        Self { drafts, overlay: overlay.into(), disks: OnceLock::new(), is_kept, volumes, tenant }
+        Self { drafts, overlay: overlay.into(), disks: OnceLock::new(), is_kept, is_disposable, volumes, tenant }
     }
 
     /// Makes the drafts durable, and returns what a resumed call needs besides them.
@@ -62,6 +69,11 @@ impl Stage {
         let real = self.disks.get().map(|(real, _)| &**real);
         overlay.reads.prepare_for_wait(|path| Some(Subject::Entry(real?, path.to_str()?)));
         Ok(overlay)
+    }
+
+    /// For changes that a stored run is applying: if its host dies, the receipt tells how it ends.
+    pub fn keep_receipt(&self) {
+        self.is_kept.store(true, Relaxed);
     }
 
     fn keep_drafts(&self) -> FileResult<()> {

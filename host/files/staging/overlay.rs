@@ -33,6 +33,10 @@ impl Overlay {
         !(self.removed.is_empty() && self.placed.is_empty() && self.edited.is_empty())
     }
 
+    pub(super) fn has_drafts(&self) -> bool {
+        self.drafts().next().is_some()
+    }
+
     pub(super) fn drafts(&self) -> impl Iterator<Item = DraftId> {
         let new =
             self.placed.values().filter_map(|node| if let Source::Draft(id) = node.source { Some(id) } else { None });

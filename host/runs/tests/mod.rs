@@ -5,10 +5,10 @@ use crate::tool::{Schema, Wait, WaitKind};
 use serde_json::{Value, json};
 use std::time::SystemTime;
 
-fn wait(number: usize, kind: WaitKind) -> Wait {
+fn wait(number: usize) -> Wait {
     Wait {
         id: number.to_string(),
-        kind,
+        kind: WaitKind::Input,
         message: String::new(),
         payload: Value::Null,
         resume_schema: Schema::new(json!({})),

@@ -4,7 +4,7 @@
 use super::wait;
 use crate::format::run::{HostId, Phase, State};
 use crate::runs::state::{Trigger, is_told_to_stop, next};
-use crate::tool::{Answer, ErrorKind, Object, WaitKind};
+use crate::tool::{Answer, ErrorKind, Object};
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -71,7 +71,7 @@ impl World {
             &[Effect, ApplyUnasked],
         ];
         let script: Vec<_> = (0..WAITS).map(|_| stretches.choose(&mut random).unwrap().to_vec()).collect();
-        let phase = Phase::Waiting { wait: wait(0, kind_of(&script[0])).into(), parts: Object::new() };
+        let phase = Phase::Waiting { wait: wait(0).into(), parts: Object::new() };
         let stored = Revision { state: State { phase, has_applied: false }, number: 1 };
         let (workers, pending, receipts, deeds, accepted) = Default::default();
         let (is_unruly, names, was_lost_in_a_deed) = (true, 0, false);
@@ -184,9 +184,13 @@ impl World {
         let trigger = match stretch.get(worker.done) {
             _ if matches!(worker.copy.state.phase, Phase::Answered { .. }) && self.chance(0.1) => Trigger::PutOff,
             Some(Deed::Effect) => Trigger::Effect,
-            Some(_) => Trigger::Apply { stage: stage.clone(), finished: ends_run.then(Box::default) },
+            Some(deed) => Trigger::Apply {
+                stage: stage.clone(),
+                is_approved: *deed == Deed::ApplyApproved,
+                finished: ends_run.then(Box::default),
+            },
             None if is_last => Trigger::Finish(Box::default()),
-            None => Trigger::Wait(wait(worker.wait + 1, kind_of(&self.script[worker.wait + 1])).into()),
+            None => Trigger::Wait(wait(worker.wait + 1).into()),
         };
         // A host that is running asks the store no more, and so may not have heard of a cancellation yet.
         let is_cleared = matches!(
@@ -227,10 +231,6 @@ impl World {
         }
         error.kind.to_string()
     }
-}
-
-fn kind_of(stretch: &[Deed]) -> WaitKind {
-    if stretch.first() == Some(&Deed::ApplyApproved) { WaitKind::Changes } else { WaitKind::Input }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::wait;
 use crate::format::run::{Phase, State, Unspent};
 use crate::runs::state::{Trigger, next};
-use crate::tool::{Answer, ErrorKind, Object, WaitKind};
+use crate::tool::{Answer, ErrorKind, Object};
 
 /// `-` is refused as `conflict`, and `later` as `busy`. `+` marks a run whose changes count as applied.
 const TABLE: &str = "
@@ -26,18 +26,23 @@ gone_clashed | -          -          -          interrupted interrupted +conflic
 
 fn phase(name: &str) -> Phase {
     let host = || "host".to_owned();
-    let unspent = |kind| Box::new(Unspent { wait: wait(0, kind), answer: Answer::Approve, by: "ada".into() });
-    let applying = |finished, unspent| Phase::Applying { host: host(), stage: "stage".into(), finished, unspent };
+    let unspent = || Box::new(Unspent { wait: wait(0), answer: Answer::Approve, by: "ada".into() });
+    let applying = |finished, unspent| Phase::Applying {
+        host: host(),
+        stage: "stage".into(),
+        is_approved: name == "reviewed",
+        finished,
+        unspent,
+    };
     match name {
-        "waiting" => Phase::Waiting { wait: wait(0, WaitKind::Approval).into(), parts: Object::new() },
-        "answered" => Phase::Answered { unspent: unspent(WaitKind::Approval), host: Some(host()) },
-        "left" => Phase::Answered { unspent: unspent(WaitKind::Approval), host: None },
+        "waiting" => Phase::Waiting { wait: wait(0).into(), parts: Object::new() },
+        "answered" => Phase::Answered { unspent: unspent(), host: Some(host()) },
+        "left" => Phase::Answered { unspent: unspent(), host: None },
         "running" => Phase::Running { host: host(), cancelled_by: None },
         "stopping" => Phase::Running { host: host(), cancelled_by: Some("bo".into()) },
         // The run's own changes; a nested call's that a rule let through, or that were approved; after an effect.
-        "applying" => applying(Some(Box::default()), Some(unspent(WaitKind::Approval))),
-        "nested" => applying(None, Some(unspent(WaitKind::Approval))),
-        "reviewed" => applying(None, Some(unspent(WaitKind::Changes))),
+        "applying" => applying(Some(Box::default()), Some(unspent())),
+        "nested" | "reviewed" => applying(None, Some(unspent())),
         "spent" => applying(Some(Box::default()), None),
         "done" => Phase::Done(Box::default()),
         _ => Phase::Failed { error: ErrorKind::Crashed.because(""), cancelled_by: None, was_waiting: false },
@@ -47,8 +52,8 @@ fn phase(name: &str) -> Phase {
 fn trigger(name: &str) -> Trigger {
     match name {
         "effect" => Trigger::Effect,
-        "apply" => Trigger::Apply { stage: "stage".into(), finished: Some(Box::default()) },
-        "wait" => Trigger::Wait(wait(0, WaitKind::Approval).into()),
+        "apply" => Trigger::Apply { stage: "stage".into(), is_approved: false, finished: Some(Box::default()) },
+        "wait" => Trigger::Wait(wait(0).into()),
         "put_off" => Trigger::PutOff,
         "finish" => Trigger::Finish(Box::default()),
         "fail" => Trigger::Fail(ErrorKind::ToolError.because("")),

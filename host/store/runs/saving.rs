@@ -132,6 +132,11 @@ impl Store {
     }
 
     fn write_revision(&self, sql: &mut dyn Sql, run: &Run, sealed: &Sealed, saving: &Saving) -> Result<Saved> {
+        if let Some(call) = saving.call
+            && let Some(mut row) = sql.query(repeats::FIND, &[call.call.as_str().into()])?.pop()
+        {
+            return row.run_id().map(Saved::SameCall);
+        }
         let saved = if run.row.revision == 0 {
             self.insert(sql, run, sealed, saving)
         } else {
@@ -151,7 +156,7 @@ impl Store {
             sql.execute("INSERT INTO waits VALUES ($1, $2)", &[wait.id.as_str().into(), run.id.into()])?;
             write_snapshot(sql, run, sealed)?;
             keep_plugins(sql, run, saving)?;
-            saving.call.map_or(Ok(()), |call| repeats::add(sql, call, run.id, run.row.revision == 0))?;
+            saving.call.map_or(Ok(()), |call| repeats::add(sql, call, run.id, true))?;
         }
         if run.has_ended() {
             sql.execute("DELETE FROM checkpoints WHERE run = $1", &[run.id.into()])?;
@@ -167,11 +172,6 @@ impl Store {
     }
 
     fn insert(&self, sql: &mut dyn Sql, run: &Run, sealed: &Sealed, saving: &Saving) -> Result<Saved> {
-        if let Some(call) = saving.call
-            && let Some(mut row) = sql.query(repeats::FIND, &[call.call.as_str().into()])?.pop()
-        {
-            return row.run_id().map(Saved::SameCall);
-        }
         if let Some(key) = run.row.retry_key.as_deref()
             && let Some(mut row) = sql.query("SELECT id FROM runs WHERE retry_key = $1", &[key.into()])?.pop()
         {

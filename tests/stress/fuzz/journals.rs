@@ -82,7 +82,8 @@ fn a_damaged_journal_is_named_and_its_run_goes_on_once_it_is_restored() {
     let check = |(place, bit, is_cut): (Index, u8, bool)| {
         let (mut damaged, place) = (sound.clone(), place.index(sound.len()));
         damaged[place] ^= 1 << bit;
-        resume_with(if is_cut { &damaged[..place] } else { &damaged }).failed(ErrorKind::Busy, &["damaged", "backup"]);
+        resume_with(if is_cut { &damaged[..place] } else { &damaged })
+            .failed(ErrorKind::HostError, &["damaged", "backup"]);
         Ok(())
     };
     seeded(rounds(30, 2000)).run(&(any::<Index>(), 0..8u8, any::<bool>()), check).unwrap();
