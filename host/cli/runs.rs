@@ -71,7 +71,13 @@ async fn act(invocation: &Invocation, host: &Host, action: Action) -> Result<Exi
             let replaced = host.replaced_plugins(&run).await;
             invocation.terminal.show(&to_json(&run, &replaced), || details(&run, &replaced));
         }
-        Action::Cancel { .. } => invocation.terminal.show(&host.cancel(run).await?, || format!("Cancelled run {run}.")),
+        Action::Cancel { .. } => {
+            let outcome = host.cancel(run).await?;
+            invocation.terminal.show(&outcome, || match &outcome {
+                Outcome::Failed { error, .. } => format!("Run {run}: {error}."),
+                _ => String::new(),
+            });
+        }
         Action::Continue { .. } => return Ok(show_result(invocation, host, host.carry_on(run).await)),
     }
     Ok(Exit::Done)

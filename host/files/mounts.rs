@@ -61,7 +61,8 @@ impl Volumes {
         if let Some(known) = self.ignores_case.lock().get(&path) {
             return *known;
         }
-        let (is_ignored, mut known) = (case::is_ignored_in(&path), self.ignores_case.lock());
+        let Some(is_ignored) = case::find_out(&path) else { return true };
+        let mut known = self.ignores_case.lock();
         if known.len() == MAX_PROBED {
             known.clear();
         }

@@ -22,9 +22,12 @@ pub(crate) type DraftId = u64;
 /// How the staged view differs from the real tree.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Overlay {
-    /// The stage's.
+    /// The stage's, and the name of its drafts' folder.
     #[serde(rename = "id")]
     pub id: String,
+    /// The id that the stage began with, if it has moved to another. The places of its files have this one.
+    #[serde(rename = "first_id", default, skip_serializing_if = "Option::is_none")]
+    pub first_id: Option<String>,
     /// Real entries that have left their place. A folder's contents are listed one by one.
     #[serde(rename = "removed")]
     pub removed: BTreeSet<String>,

@@ -90,6 +90,7 @@ async fn handle(mut caller: Caller, Message { bytes: body, is_handshake }: Messa
         .with_max_request_body_bytes(body.len().max(1))
         .with_json_response(true)
         .with_cancellation_token(ends_with.clone());
+    let ends_session = caller.head.method == Method::DELETE;
     let (host, closing) = (server.host.clone(), server.stopping.clone());
     let new_handler = move || {
         let handler =
@@ -99,6 +100,10 @@ async fn handle(mut caller: Caller, Message { bytes: body, is_handshake }: Messa
     let (mut request, forbidden) = (Request::from_parts(caller.head, Body::from(body)), Forbidden::default());
     request.extensions_mut().insert(forbidden.clone());
     let mut response = StreamableHttpService::new(new_handler, sessions, config).handle(request).await;
+    // The official Python client takes a 202 for a failure.
+    if ends_session && response.status() == StatusCode::ACCEPTED {
+        *response.status_mut() = StatusCode::NO_CONTENT;
+    }
     if forbidden.0.load(Relaxed) {
         *response.status_mut() = StatusCode::FORBIDDEN;
     }

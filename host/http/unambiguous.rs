@@ -71,3 +71,11 @@ impl<'de> Visitor<'de> for Builder {
         Ok(object.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_apis_own_document_has_no_key_twice() {
+        super::parse(include_bytes!("openapi.json")).unwrap();
+    }
+}

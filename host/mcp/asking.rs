@@ -158,7 +158,8 @@ impl Server {
         match exchange.ct.run_until_cancelled(answering).await {
             Some(answered) => answered,
             None if self.may_have_gone(exchange) => Err(ErrorKind::Cancelled.because("the client has gone")),
-            None => self.runs.cancel(run).await.inspect(|_| self.note_given(run)),
+            // A client that times out cancels too, so its retry is still to be told how the run ended.
+            None => self.runs.cancel(run).await,
         }
     }
 

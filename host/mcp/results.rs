@@ -73,7 +73,7 @@ pub(super) fn as_repeat(mut response: CallToolResponse, run: RunId, has_key: boo
     if let CallToolResponse::Complete(result) = &mut response {
         result.meta.get_or_insert_default().0.insert("witfold/repeats".into(), json!(run));
         let note = format!(
-            "This call is identical to your earlier one, run {run}, so it was not run a second time: the above is from that run. \
+            "This call is identical to your earlier one, run {run}, so it shares that run, and the above is from it. \
              Once that run has ended and you have its outcome, the same call runs anew."
         );
         result.content.extend((!has_key).then(|| Content::text(note)));

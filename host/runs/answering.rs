@@ -97,7 +97,7 @@ impl Runner {
             (Ok(Some(snapshot)), Phase::Answered { unspent, .. }) => {
                 let Snapshot { context, workflow_state, clock, span, files, mut tally, call } = snapshot;
                 let (layout, volumes) = (&self.broker.policy().layout, &self.broker.builtins.volumes);
-                discard_unused_drafts(layout, volumes, &tenant, id, &call);
+                discard_unused_drafts(layout, volumes, &tenant, id, &call, || lease.is_current() == Ok(true));
                 let Unspent { wait, answer, by } = *unspent;
                 let mut attempt = self.broker.new_attempt(id, context);
                 attempt.restore(workflow_state, files, clock);

@@ -135,7 +135,7 @@ impl Work {
             Saved::SameKey(earlier) if runner.get(earlier)?.fingerprint == call => {
                 return self.join(earlier, None, patience).await;
             }
-            Saved::Full => return Err(lease.full()),
+            Saved::Full(of) => return Err(lease.full(of)),
             _ => {
                 let why = "this idempotency key belongs to a call with other input or context; use a new key";
                 return Err(ErrorKind::Conflict.because(why));

@@ -27,6 +27,9 @@ impl Runs {
                 Phase::Failed { error, cancelled_by: Some(_), .. } if was_open => {
                     return Ok(Outcome::Failed { run: id, error: error.clone() });
                 }
+                Phase::Failed { cancelled_by: Some(_), .. } => {
+                    return Err(ErrorKind::Conflict.because(format!("run {id} has already ended: it was cancelled")));
+                }
                 phase if run.has_ended() => {
                     return Err(
                         ErrorKind::Conflict.because(format!("run {id} has already ended, as {}", phase.as_shown()))

@@ -159,10 +159,11 @@ impl Work {
             }
             Ok(ending) => return ending,
             Err(why) if keeps_answer => self.put_off(why, has_run),
-            // `busy` invites a retry, so it is kept only if no code has run.
-            Err(why) if has_run && why.is_the_hosts() => {
+            Err(why) if has_run => {
+                // `busy` would invite a retry.
+                let kind = if why.is_the_hosts() { ErrorKind::Interrupted } else { why.kind };
                 let message = format!("the call may have had effects, but cannot wait, as {why}");
-                self.fail(ErrorKind::Interrupted.because(message), has_run)
+                self.fail(kind.because(message), has_run)
             }
             Err(error) => self.fail(error, has_run),
         })
@@ -181,7 +182,7 @@ impl Work {
             match lease.store_step(Trigger::Wait(wait.clone().into()), Some(with_wait))? {
                 Saved::Yes => return Ok(Ending::Own(self.outcome_of(lease.run().clone()))),
                 Saved::Superseded => return Ok(Ending::Own(self.outcome_given_by_another(lease))),
-                Saved::Full => return Err(lease.full()),
+                Saved::Full(of) => return Err(lease.full(of)),
                 Saved::SameCall(earlier) => match self.runner.find(earlier) {
                     Ok(Some(_)) => return Ok(Ending::Joined(earlier, None)),
                     Err(error) if error.kind == ErrorKind::Busy => return Err(error),

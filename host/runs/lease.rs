@@ -8,7 +8,7 @@ use crate::format::run::{Columns, Finished, Phase, Run, RunState, State, Timelin
 use crate::format::snapshot::{PluginTool, Snapshot};
 use crate::format::timeline::{Event, Moment};
 use crate::policy::RunSettings;
-use crate::store::{CallKey, Saved, Saving, Store};
+use crate::store::{CallKey, Full, Saved, Saving, Store};
 use crate::support::lock_patiently;
 use crate::tool::{Error, ErrorKind, Result, json};
 use parking_lot::{Mutex, MutexGuard};
@@ -80,7 +80,7 @@ impl Lease {
     /// `false` if the run has changed meanwhile.
     pub fn step(&self, trigger: Trigger) -> Result<bool> {
         match self.store_step(trigger, None)? {
-            Saved::Full => Err(self.full()),
+            Saved::Full(of) => Err(self.full(of)),
             saved => Ok(matches!(saved, Saved::Yes)),
         }
     }
@@ -107,7 +107,7 @@ impl Lease {
             let saved = self.store.save(&mut run, &saving)?;
             *self.outage_began.lock() = None;
             if let Saved::Yes = saved {
-                self.clean_up_after(&run, &trigger);
+                self.clean_up_after(held.phase(), &run, &trigger);
                 *held = run;
             } else if let (Saved::Superseded, true) = (&saved, has_had_effect)
                 && let Some(stored) = self.store.run(held.id)?
@@ -124,26 +124,34 @@ impl Lease {
     pub async fn superseded(&self) -> Error {
         loop {
             tokio::time::sleep(POLL).await;
-            let run = self.run();
-            let is_told_to_stop = matches!(run.phase(), Phase::Running { cancelled_by: Some(_), .. });
-            if is_told_to_stop || self.store.revision(run.id).is_ok_and(|stored| stored != Some(run.row.revision)) {
+            let is_told_to_stop = matches!(self.run().phase(), Phase::Running { cancelled_by: Some(_), .. });
+            if is_told_to_stop || self.is_current() == Ok(false) {
                 return moved_on();
             }
         }
     }
 
-    pub fn full(&self) -> Error {
-        let RunSettings { open_per_tenant, space_per_tenant, .. } = self.broker.policy().runs;
-        ErrorKind::Limit.because(format!(
-            "the tenant has {open_per_tenant} open runs or {space_per_tenant} of stored ones, which is its limit; answer or cancel some, or raise `open_per_tenant` or `space_per_tenant` under [runs]"
-        ))
+    pub fn is_current(&self) -> Result<bool> {
+        let run = self.run();
+        Ok(self.store.revision(run.id)? == Some(run.row.revision))
     }
 
-    fn clean_up_after(&self, run: &Run, trigger: &Trigger) {
-        if let Phase::Failed { error, cancelled_by, .. } = run.phase()
-            && (cancelled_by.is_some() || matches!(trigger, Trigger::Expire | Trigger::HostGone(_)))
-        {
-            self.broker.audit.note_end_from_outside(run, error.kind, cancelled_by.as_deref());
+    pub fn full(&self, of: Full) -> Error {
+        let RunSettings { open_per_tenant, space_per_tenant, .. } = self.broker.policy().runs;
+        ErrorKind::Limit.because(match of {
+            Full::OpenRuns => format!(
+                "the tenant has {open_per_tenant} open runs, which is its limit; answer or cancel some, or raise `open_per_tenant` under [runs]"
+            ),
+            Full::Space => format!(
+                "the tenant's stored runs take over {space_per_tenant}, and those that have ended count until they are cleared; raise `space_per_tenant` under [runs]"
+            ),
+        })
+    }
+
+    fn clean_up_after(&self, before: &Phase, run: &Run, trigger: &Trigger) {
+        let is_cancelled = matches!(run.phase(), Phase::Failed { cancelled_by: Some(_), .. });
+        if is_cancelled || run.has_ended() && matches!(trigger, Trigger::Expire | Trigger::HostGone(_)) {
+            self.broker.audit.note_end_from_outside(run, before.unspent());
         }
         if run.has_ended() {
             discard_staged(&self.broker.policy().layout, &self.broker.builtins.volumes, &run.tenant, run.id);

@@ -14,6 +14,10 @@
 use crate::format::run::{Finished, HostId, Phase, State, Unspent};
 use crate::tool::{Answer, Error, ErrorKind, Object, Result, Wait};
 
+const CANCELLED: &str = "the run was cancelled";
+const MIDWAY: &str =
+    "the run was cancelled while it was having effects; check what it did before calling the tool anew";
+
 #[derive(Clone, Debug)]
 pub(super) enum Trigger {
     // From the host that is working on the run.
@@ -64,7 +68,7 @@ pub(super) fn next(State { phase, has_applied }: State, trigger: Trigger) -> Res
         (Waiting { wait, .. }, Answer { answer, by, host }) => {
             Answered { unspent: Unspent { wait: *wait, answer, by }.into(), host: Some(host) }
         }
-        (Waiting { .. }, Cancel { by }) => cancelled(by, has_applied, true),
+        (Waiting { .. }, Cancel { by }) => cancelled(by, CANCELLED, has_applied, true),
         (Waiting { .. }, Expire) => Failed { error: expired(), cancelled_by: None, was_waiting: true },
 
         (Answered { unspent, .. }, TakeOver(host)) => Answered { unspent, host: Some(host) },
@@ -72,15 +76,17 @@ pub(super) fn next(State { phase, has_applied }: State, trigger: Trigger) -> Res
         (Answered { unspent, host: Some(host) }, Apply { stage, is_approved, finished }) => {
             Applying { host, stage, is_approved, finished, unspent: Some(unspent) }
         }
-        (Answered { .. }, Cancel { by }) => cancelled(by, has_applied, false),
+        (Answered { .. }, Cancel { by }) => cancelled(by, CANCELLED, has_applied, false),
         (Answered { .. }, Expire) => failed(expired()),
 
         (Running { host, cancelled_by: None }, Cancel { by }) => Running { host, cancelled_by: Some(by) },
         (Running { .. } | Applying { .. }, Cancel { .. }) => {
             return Err(ErrorKind::Busy.because("the run's host has not stopped it yet"));
         }
-        (Running { cancelled_by: Some(_), .. }, Effect | Apply { .. }) => return Err(cancellation()),
-        (Running { cancelled_by: Some(by), .. }, Wait(_) | Fail(_)) => cancelled(by, has_applied, false),
+        (Running { cancelled_by: Some(_), .. }, Effect | Apply { .. }) => {
+            return Err(ErrorKind::Cancelled.because(CANCELLED));
+        }
+        (Running { cancelled_by: Some(by), .. }, Wait(_) | Fail(_)) => cancelled(by, MIDWAY, has_applied, false),
         (Running { .. }, HostGone(_)) => failed(interrupted("while the run was having effects")),
 
         (Applying { is_approved, finished, unspent, .. }, HostGone(applied)) => match (applied, finished, unspent) {
@@ -114,14 +120,11 @@ pub(super) fn is_told_to_stop(ours: &Phase, stored: &Phase) -> bool {
 }
 
 /// A run that reads `cancelled` has applied nothing.
-fn cancelled(by: String, has_applied: bool, was_waiting: bool) -> Phase {
+fn cancelled(by: String, message: &str, has_applied: bool, was_waiting: bool) -> Phase {
     let partly = "the run was cancelled after staged changes of it had been applied, and those stay";
-    let error = if has_applied { ErrorKind::Interrupted.because(partly) } else { cancellation() };
+    let error =
+        if has_applied { ErrorKind::Interrupted.because(partly) } else { ErrorKind::Cancelled.because(message) };
     Phase::Failed { error, cancelled_by: Some(by), was_waiting }
-}
-
-fn cancellation() -> Error {
-    ErrorKind::Cancelled.because("the run was cancelled")
 }
 
 fn expired() -> Error {

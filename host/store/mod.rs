@@ -12,7 +12,7 @@ mod tokens;
 pub(crate) mod workspace;
 
 pub use runs::RunFilter;
-pub(crate) use runs::{CallKey, Detail, RunPage, Saved, Saving, unreadable};
+pub(crate) use runs::{CallKey, Detail, Full, RunPage, Saved, Saving, unreadable};
 pub use tokens::{TokenInfo, TokenPurpose};
 
 use crate::policy::{Policy, Project, Template};

@@ -26,9 +26,13 @@ pub(crate) fn fold(name: &str) -> Cow<'_, str> {
 /// Says whether names in a folder ignore case. Outside tests, it is [`is_ignored_in`].
 pub(crate) type Probe = fn(&Path) -> bool;
 
-/// Writes nothing. Where the folder is missing or its names have no letters, one above it on the same disk
-/// answers. If none does, case counts as ignored, which is the safe side.
+/// In doubt case counts as ignored, which is the safe side.
 pub(crate) fn is_ignored_in(folder: &Path) -> bool {
+    find_out(folder).unwrap_or(true)
+}
+
+/// Writes nothing. Where the folder is missing or its names have no letters, one above it on the same disk answers, if any can.
+pub(crate) fn find_out(folder: &Path) -> Option<bool> {
     let mut disk = None;
     for folder in folder.ancestors() {
         let (Ok(found), Ok(entries)) = (folder.metadata(), fs::read_dir(folder)) else { continue };
@@ -38,10 +42,10 @@ pub(crate) fn is_ignored_in(folder: &Path) -> bool {
         let names: Vec<_> =
             entries.take(SAMPLE).filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
         if let Some(is_ignored) = judge(&names, |name| folder.join(name).symlink_metadata().is_ok()) {
-            return is_ignored;
+            return Some(is_ignored);
         }
     }
-    true
+    None
 }
 
 /// `None` if these names of one folder do not tell.

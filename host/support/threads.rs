@@ -1,8 +1,13 @@
 //! Synchronous work inside async tasks.
 
 use std::cell::Cell;
+use std::time::Duration;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::OwnedSemaphorePermit;
+
+/// A worker waits this long for a lock before it hands its tasks to another thread. If it did so at every
+/// collision, a busy host would spread over dozens of threads, each with a heap of its own.
+const BRIEF_HOLD: Duration = Duration::from_micros(200);
 
 thread_local! {
     /// The part of its tenant's cores that this thread is working on.
@@ -38,5 +43,5 @@ pub(crate) fn blocking_if_large<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
 
 /// Locks a mutex that another thread may hold through slow work.
 pub(crate) fn lock_patiently<T>(mutex: &parking_lot::Mutex<T>) -> parking_lot::MutexGuard<'_, T> {
-    mutex.try_lock().unwrap_or_else(|| idling(|| mutex.lock()))
+    mutex.try_lock_for(BRIEF_HOLD).unwrap_or_else(|| idling(|| mutex.lock()))
 }

@@ -106,6 +106,25 @@ async fn a_host_that_dies_between_applying_and_storing_the_outcome_leaves_the_ru
     drop(outage);
     assert_eq!(project.json(&["runs", "show", id_of(&waiting)])["output"], "receipt");
     assert_eq!(project.read(LOG), "x");
+    let line = project.audit().pop().unwrap();
+    assert_eq!([&line["outcome"], &line["answered_by"]], ["done", "operator"]);
+}
+
+#[tokio::test]
+async fn a_tool_that_has_staged_only_removals_can_wait_again_and_again() {
+    let project = applying_unasked();
+    project.write("workspaces/default/a", "");
+    project.write("workspaces/default/b", "b");
+    let host = project.host().await;
+    let (wait, moving) = (json!(["suspend"]), json!(["rename", "/workspace/b", "/workspace/log"]));
+    let program =
+        json!([["remove", "/workspace/a"], wait, wait, moving, wait, ["append", "/workspace/log", "+"], wait, wait]);
+    let mut outcome = host.try_call("steps_wait", steps(program)).await;
+    for _ in 0..5 {
+        outcome = host.reply(&outcome.waiting(), Resume(json!(1))).await;
+    }
+    outcome.done();
+    assert_eq!(programs::tree(&project.path("workspaces/default")), [("log".into(), Some(b"b+".into()))].into());
 }
 
 #[tokio::test]
@@ -157,7 +176,7 @@ async fn an_approved_run_outlives_its_connection_and_a_retry_gets_its_outcome() 
         replied = send(stateless(&api, "tools/call", approving, false)) => panic!("too soon: {replied:?}"),
         () = eventually("it has begun", async || !project.read(LOG).is_empty()) => {}
     }
-    send(stateless(&api, "tools/call", call.clone(), false)).await.expect(200, &["paid", "not run a second time"]);
+    send(stateless(&api, "tools/call", call.clone(), false)).await.expect(200, &["paid", "shares that run"]);
     assert_eq!(project.read(LOG).len(), 10);
 
     // The same with a session that its client ends.
@@ -177,7 +196,7 @@ async fn an_approved_run_outlives_its_connection_and_a_retry_gets_its_outcome() 
     };
     send(post(json!({"jsonrpc": "2.0", "id": asked["id"], "result": approval}))).await;
     eventually("it has begun", async || project.read(LOG).len() > 10).await;
-    send(api.request(reqwest::Method::DELETE, "/mcp").header("mcp-session-id", session)).await;
+    send(api.request(reqwest::Method::DELETE, "/mcp").header("mcp-session-id", session)).await.expect(204, &[]);
     eventually("it has ended", async || project.json(&["runs"])[0]["status"] != "running").await;
     assert_eq!(project.read(LOG).len(), 20);
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const TOLD: &str = "not run a second time";
+const TOLD: &str = "shares that run";
 
 fn refund() -> Value {
     steps(json!([["append", "/workspace/log", "paid\n"], ["suspend"]]))
@@ -52,6 +52,19 @@ fn a_call_repeated_just_after_its_approval_asks_for_no_other() {
         assert_eq!(model.call(tool, input)["isError"], false);
     }
     assert_eq!(count(&project, "runs"), 3);
+}
+
+#[tokio::test]
+async fn a_client_that_times_out_after_its_approval_is_told_so_by_its_retry() {
+    let project = Project::new(&format!("{WRITES}tools.steps_run.approval = true"), &["steps"]);
+    let mut model = Client::start(&project, &[], "2025-11-25", json!({"elicitation": {}}));
+    let payment = steps(json!([["append", "/workspace/log", "paid"], ["sleep", 1_000_000]]));
+    let id = model.send("tools/call", json!({"name": "steps_run", "arguments": payment}));
+    let asked = model.receive(|message| message["method"] == "elicitation/create");
+    model.write(json!({"id": asked["id"], "result": {"action": "accept", "content": {"approve": true}}}));
+    eventually("it has paid", async || project.read(LOG) == "paid").await;
+    model.write(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
+    assert_says(&model.call("steps_run", payment).to_string(), &["cancelled while it was having effects", TOLD]);
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn failed(run: RunId, tenant: &TenantId, tool: &str, error: ErrorKind) -> Self {
+    pub fn cancelled(run: RunId, tenant: &TenantId, tool: &str) -> Self {
         Self {
             time: SystemTime::now(),
             duration: Duration::ZERO,
@@ -43,7 +43,7 @@ impl Entry {
             repeats: None,
             is_call: true,
             outcome: "failed",
-            error: Some(error),
+            error: Some(ErrorKind::Cancelled),
             refusals: Vec::new(),
         }
     }

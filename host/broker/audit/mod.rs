@@ -10,7 +10,7 @@ mod thinning;
 
 use super::telemetry;
 use crate::call::{Attempt, BoundTool, Stop};
-use crate::format::run::Run;
+use crate::format::run::{Phase, Run, Unspent};
 use crate::policy::{Project, Refusals};
 use crate::support::text::clipped;
 use crate::tool::{Answer, ErrorKind, Outcome, Output, RunId};
@@ -53,18 +53,21 @@ impl Audit {
         let name = clipped(name, MAX_NAME_BYTES);
         let span = telemetry::begin(attempt, &name, caller.is_some());
         let credential = attempt.context.credential.as_deref().map(shortened);
-        let entry = Entry {
-            caller,
-            credential,
-            ..Entry::failed(attempt.run, &attempt.context.tenant, &name, ErrorKind::Cancelled)
-        };
+        let entry = Entry { caller, credential, ..Entry::cancelled(attempt.run, &attempt.context.tenant, &name) };
         AuditRecord { log: self.0.clone(), began: Instant::now(), entry: Some(entry), span, refusals: None }
     }
 
-    /// For a run that was cancelled, expired or lost its host.
-    pub fn note_end_from_outside(&self, run: &Run, error: ErrorKind, cancelled_by: Option<&str>) {
-        let entry = Entry::failed(run.id, &run.tenant, &clipped(&run.tool, MAX_NAME_BYTES), error);
-        self.0.add(Entry { is_call: false, cancelled_by: cancelled_by.map(shortened), ..entry });
+    /// For a run that was cancelled, expired or lost its host. No line may yet have the answer that it had.
+    pub fn note_end_from_outside(&self, run: &Run, answer: Option<&Unspent>) {
+        let (outcome, error, cancelled_by) = match run.phase() {
+            Phase::Failed { error, cancelled_by, .. } => {
+                ("failed", Some(error.kind), cancelled_by.as_deref().map(shortened))
+            }
+            _ => ("done", None, None),
+        };
+        let answer = answer.map(|given| (given.answer.verb(), shortened(&given.by)));
+        let entry = Entry::cancelled(run.id, &run.tenant, &clipped(&run.tool, MAX_NAME_BYTES));
+        self.0.add(Entry { is_call: false, outcome, error, cancelled_by, answer, ..entry });
     }
 
     pub fn flush(&self) {

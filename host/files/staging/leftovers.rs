@@ -19,13 +19,15 @@ pub(crate) fn discard_staged(layout: &Layout, volumes: &Volumes, tenant: &Tenant
     discard(&layout.drafts(tenant, run, "").anchor, volumes, tenant);
 }
 
-/// Removes what earlier tries have staged since the run's wait. The receipts stay.
+/// Removes what earlier tries have staged since the run's wait. The receipts stay. The run must still be
+/// this host's once the folders are listed, or some could be those of the host that has taken it over.
 pub(crate) fn discard_unused_drafts(
     layout: &Layout,
     volumes: &Volumes,
     tenant: &TenantId,
     run: RunId,
     call: &PausedCall,
+    is_still_ours: impl FnOnce() -> bool,
 ) {
     let is_used = |stage: &OsStr| {
         call.chain().any(|call| match &call.continuation {
@@ -36,10 +38,12 @@ pub(crate) fn discard_unused_drafts(
             Continuation::Apply(_, plan) => *plan.stage == *stage,
         })
     };
-    for entry in fs::read_dir(layout.drafts(tenant, run, "").anchor).into_iter().flatten().flatten() {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_used(&entry.file_name()) {
-            discard(&entry.path(), volumes, tenant);
-        }
+    let entries = fs::read_dir(layout.drafts(tenant, run, "").anchor).into_iter().flatten().flatten();
+    let is_unused =
+        |entry: &DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_used(&entry.file_name());
+    let unused: Vec<_> = entries.filter(is_unused).collect();
+    if !unused.is_empty() && is_still_ours() {
+        unused.iter().for_each(|folder| discard(&folder.path(), volumes, tenant));
     }
 }
 

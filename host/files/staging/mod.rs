@@ -52,12 +52,13 @@ pub(crate) struct Stage {
 impl Stage {
     /// `earlier` is what the call had staged when it began to wait.
     pub fn new(layout: &Layout, volumes: Arc<Volumes>, tenant: TenantId, run: RunId, earlier: Option<Overlay>) -> Self {
-        let (is_kept, mut overlay) = (earlier.is_some().into(), earlier.unwrap_or_else(Overlay::new));
+        let mut overlay = earlier.unwrap_or_else(Overlay::new);
         let is_disposable = !overlay.has_drafts();
         if is_disposable {
-            // A host that was taken for dead may still be writing drafts into the same folder.
-            overlay.last_draft = u64::from(rand::random::<u32>()) << 24;
+            // Each try has its own, as a host that was taken for dead may still be writing.
+            overlay.move_to_new_folder();
         }
+        let is_kept = AtomicBool::new(!is_disposable);
         let drafts = layout.drafts(&tenant, run, &overlay.id);
         Self { drafts, overlay: overlay.into(), disks: OnceLock::new(), is_kept, is_disposable, volumes, tenant }
     }
@@ -78,7 +79,7 @@ impl Stage {
 
     fn keep_drafts(&self) -> FileResult<()> {
         let overlay = self.overlay.lock();
-        if overlay.has_changes() {
+        if overlay.has_drafts() {
             let drafts = Disk::open_ambient(&self.drafts, false)?;
             blocking(|| drafts.sync(overlay.drafts().map(|draft| draft.to_string()).chain([".".into()]).collect()))?;
             apply::sync_folders_above(&self.drafts.anchor)?;
@@ -89,7 +90,8 @@ impl Stage {
 
     /// How the places of files in the view begin.
     pub(super) fn name(&self) -> PathBuf {
-        format!(".witfold/{}", self.overlay.lock().id).into()
+        let overlay = self.overlay.lock();
+        format!(".witfold/{}", overlay.first_id.as_ref().unwrap_or(&overlay.id)).into()
     }
 
     /// For the host's own use. `None` if no call has used the view since the run last began.

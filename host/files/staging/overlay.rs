@@ -22,11 +22,20 @@ pub(super) struct Growth {
     bytes: usize,
 }
 
+fn new_id() -> String {
+    format!("{:016x}", rand::random::<u64>())
+}
+
 impl Overlay {
     pub(super) fn new() -> Self {
         let (removed, placed, edited, reads) = Default::default();
-        let id = format!("{:016x}", rand::random::<u64>());
-        Self { id, removed, placed, edited, reads, last_draft: 0, path_bytes: 0 }
+        Self { id: new_id(), first_id: None, removed, placed, edited, reads, last_draft: 0, path_bytes: 0 }
+    }
+
+    /// Only for one that has no drafts.
+    pub(super) fn move_to_new_folder(&mut self) {
+        let old = std::mem::replace(&mut self.id, new_id());
+        self.first_id.get_or_insert(old);
     }
 
     pub(super) fn has_changes(&self) -> bool {

@@ -71,8 +71,11 @@ function particulars(moment) {
   const hasPayload = payload !== undefined;
   return [
     takesValue(kind) && toolSays(longText(message), hasPayload && valueView(payload)),
-    kind === "changes" && longText(message),
-    kind === "changes" && hasPayload && folded("The changes", () => changesView(/** @type {Changes} */ (payload))),
+    kind === "changes" &&
+      folded("The changes", () => [
+        longText(message),
+        ...(hasPayload ? changesView(/** @type {Changes} */ (payload)) : []),
+      ]),
     input !== undefined && folded("The tool's input", () => [valueView(input)]),
   ];
 }
@@ -83,7 +86,7 @@ function particulars(moment) {
  */
 function folded(title, draw) {
   const details = h("details", {}, h("summary", {}, title));
-  details.addEventListener("toggle", () => details.append(...draw()), { once: true });
+  details.addEventListener("toggle", () => details.append(h("div", { class: "stack" }, draw())), { once: true });
   return details;
 }
 

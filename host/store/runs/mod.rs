@@ -4,7 +4,7 @@ mod repeats;
 mod saving;
 
 pub(crate) use repeats::CallKey;
-pub(crate) use saving::{Saved, Saving};
+pub(crate) use saving::{Full, Saved, Saving};
 
 use super::database::{Cell, Row, damaged};
 use super::{Store, broken};

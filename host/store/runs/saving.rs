@@ -41,12 +41,17 @@ pub(crate) enum Saved {
     Yes,
     /// Someone else changed the run first.
     Superseded,
-    /// The tenant has too many open runs, or its runs take too much space.
-    Full,
+    Full(Full),
     /// This run already has the same retry key.
     SameKey(RunId),
     /// This run is for the same call by the same caller.
     SameCall(RunId),
+}
+
+/// What the tenant has no more room for.
+pub(crate) enum Full {
+    OpenRuns,
+    Space,
 }
 
 /// All that is written, sealed before the database is locked.
@@ -183,7 +188,7 @@ impl Store {
         let values =
             [run.tenant.as_str().into(), sealed.bytes.into(), i64::from(saving.open_runs).into(), saving.space_cell()];
         if saving.open_runs == 0 || sql.execute(count, &values)? == 0 {
-            return Ok(Saved::Full);
+            return Ok(Saved::Full(if lacks_space(sql, run, saving)? { Full::Space } else { Full::OpenRuns }));
         }
         sql.execute(
             "INSERT INTO runs VALUES ($1, $2, $3, $4 + 1, $5, $6, $7, $8, $9, $10, $11)",
@@ -193,10 +198,8 @@ impl Store {
     }
 
     fn update(&self, sql: &mut dyn Sql, run: &Run, sealed: &Sealed, saving: &Saving) -> Result<Saved> {
-        let (tenant, is_full) =
-            (Cell::from(run.tenant.as_str()), "SELECT 1 FROM tenants WHERE id = $1 AND bytes >= $2");
-        if saving.space.is_some() && !sql.query(is_full, &[tenant.clone(), saving.space_cell()])?.is_empty() {
-            return Ok(Saved::Full);
+        if saving.space.is_some() && lacks_space(sql, run, saving)? {
+            return Ok(Saved::Full(Full::Space));
         }
         let update = "UPDATE runs SET state = $3, revision = $4 + 1, owner = $5, retry_key = $6, due_at = $7,
             scope = $8, bytes = $9, sealed_brief = $10, sealed = $11 WHERE id = $1 AND tenant = $2 AND revision = $4";
@@ -204,7 +207,7 @@ impl Store {
             return Ok(Saved::Superseded);
         }
         if run.has_ended() || sealed.bytes != run.row.bytes {
-            count(sql, tenant, -i64::from(run.has_ended()), sealed.bytes - run.row.bytes)?;
+            count(sql, run.tenant.as_str().into(), -i64::from(run.has_ended()), sealed.bytes - run.row.bytes)?;
         }
         Ok(Saved::Yes)
     }
@@ -231,6 +234,11 @@ impl Saving<'_> {
     fn space_cell(&self) -> Cell {
         self.space.and_then(|bytes| bytes.try_into().ok()).unwrap_or(i64::MAX).into()
     }
+}
+
+fn lacks_space(sql: &mut dyn Sql, run: &Run, saving: &Saving) -> Result<bool> {
+    let values = [run.tenant.as_str().into(), saving.space_cell()];
+    Ok(!sql.query("SELECT 1 FROM tenants WHERE id = $1 AND bytes >= $2", &values)?.is_empty())
 }
 
 /// Adds to what a tenant has.

@@ -154,8 +154,10 @@ impl Steps<'_> {
             if let Some(Put::Draft(draft)) = step.after {
                 drafts.link_or_copy(&draft.to_string(), &self.real, &held).map_err(|error| match error {
                     error if error.is_passing() => error,
-                    error => Fault::Io
-                        .refused(ErrorKind::Limit, format!("nothing was applied, as a staged file is lost ({error})")),
+                    error => Fault::Io.refused(
+                        ErrorKind::HostError,
+                        format!("nothing was applied, as a staged file is lost ({error}); restore .witfold/staged"),
+                    ),
                 })?;
                 // Permissions are no part of a file's content, so someone may have changed them without a conflict.
                 if let Some(mode) = step.permissions_of.as_ref().and_then(|origin| self.real.mode(origin).ok())
