@@ -5,7 +5,7 @@ use super::database::{Database, Row};
 use crate::tool::Result;
 
 const MIGRATIONS: &[&[&str]] =
-    &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES, APPENDING];
+    &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES, FORMAT_5];
 
 const RUNS: &[&str] = &[
     "CREATE TABLE key_check (sealed BYTEA NOT NULL)",
@@ -34,7 +34,7 @@ const RUNS: &[&str] = &[
     "CREATE TABLE plugin_uses (run TEXT NOT NULL, digest TEXT NOT NULL REFERENCES plugins, PRIMARY KEY (digest, run)) /* WITHOUT ROWID */",
 ];
 
-const APPENDING: &[&str] = &[
+const FORMAT_5: &[&str] = &[
     "CREATE TABLE moments (
         run TEXT NOT NULL,
         number BIGINT NOT NULL,
@@ -52,6 +52,8 @@ const APPENDING: &[&str] = &[
     "CREATE TABLE repeats (call TEXT PRIMARY KEY, run TEXT NOT NULL, caller TEXT NOT NULL) /* WITHOUT ROWID */",
     "CREATE INDEX repeats_by_run ON repeats (run)",
     "CREATE INDEX waits_by_run ON waits (run)",
+    "CREATE TABLE memory_tenants (tenant TEXT PRIMARY KEY, bytes BIGINT NOT NULL) /* WITHOUT ROWID */",
+    "INSERT INTO memory_tenants SELECT tenant, SUM(length(sealed) + 256) FROM memories GROUP BY tenant",
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

@@ -72,3 +72,18 @@ async fn concurrent_updates_from_two_hosts_all_land() {
     futures::future::try_join_all(updates).await.unwrap();
     assert_eq!(recall(&hosts[0], Context::default()).await["facts"].as_object().unwrap().len(), 20);
 }
+
+#[tokio::test]
+async fn a_tenants_memories_together_are_bounded_and_can_shrink() {
+    let project = with_files("limits.disk = '8KiB'\n[memory]", &[]);
+    let host = project.host().await;
+    let keep = |id, thread, bytes| {
+        host.try_as(caller(id, None, Some(thread)), "update_working_memory", json!({"memory": "x".repeat(bytes)}))
+    };
+    keep("a", "1", 5000).await.done();
+    keep("a", "2", 5000).await.failed(Limit, &["working memories", "`disk`"]);
+    assert_eq!(recall(&host, caller("a", None, Some("2"))).await, "");
+    keep("b", "2", 5000).await.done();
+    keep("a", "1", 10).await.done();
+    keep("a", "2", 5000).await.done();
+}

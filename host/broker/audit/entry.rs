@@ -22,6 +22,7 @@ pub(super) struct Entry {
     /// The run that stood for this call.
     pub repeats: Option<RunId>,
     /// Otherwise it tells how a stored run ended between calls.
+    #[cfg_attr(not(feature = "telemetry"), expect(dead_code))]
     pub is_call: bool,
     pub outcome: &'static str,
     pub error: Option<ErrorKind>,

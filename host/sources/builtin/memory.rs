@@ -87,7 +87,9 @@ impl Memory {
         // Checked alone first, so that a huge update is not merged while the store is locked.
         let update = merged(Value::Null, update)?;
         before_storing(call)?;
-        let memory = self.store.open()?.change_memory(&context.tenant, &owner, |memory| merged(memory, update))?;
+        let limit = call.frame.limits.disk;
+        let memory =
+            self.store.open()?.change_memory(&context.tenant, &owner, limit, |memory| merged(memory, update))?;
         Ok(Remembered { memory })
     }
 
