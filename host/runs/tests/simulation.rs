@@ -53,7 +53,7 @@ struct World {
     /// By the wait and the deed's place after it, with the answer that it followed from.
     deeds: BTreeMap<(usize, usize), Answer>,
     accepted: BTreeMap<usize, Answer>,
-    /// Whether a host was lost after the store had agreed to a deed of the latest stretch.
+    /// Whether a host was lost after it had begun a deed of the latest stretch.
     was_lost_in_a_deed: bool,
 }
 
@@ -128,12 +128,16 @@ impl World {
                 let mut worker = self.workers.remove(host).unwrap();
                 if !self.chance(0.06) && self.work(&mut worker) {
                     self.workers.insert(host.clone(), worker);
-                } else if self.stored.state.phase.host() == Some(host) && (worker.done > 0 || worker.cleared.is_some())
-                {
+                } else if self.stored.state.phase.host() == Some(host) && self.has_begun(&worker) {
                     self.was_lost_in_a_deed = true;
                 }
             }
         }
+    }
+
+    /// Changes that were cleared and not applied leave no trace, whereas nothing tells whether an effect was had.
+    fn has_begun(&self, worker: &Worker) -> bool {
+        worker.done > 0 || worker.cleared.is_some() && self.script[worker.wait][0] == Deed::Effect
     }
 
     fn read(&mut self) {
