@@ -4,6 +4,7 @@ use super::Broker;
 use super::audit::AuditRecord;
 use super::catalog::Catalog;
 use crate::call::{Attempt, Awaited, BoundTool, Call, Frame, Gateway, Pause, Resumption, Stop};
+use crate::files::check_drafts;
 use crate::format::snapshot::{Continuation, Replay};
 use crate::journal::departed;
 use crate::network::Network;
@@ -109,6 +110,9 @@ impl Broker {
         let (input, replay) = match call.continuation {
             Continuation::Start(input) => (input, None),
             Continuation::Replay(input, mut replay) => {
+                if let Some(overlay) = &replay.staged {
+                    check_drafts(&tool.policy.layout, &at.attempt.context.tenant, at.attempt.run, overlay)?;
+                }
                 let awaited = match replay.callee.take() {
                     Some(call) => Awaited::Callee(Resumption { call, kind, answer }.into()),
                     None => Awaited::Answer(answer),

@@ -25,7 +25,7 @@ impl Frame {
         if is_let_through == Ok(true) {
             return self.apply(&report.plan, false, output).await;
         }
-        let mut changes = blocking(|| report.for_person());
+        let mut changes = blocking(|| report.for_person()).map_err(explain)?;
         changes.not_held_back = authority.beyond_review();
         let (name, note) = (&self.tool.spec.name, note_on(is_let_through.err()));
         let message = format!("{name} has changes to review: {}.{note}", changes.summary());

@@ -33,7 +33,7 @@ pub(crate) use mounts::RealWorkspace;
 pub(crate) use mounts::{ChooseRoot, FileSetup, Volumes};
 pub(crate) use run_files::RunFiles;
 pub(crate) use staging::{
-    Applied, ChangeReport, Stage, discard_staged, discard_unused_drafts, sweep_staged, was_applied,
+    Applied, ChangeReport, Stage, check_drafts, discard_staged, discard_unused_drafts, sweep_staged, was_applied,
 };
 #[cfg(feature = "search")]
 pub(crate) use workspace_lock::SharedGuard;

@@ -58,6 +58,9 @@ pub(crate) struct Timeline {
     /// The digest of the latest wait's input.
     #[serde(rename = "last_input")]
     pub last_input: Option<String>,
+    /// The answer to the latest wait, without its value, and who gave it.
+    #[serde(rename = "last_answer")]
+    pub last_answer: Option<(Answer, String)>,
     /// These get their rows when the run is next stored.
     #[serde(skip)]
     pub new_moments: Vec<Moment>,

@@ -51,7 +51,7 @@ fn a_run_and_its_moments_keep_their_tags() {
         "id": "0192f0c1-7a00-7000-8000-000000000001", "tenant": "acme", "scope": "s", "tool": "t",
         "state": {"phase": {"running": {"host": "h", "cancelled_by": null}}, "has_applied": true},
         "started_at": TIME, "updated_at": TIME, "due_at": TIME, "plugins": [{"name": "p", "digest": "d"}],
-        "fingerprint": "f", "timeline": {"moments": 1, "bytes": 2, "memory": 4, "waits": 3, "last_input": "i"},
+        "fingerprint": "f", "timeline": {"moments": 1, "bytes": 2, "memory": 4, "waits": 3, "last_input": "i", "last_answer": ["approve", "ada"]},
     }));
     for mut moment in [
         json!({"event": "started", "by": "ada"}),

@@ -107,7 +107,7 @@ impl Lease {
             let saved = self.store.save(&mut run, &saving)?;
             *self.outage_began.lock() = None;
             if let Saved::Yes = saved {
-                self.clean_up_after(held.phase(), &run, &trigger);
+                self.clean_up_after(&run, &trigger);
                 *held = run;
             } else if let (Saved::Superseded, true) = (&saved, has_had_effect)
                 && let Some(stored) = self.store.run(held.id)?
@@ -148,10 +148,10 @@ impl Lease {
         })
     }
 
-    fn clean_up_after(&self, before: &Phase, run: &Run, trigger: &Trigger) {
+    fn clean_up_after(&self, run: &Run, trigger: &Trigger) {
         let is_cancelled = matches!(run.phase(), Phase::Failed { cancelled_by: Some(_), .. });
         if is_cancelled || run.has_ended() && matches!(trigger, Trigger::Expire | Trigger::HostGone(_)) {
-            self.broker.audit.note_end_from_outside(run, before.unspent());
+            self.broker.audit.note_end_from_outside(run);
         }
         if run.has_ended() {
             discard_staged(&self.broker.policy().layout, &self.broker.builtins.volumes, &run.tenant, run.id);
@@ -187,10 +187,13 @@ fn advanced(mut run: Run, trigger: Trigger, with_wait: Option<WithWait>, setting
     let event = match &run.state.phase {
         Phase::Waiting { wait, .. } if with_wait.is_some() => {
             let input = Some(hex::encode(json::digest(&wait.input)));
-            timeline.waits += 1;
+            (timeline.waits, timeline.last_answer) = (timeline.waits + 1, None);
             Some(Event::waiting(wait, std::mem::replace(&mut timeline.last_input, input) != timeline.last_input))
         }
-        Phase::Answered { unspent, .. } if is_answer => Some(Event::answered(&unspent.answer, &unspent.by)),
+        Phase::Answered { unspent, .. } if is_answer => {
+            timeline.last_answer = Some((unspent.answer.without_value(), unspent.by.clone()));
+            Some(Event::answered(&unspent.answer, &unspent.by))
+        }
         Phase::Done(_) => Some(Event::Done),
         Phase::Failed { error, cancelled_by, .. } => {
             Some(Event::Failed { error: error.kind, by: cancelled_by.clone() })

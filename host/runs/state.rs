@@ -87,7 +87,9 @@ pub(super) fn next(State { phase, has_applied }: State, trigger: Trigger) -> Res
             return Err(ErrorKind::Cancelled.because(CANCELLED));
         }
         (Running { cancelled_by: Some(by), .. }, Wait(_) | Fail(_)) => cancelled(by, MIDWAY, has_applied, false),
-        (Running { .. }, HostGone(_)) => failed(interrupted("while the run was having effects")),
+        (Running { cancelled_by, .. }, HostGone(_)) => {
+            Failed { error: interrupted("while the run was having effects"), cancelled_by, was_waiting: false }
+        }
 
         (Applying { is_approved, finished, unspent, .. }, HostGone(applied)) => match (applied, finished, unspent) {
             (Some(Ok(())), Some(finished), _) => Done(finished),

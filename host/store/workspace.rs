@@ -57,7 +57,7 @@ impl Store {
             let memory = change(old.as_ref().map_or(Ok(Value::Null), |old| self.sealer.unseal(&place, old))?)?;
             let new = self.sealer.seal(&place, &memory)?;
             let growth = new.len() as i64 - old.map_or(-MEMORY_ROW_COST, |old| old.len() as i64);
-            if growth > 0 && (used + growth) as u64 > limit.as_u64() {
+            if growth > 0 && (used + growth).max(0) as u64 > limit.as_u64() {
                 return Err(ErrorKind::Limit.because(format!(
                     "the tenant's working memories would pass {limit}; keep less in them, or raise `disk` under [limits]"
                 )));

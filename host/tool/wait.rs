@@ -153,6 +153,14 @@ fn is_yes_by_default(given: &Value, filled: &Value, says_nothing: bool) -> bool 
 }
 
 impl Answer {
+    pub(crate) fn without_value(&self) -> Self {
+        match self {
+            Self::Approve => Self::Approve,
+            Self::Decline(_) => Self::Decline(None),
+            Self::Resume(_) => Self::Resume(Value::Null),
+        }
+    }
+
     /// What the person did, without the value or the reason.
     pub(crate) fn verb(&self) -> &'static str {
         match self {

@@ -79,13 +79,14 @@ async fn changes_that_were_applied_are_not_reported_as_busy() {
 #[tokio::test]
 async fn a_host_that_dies_while_a_tool_stages_changes_costs_no_answer() {
     let project = applying_unasked();
-    let program = steps(json!([["suspend"], ["append", "/workspace/log", "x"], ["sleep", 1500]]));
+    let program = steps(json!([["suspend"], ["append", "/workspace/log", "x"], ["until", "/workspace/go"]]));
     let waiting = project.json(&["call", "steps_wait", &program.to_string()]);
     let drafts =
         || programs::tree(&project.path(".witfold")).into_values().flatten().filter(|bytes| bytes == b"x").count();
     let mut child = project.command(&["resume", id_of(&waiting), "1"]).spawn().unwrap();
     eventually("it has staged", async || drafts() == 1).await;
     let _ = (child.kill(), child.wait());
+    project.write("workspaces/default/go", "");
     project.cli(&["runs", "continue", id_of(&waiting)]).expect(0, &[]);
     assert_eq!((project.read(LOG), drafts()), ("x".into(), 0));
 }
@@ -108,6 +109,35 @@ async fn a_host_that_dies_between_applying_and_storing_the_outcome_leaves_the_ru
     assert_eq!(project.read(LOG), "x");
     let line = project.audit().pop().unwrap();
     assert_eq!([&line["outcome"], &line["answered_by"]], ["done", "operator"]);
+}
+
+#[tokio::test]
+async fn a_run_whose_drafts_are_lost_keeps_its_answer_until_they_are_restored() {
+    let project = Project::new("plugins.steps.workspace = 'review'", &["steps"]);
+    let waiting = project.json(&[
+        "call",
+        "steps_wait",
+        &steps(json!([["write", "/workspace/z", "seen"], ["suspend"]])).to_string(),
+    ]);
+    let (staged, aside) = (project.path(".witfold/staged"), project.path("aside"));
+    std::fs::rename(&staged, &aside).unwrap();
+    project
+        .cli(&["resume", id_of(&waiting), "1"])
+        .expect(1, &["host_error", "the answer is stored", "restore .witfold/staged"]);
+    std::fs::rename(&aside, &staged).unwrap();
+    project.cli(&["runs", "continue", id_of(&waiting)]).expect(3, &["+seen"]);
+}
+
+#[tokio::test]
+async fn what_a_tool_read_before_it_had_drafts_still_guards_against_a_lost_update() {
+    let project = applying_unasked();
+    project.write(LOG, "0");
+    let host = project.host().await;
+    let count = steps(json!([["count", "/workspace/log", [["suspend"], ["suspend"]]]]));
+    let second = host.reply(&host.try_call("steps_wait", count).await.waiting(), Resume(json!(1))).await.waiting();
+    project.write(LOG, "7");
+    host.reply(&second, Resume(json!(1))).await.failed(witfold::ErrorKind::Conflict, &["log"]);
+    assert_eq!(project.read(LOG), "7");
 }
 
 #[tokio::test]
@@ -164,7 +194,14 @@ async fn an_approved_run_outlives_its_connection_and_a_retry_gets_its_outcome() 
     let project = Project::new(&format!("{WRITES}tools.steps_run.approval = true"), &["steps"]);
     let server = Server::start(&project);
     let api = server.api(&project.token("--tenant default --role approver"));
-    let program = steps(json!([["repeat", 10, [["append", "/workspace/log", "x"], ["sleep", 60]]], ["echo", "paid"]]));
+    let write = json!(["append", "/workspace/log", "x"]);
+    let program =
+        steps(json!([write, ["until", "/workspace/go"], ["remove", "/workspace/go"], write, ["echo", "paid"]]));
+    // Late enough for a host that would cancel the run to have done so.
+    let go = async || {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        project.write("workspaces/default/go", "");
+    };
     let call = json!({"name": "steps_run", "arguments": program});
     let approval = json!({"action": "accept", "content": {"approve": true}});
 
@@ -176,8 +213,9 @@ async fn an_approved_run_outlives_its_connection_and_a_retry_gets_its_outcome() 
         replied = send(stateless(&api, "tools/call", approving, false)) => panic!("too soon: {replied:?}"),
         () = eventually("it has begun", async || !project.read(LOG).is_empty()) => {}
     }
+    go().await;
     send(stateless(&api, "tools/call", call.clone(), false)).await.expect(200, &["paid", "shares that run"]);
-    assert_eq!(project.read(LOG).len(), 10);
+    assert_eq!(project.read(LOG).len(), 2);
 
     // The same with a session that its client ends.
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}, "clientInfo": {"name": "t", "version": "1"}});
@@ -195,8 +233,9 @@ async fn an_approved_run_outlives_its_connection_and_a_retry_gets_its_outcome() 
         }
     };
     send(post(json!({"jsonrpc": "2.0", "id": asked["id"], "result": approval}))).await;
-    eventually("it has begun", async || project.read(LOG).len() > 10).await;
+    eventually("it has begun", async || project.read(LOG).len() > 2).await;
     send(api.request(reqwest::Method::DELETE, "/mcp").header("mcp-session-id", session)).await.expect(204, &[]);
+    go().await;
     eventually("it has ended", async || project.json(&["runs"])[0]["status"] != "running").await;
-    assert_eq!(project.read(LOG).len(), 20);
+    assert_eq!(project.read(LOG).len(), 4);
 }

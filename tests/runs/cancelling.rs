@@ -67,6 +67,23 @@ async fn a_plugin_cannot_catch_a_cancellation_that_its_nested_call_meets() {
     assert!(project.read(LOG) == written && written.len() < 5000);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn who_answered_and_who_cancelled_are_on_record_even_if_the_host_dies() {
+    let project = Project::new(WRITES, &["steps"]);
+    let program = steps(json!([["suspend"], ["append", "/workspace/log", "x"], ["sleep", 1_000_000]]));
+    let waiting = project.json(&["call", "steps_wait", &program.to_string()]);
+    let mut host = project.command(&["resume", id_of(&waiting), "1"]).spawn().unwrap();
+    eventually("it has had an effect", async || project.read(LOG) == "x").await;
+    rustix::process::kill_process(rustix::process::Pid::from_child(&host), rustix::process::Signal::STOP).unwrap();
+    let (revision, cancelling) = (|| project.sql("SELECT revision FROM runs"), ["runs", "cancel", id_of(&waiting)]);
+    let (before, cancelling) = (revision(), project.command(&cancelling).spawn().unwrap());
+    eventually("the cancellation is stored", async || revision() > before).await;
+    let _ = (host.kill(), host.wait());
+    Ran::from(cancelling.wait_with_output().unwrap()).expect(0, &["the host died"]);
+    let line = project.audit().pop().unwrap();
+    assert_eq!([&line["error"], &line["answered_by"], &line["cancelled_by"]], ["interrupted", "operator", "operator"]);
+}
+
 #[tokio::test]
 async fn a_run_whose_nested_call_has_applied_changes_does_not_read_cancelled() {
     let project = Project::new("plugins.other.calls = ['steps_*']\nplugins.steps.workspace = 'review'", &["steps"]);

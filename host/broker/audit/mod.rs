@@ -10,7 +10,7 @@ mod thinning;
 
 use super::telemetry;
 use crate::call::{Attempt, BoundTool, Stop};
-use crate::format::run::{Phase, Run, Unspent};
+use crate::format::run::{Phase, Run};
 use crate::policy::{Project, Refusals};
 use crate::support::text::clipped;
 use crate::tool::{Answer, ErrorKind, Outcome, Output, RunId};
@@ -58,14 +58,14 @@ impl Audit {
     }
 
     /// For a run that was cancelled, expired or lost its host. No line may yet have the answer that it had.
-    pub fn note_end_from_outside(&self, run: &Run, answer: Option<&Unspent>) {
+    pub fn note_end_from_outside(&self, run: &Run) {
         let (outcome, error, cancelled_by) = match run.phase() {
             Phase::Failed { error, cancelled_by, .. } => {
                 ("failed", Some(error.kind), cancelled_by.as_deref().map(shortened))
             }
             _ => ("done", None, None),
         };
-        let answer = answer.map(|given| (given.answer.verb(), shortened(&given.by)));
+        let answer = run.timeline.last_answer.as_ref().map(|(answer, by)| (answer.verb(), shortened(by)));
         let entry = Entry::cancelled(run.id, &run.tenant, &clipped(&run.tool, MAX_NAME_BYTES));
         self.0.add(Entry { is_call: false, outcome, error, cancelled_by, answer, ..entry });
     }

@@ -25,7 +25,7 @@ impl CallFiles {
         if self.setup.volumes.ignores_case(&workspace) {
             plan.check_distinct_names()?;
         }
-        Ok((!plan.is_empty()).then_some(ChangeReport { plan, real, drafts }))
+        (!plan.is_empty()).then(|| blocking(|| ChangeReport::new(plan, real, drafts))).transpose()
     }
 
     /// Fails with `busy` only if nothing has changed, and a later try may work. `commit` is asked just

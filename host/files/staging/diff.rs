@@ -1,13 +1,14 @@
 //! A plan as a person and a rule see it.
 
-use super::Stage;
+use super::{Stage, lost_draft};
 use crate::files::disk::Disk;
 use crate::files::{FileResult, Files, Kind, OpenMode};
-use crate::format::staging::{Plan, Put, Step};
+use crate::format::staging::{DraftId, Plan, Put, Step};
 use crate::support::text::one_line;
 use crate::tool::{ChangeKind, ChangedFile, Changes, NotShown};
 use serde_json::{Value, json};
 use similar::TextDiff;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
@@ -20,11 +21,22 @@ type Side<'r> = Option<(&'r Disk, String)>;
 
 pub(crate) struct ChangeReport {
     pub plan: Plan,
-    pub(in crate::files) real: Disk,
-    pub(in crate::files) drafts: Disk,
+    real: Disk,
+    drafts: Disk,
+    draft_sizes: HashMap<DraftId, u64>,
 }
 
 impl ChangeReport {
+    pub(in crate::files) fn new(plan: Plan, real: Disk, drafts: Disk) -> FileResult<Self> {
+        let mut draft_sizes = HashMap::new();
+        for step in plan.steps.values() {
+            if let Some(Put::Draft(draft)) = step.after {
+                draft_sizes.insert(draft, drafts.stat(&draft.to_string(), false).map_err(lost_draft)?.size);
+            }
+        }
+        Ok(Self { plan, real, drafts, draft_sizes })
+    }
+
     /// Makes the stage's drafts durable, and returns the plan as it is stored while a person decides.
     pub fn keep(mut self, stage: &Stage) -> FileResult<Plan> {
         stage.keep_drafts()?;
@@ -45,7 +57,7 @@ impl ChangeReport {
         })
     }
 
-    pub fn for_person(&self) -> Changes {
+    pub fn for_person(&self) -> FileResult<Changes> {
         let (mut files, mut diff, deadline) = (Vec::from_iter(self.files()), String::new(), Instant::now() + DIFF_TIME);
         let mut with_text: Vec<_> = files.iter_mut().filter(|(_, old, new)| old.is_some() || new.is_some()).collect();
         // If not all fits, the contents of deleted files matter least.
@@ -54,8 +66,12 @@ impl ChangeReport {
             let name = |side: &Side, prefix| {
                 side.as_ref().map_or("/dev/null".into(), |_| format!("{prefix}{}", one_line(&file.path)))
             };
-            let has_room = diff.len() < MAX_DIFF_BYTES;
-            let compared = has_room.then_some(()).ok_or(NotShown::TooMany).and_then(|()| Ok((text(old)?, text(new)?)));
+            let compared = if diff.len() < MAX_DIFF_BYTES {
+                let (old_text, new_text) = (self.text(old)?, self.text(new)?);
+                old_text.and_then(|old_text| Ok((old_text, new_text?)))
+            } else {
+                Err(NotShown::TooMany)
+            };
             match compared {
                 Ok((old_text, new_text)) if old_text == new_text => {}
                 Ok((old_text, new_text)) => {
@@ -65,7 +81,24 @@ impl ChangeReport {
                 Err(why) => file.not_shown = Some(why),
             }
         }
-        Changes::new(files.into_iter().map(|(file, ..)| file).collect(), diff)
+        Ok(Changes::new(files.into_iter().map(|(file, ..)| file).collect(), diff))
+    }
+
+    fn text(&self, side: &Side) -> FileResult<Result<String, NotShown>> {
+        let Some((disk, path)) = side else { return Ok(Ok(String::new())) };
+        let read = || -> FileResult<_> {
+            let (file, stat) = disk.open(path, OpenMode { read: true, ..OpenMode::default() })?;
+            (stat.size <= MAX_FILE_BYTES).then(|| file.read(0, stat.size as usize)).transpose()
+        };
+        Ok(match read() {
+            Ok(Some(bytes)) => {
+                String::from_utf8(bytes.into()).ok().filter(|text| !text.contains('\0')).ok_or(NotShown::Binary)
+            }
+            Ok(None) => Err(NotShown::Large),
+            // Nobody is asked to approve text that could be applied later, and was not shown.
+            Err(error) if error.is_passing() || std::ptr::eq(*disk, &self.drafts) => return Err(lost_draft(error)),
+            Err(_) => Err(NotShown::Binary),
+        })
     }
 
     /// Each with the contents to compare. What has only moved has none.
@@ -85,8 +118,7 @@ impl ChangeReport {
                 let put = after.as_ref().map(|put| match put {
                     Put::Folder { .. } => (Kind::Folder, 0, None, None),
                     Put::Draft(draft) => {
-                        let size = self.drafts.stat(&draft.to_string(), false).map_or(0, |stat| stat.size);
-                        (Kind::File, size, None, Some((&self.drafts, draft.to_string())))
+                        (Kind::File, self.draft_sizes[draft], None, Some((&self.drafts, draft.to_string())))
                     }
                     Put::Moved(origin) => {
                         let moved = self.plan.steps.get(origin).and_then(|step| step.before);
@@ -122,14 +154,4 @@ fn write_hunks(diff: &mut String, old: &str, new: &str, deadline: Instant) {
             diff.push_str(&format!("{}{}{ending}", line.tag(), line.value()));
         }
     }
-}
-
-fn text(side: &Side) -> Result<String, NotShown> {
-    let Some((disk, path)) = side else { return Ok(String::new()) };
-    let read = || -> FileResult<_> {
-        let (file, stat) = disk.open(path, OpenMode { read: true, ..OpenMode::default() })?;
-        (stat.size <= MAX_FILE_BYTES).then(|| file.read(0, stat.size as usize)).transpose()
-    };
-    let bytes = read().map_err(|_| NotShown::Binary)?.ok_or(NotShown::Large)?;
-    String::from_utf8(bytes.into()).ok().filter(|text| !text.contains('\0')).ok_or(NotShown::Binary)
 }

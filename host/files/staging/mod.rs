@@ -25,11 +25,11 @@ pub(crate) use receipt::{Applied, was_applied};
 use super::disk::Disk;
 use super::quota::Quota;
 use super::version::Subject;
-use super::{FileResult, Volumes};
+use super::{Fault, FileError, FileResult, Files, Volumes};
 use crate::format::staging::Overlay;
 use crate::policy::{HostFolder, Layout};
 use crate::support::blocking;
-use crate::tool::{RunId, TenantId};
+use crate::tool::{ErrorKind, Result, RunId, TenantId};
 use parking_lot::Mutex;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -102,6 +102,23 @@ impl Stage {
     pub(super) fn has_changes(&self) -> bool {
         self.overlay.lock().has_changes()
     }
+}
+
+/// Before a call is replayed: without its drafts it would fail, and its answer be spent.
+pub(crate) fn check_drafts(layout: &Layout, tenant: &TenantId, run: RunId, overlay: &Overlay) -> Result<()> {
+    if !overlay.has_drafts() {
+        return Ok(());
+    }
+    let check = || {
+        let drafts = Disk::open_ambient(&layout.drafts(tenant, run, &overlay.id), false)?;
+        overlay.drafts().try_for_each(|draft| drafts.stat(&draft.to_string(), false).map(drop))
+    };
+    blocking(check).map_err(|error| lost_draft(error).into_reason())
+}
+
+fn lost_draft(error: FileError) -> FileError {
+    let why = format!("nothing was applied, as a staged file is lost ({error}); restore .witfold/staged");
+    if error.is_passing() { error } else { Fault::Io.refused(ErrorKind::HostError, why) }
 }
 
 impl Drop for Stage {

@@ -152,13 +152,7 @@ impl Steps<'_> {
         let (drafts, mut written) = (Disk::open_ambient(drafts, true)?, vec![self.holding(), ".".into()]);
         for (held, _, step) in self.steps() {
             if let Some(Put::Draft(draft)) = step.after {
-                drafts.link_or_copy(&draft.to_string(), &self.real, &held).map_err(|error| match error {
-                    error if error.is_passing() => error,
-                    error => Fault::Io.refused(
-                        ErrorKind::HostError,
-                        format!("nothing was applied, as a staged file is lost ({error}); restore .witfold/staged"),
-                    ),
-                })?;
+                drafts.link_or_copy(&draft.to_string(), &self.real, &held).map_err(super::lost_draft)?;
                 // Permissions are no part of a file's content, so someone may have changed them without a conflict.
                 if let Some(mode) = step.permissions_of.as_ref().and_then(|origin| self.real.mode(origin).ok())
                     && self.real.mode(&held)? != mode
