@@ -8,7 +8,7 @@ use crate::format::run::Finished;
 use crate::format::snapshot::Continuation;
 use crate::format::staging::Plan;
 use crate::support::blocking;
-use crate::tool::{Error, Output, Result, WaitKind};
+use crate::tool::{Error, ErrorKind, Output, Result, WaitKind};
 
 impl Frame {
     pub fn is_reviewed(&self) -> bool {
@@ -18,20 +18,24 @@ impl Frame {
     /// Returns the output if nothing has changed, or the operator's rule lets the changes through.
     pub async fn review(&self, output: Output) -> Result<Output, Stop> {
         let Some((stage, authority)) = self.stage.as_ref().zip(self.tool.authority.as_ref()) else { return Ok(output) };
-        let Some(report) = self.files().report(stage).map_err(explain)? else { return Ok(output) };
+        let Some(report) = self.files().report(stage).map_err(|error| self.after_running(error, ErrorKind::Limit))?
+        else {
+            return Ok(output);
+        };
         let (policy, context) = (&self.tool.policy, &self.attempt.context);
         let is_let_through =
             blocking(|| policy.applies_unasked(&authority.plugin, &self.input, context, || report.for_rule()));
         if is_let_through == Ok(true) {
             return self.apply(&report.plan, false, output).await;
         }
-        let mut changes = blocking(|| report.for_person()).map_err(explain)?;
+        let mut changes =
+            blocking(|| report.for_person()).map_err(|error| self.after_running(error, ErrorKind::Limit))?;
         changes.not_held_back = authority.beyond_review();
         let (name, note) = (&self.tool.spec.name, note_on(is_let_through.err()));
         let message = format!("{name} has changes to review: {}.{note}", changes.summary());
         let wait = new_wait(&self.tool, &self.input, WaitKind::Changes, message, serde_json::json!(changes), None);
         self.attempt.tally.lock().check_may_wait(&wait, self.limits_of_run())?;
-        let plan = report.keep(stage).map_err(explain)?;
+        let plan = report.keep(stage).map_err(|error| self.after_running(error, ErrorKind::Limit))?;
         let call = self.tool.paused(Continuation::Apply(output.into(), plan.into()));
         Err(Stop::Waiting(Pause { wait, call, files: FileState::default() }.into()))
     }
@@ -46,7 +50,8 @@ impl Frame {
                 Ok(())
             })
         };
-        self.files().apply(plan, self.attempt.run, commit).await.map_err(explain)?;
+        let applied = self.files().apply(plan, self.attempt.run, commit).await;
+        applied.map_err(|error| self.after_running(error, ErrorKind::Timeout))?;
         self.attempt.note_applied();
         if self.caller.is_some() {
             // Its caller goes on, and can be cancelled again.
@@ -54,9 +59,16 @@ impl Frame {
         }
         Ok(output)
     }
+
+    /// The tool may have had other effects, so `busy` becomes `instead`, unless the run keeps its answer for a later try.
+    pub(super) fn after_running(&self, error: FileError, instead: ErrorKind) -> Error {
+        let error = explain(error);
+        let invites_retry = error.kind == ErrorKind::Busy && !self.journal.has_unspent_answer();
+        if invites_retry { instead.because(error.message) } else { error }
+    }
 }
 
-pub(super) fn explain(error: FileError) -> Error {
+fn explain(error: FileError) -> Error {
     if let FileError::Failed(_) = error {
         error.into_reason().about("nothing was applied")
     } else {

@@ -187,7 +187,12 @@ impl Frame {
             memory: self.limits.memory,
             handles: self.limits.handles,
             canonical_nans: self.canonical_nans,
-            staged: self.stage.as_ref().map(|stage| stage.keep()).transpose().map_err(super::review::explain)?,
+            staged: self
+                .stage
+                .as_ref()
+                .map(|stage| stage.keep())
+                .transpose()
+                .map_err(|error| self.after_running(error, ErrorKind::Limit))?,
             callee,
         };
         let files = files.map_or_else(|| self.files().state_for_wait(), Ok)?;
