@@ -32,6 +32,12 @@ export function pageTest(name, { failures, ...options }, body) {
     await context.addInitScript(() =>
       addEventListener("securitypolicyviolation", (event) => console.error(`CSP: ${event.violatedDirective}`)),
     );
+    // So that a change to the page can be tried with a binary that was built before it.
+    if (process.env.WITFOLD_PAGE_FROM_DISK) {
+      await context.route("**/page/*", (route) =>
+        route.fulfill({ path: `host/http${new URL(route.request().url()).pathname}` }),
+      );
+    }
     try {
       await body(await context.newPage());
     } finally {
