@@ -54,6 +54,8 @@ mod sandbox;
 
 mod sources;
 
+mod notices;
+
 mod broker;
 
 mod runs;
@@ -77,11 +79,11 @@ pub use format::run::RunState;
 pub use format::timeline::{Event, Moment};
 pub use library::{Host, HostBuilder, workspace};
 pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, Mount, MountRequest, Requests, Role};
-pub use runs::{Request, Runs, StoredRun};
+pub use runs::{ApprovalOptions, Request, Runs, StoredRun};
 pub use sandbox::outline::Skipped;
 pub use store::{RunFilter, TokenInfo, TokenPurpose};
 pub use tool::{
-    AgentContext, Annotations, Answer, ChangeKind, ChangedFile, Changes, Content, Context, Error, ErrorKind, Format,
-    McpContext, NotShown, Object, Outcome, Output, Result, RunId, Schema, TenantId, ToolOptions, ToolSpec, Wait,
-    WaitKind, WorkflowContext,
+    AgentContext, Annotations, Answer, Approval, ChangeKind, ChangedFile, Changes, Content, Context, Error, ErrorKind,
+    Format, McpContext, NotShown, Object, Outcome, Output, Remember, Remembered, Result, RunId, Schema, TenantId,
+    ToolOptions, ToolSpec, Wait, WaitKind, WorkflowContext,
 };

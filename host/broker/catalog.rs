@@ -2,7 +2,7 @@
 
 use super::names::{Award, Claims, Reader, StrayRules, award};
 use crate::call::{BoundTool, Dynamic, Tool, ToolSource};
-use crate::policy::{Authority, Grant, Policy, Project, Requests};
+use crate::policy::{Authority, Grant, Need, Policy, Project, Requests, receiver_name};
 use crate::sandbox::outline::Skipped;
 use crate::sources::builtin::Builtins;
 use crate::sources::parallel::in_parallel;
@@ -76,6 +76,13 @@ pub struct PluginInfo {
     pub problems: Vec<String>,
 }
 
+impl PluginInfo {
+    /// What it requests and is not granted.
+    pub(crate) fn missing(&self) -> impl Iterator<Item = Need<'_>> {
+        self.requests.iter().flat_map(Requests::items).filter(|need| !self.grant.covers(*need))
+    }
+}
+
 /// One consistent view of the policy and the tools. A call keeps the one that it began with.
 pub(crate) struct Catalog {
     pub policy: Arc<Policy>,
@@ -120,6 +127,11 @@ impl Catalog {
                 None,
                 format!("`auto_apply` under [{table}] holds nothing back, as its changes are not reviewed"),
             );
+        }
+        for (index, receiver) in policy.notify.iter().enumerate() {
+            if let Err(error) = receiver.endpoint() {
+                catalog.report(None, format!("{}: this host cannot send its notices: {error}", receiver_name(index)));
+            }
         }
         let closures = sources.closures.iter().cloned();
         catalog.dynamic.extend(closures.map(|(name, source)| Dynamic {

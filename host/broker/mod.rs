@@ -2,6 +2,7 @@
 
 mod audit;
 mod catalog;
+mod holding;
 mod lookup;
 mod names;
 mod pipeline;
@@ -20,6 +21,7 @@ pub(crate) use starting::Setup;
 
 use crate::call::Tool;
 use crate::network::Network;
+use crate::notices::Courier;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
 use crate::share::Shares;
@@ -41,6 +43,7 @@ pub(crate) struct Broker {
     pub builtins: Arc<Builtins>,
     pub shares: Shares,
     pub audit: Audit,
+    pub courier: Courier,
     pub store: Arc<LazyStore>,
     pub catalog: tokio::sync::watch::Sender<Arc<Catalog>>,
     /// A host that stays up logs problems as they arise. A command shows them itself.
@@ -75,8 +78,13 @@ impl Broker {
         self.update(|sources| tools.into_iter().try_for_each(|tool| sources.add_native(tool)))
     }
 
-    /// Closes upstream servers, and writes out the audit log.
+    /// Sends the notices that are due, closes upstream servers, and writes out the audit log.
     pub async fn close(&self) {
+        if self.courier.has_begun()
+            && let Ok(store) = self.store.open()
+        {
+            self.courier.send_last(&store, &self.policy()).await;
+        }
         let upstreams = self.sources.lock().upstreams.clone();
         upstreams.close().await;
         self.audit.flush();

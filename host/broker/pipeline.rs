@@ -3,7 +3,7 @@
 use super::Broker;
 use super::audit::AuditRecord;
 use super::catalog::Catalog;
-use crate::call::{Attempt, Awaited, BoundTool, Call, Frame, Gateway, Pause, Resumption, Stop};
+use crate::call::{Attempt, Awaited, BoundTool, Call, Frame, Gateway, Resumption, Stop};
 use crate::files::{check_drafts, check_tmp};
 use crate::format::snapshot::{Continuation, Replay};
 use crate::journal::departed;
@@ -65,17 +65,12 @@ impl Broker {
         let _place = self.admit(at, &input).await?;
         let tool = find(&self.catalog(), name, at).await?;
         record.set_tool(&tool);
-        let input = tool.prepare_input(input)?;
+        let mut input = tool.prepare_input(input)?;
         tool.policy.check_claims(&at.attempt.context)?;
         let request_context = tool.request_context(&at.attempt.context)?;
         let is_held = tool.policy.holds(&tool.approval, &input, &at.attempt.context);
         if is_held != Ok(false) {
-            let held = Pause::for_approval(&tool, input, is_held.err());
-            at.attempt
-                .tally
-                .lock()
-                .check_may_wait(&held.wait, at.caller.map_or(&tool.limits, |it| it.limits_of_run()))?;
-            return Err(Stop::Waiting(held.into()));
+            input = self.hold(at, &tool, input, is_held.err(), record)?;
         }
         if tool.spec.suspends() {
             // A store that cannot be used is found out before the tool has had effects.
@@ -91,7 +86,7 @@ impl Broker {
         Resumption { call, kind, answer }: Resumption,
         record: &mut AuditRecord,
     ) -> Result<Output, Stop> {
-        record.set_answer(at.attempt, &answer);
+        record.set_answer(at.attempt);
         if let Answer::Decline(reason) = &answer
             && kind != WaitKind::Question
             && call.chain().count() == 1

@@ -3,13 +3,28 @@
 use super::Broker;
 use super::catalog::{Catalog, disabled};
 use crate::call::{BoundTool, Stop};
-use crate::format::snapshot::{PausedCall, PluginTool, PluginVersion};
+use crate::format::snapshot::{PausedCall, PluginTool, PluginVersion, Snapshot};
+use crate::share::Admission;
 use crate::sources::plugins::Plugin;
 use crate::support::blocking;
-use crate::tool::{Context, ErrorKind, Result};
+use crate::tool::{Context, ErrorKind, Result, RunId, TenantId};
 use std::sync::Arc;
 
 impl Broker {
+    /// The tool that a stored run waits in, and whether another tool called it. `None` if the run has ended.
+    pub async fn waiting_tool(&self, tenant: &TenantId, run: RunId) -> Result<Option<(Arc<BoundTool>, bool)>> {
+        // Finding it can take what a call takes: journals are read, and plugins loaded or asked for their tools.
+        let admission = Admission::new(tenant.clone());
+        let _place = admission.enter(&self.shares, &self.policy().host, || 0).await?;
+        let Some(Snapshot { mut call, context, .. }) = self.store.open()?.snapshot(run)? else { return Ok(None) };
+        let is_nested = call.chain().count() > 1;
+        match self.revive(call.innermost(), &context).await {
+            Ok(tool) => Ok(Some((tool, is_nested))),
+            Err(Stop::Failed(error) | Stop::NotNow(error)) => Err(error),
+            Err(Stop::Waiting(_)) => unreachable!("finding a tool asks nobody"),
+        }
+    }
+
     /// The tool that a stored call began on, under today's policy. [`Stop::NotNow`] means that another host,
     /// or this one later, may have it.
     pub(super) async fn revive(&self, call: &PausedCall, context: &Context) -> Result<Arc<BoundTool>, Stop> {

@@ -7,6 +7,7 @@ use super::watch::{PolicyFile, follow};
 use crate::call::ToolSource;
 use crate::files::change_listener;
 use crate::network::Network;
+use crate::notices::Courier;
 use crate::policy::Project;
 use crate::sandbox::{Sandbox, slots_for};
 use crate::share::Shares;
@@ -42,6 +43,10 @@ impl Broker {
         project.check_plugins_readable()?;
         folder.scan(&policy);
         let store = LazyStore::new(&project, &policy, change_listener(policy.layout.change_logs()));
+        #[cfg(feature = "telemetry")]
+        if setup.stays_up {
+            super::telemetry::observe(&store);
+        }
         let builtins = Builtins::new((&project, &policy), store.clone(), setup.builtins);
         let (network, list_changed) = (Network::new(store.clone(), shares.cores.clone()), Arc::new(Notify::new()));
         let announce = list_changed.clone();
@@ -57,6 +62,7 @@ impl Broker {
         let broker = Arc::new(Self {
             network,
             audit: audit.map_err(|error| ErrorKind::Busy.because(format!("the audit log cannot start: {error}")))?,
+            courier: Courier::new(),
             shares,
             catalog: watch::Sender::new(Catalog::build(&sources).into()),
             sources: Mutex::new(sources),

@@ -46,17 +46,21 @@ pub(super) fn end(span: &Span, outcome: &str, error: Option<ErrorKind>) {
 }
 
 #[cfg(feature = "telemetry")]
-pub(super) use open_telemetry::Metrics;
+pub(super) use open_telemetry::{Metrics, observe};
 
 #[cfg(feature = "telemetry")]
 mod open_telemetry {
     use super::{Attempt, ErrorKind, Span};
+    use crate::format::run::RunState;
+    use crate::store::{LazyStore, RunFilter, Store};
+    use crate::tool::Result;
     use opentelemetry::metrics::Histogram;
     use opentelemetry::propagation::TextMapPropagator;
     use opentelemetry::trace::TraceContextExt;
     use opentelemetry::{KeyValue, global};
     use opentelemetry_sdk::propagation::TraceContextPropagator;
     use std::collections::HashMap;
+    use std::sync::Arc;
     use std::time::Duration;
     use tracing_opentelemetry::OpenTelemetrySpanExt;
 
@@ -82,6 +86,24 @@ mod open_telemetry {
         let mut headers = HashMap::new();
         TraceContextPropagator::new().inject_context(&span.context(), &mut headers);
         *own = headers.remove(PARENT);
+    }
+
+    /// Gauges that are read from the store at each export, for as long as the host has it.
+    pub(in crate::broker) fn observe(store: &Arc<LazyStore>) {
+        let gauge = |name, description, count: fn(&Store) -> Result<u64>| {
+            let (store, meter) = (Arc::downgrade(store), global::meter("witfold"));
+            let gauge = meter.u64_observable_gauge(name).with_description(description).with_callback(move |gauge| {
+                let Some(Ok(store)) = store.upgrade().map(|store| store.existing()) else { return };
+                if let Ok(count) = store.map_or(Ok(0), |store| count(&store)) {
+                    gauge.observe(count, &[]);
+                }
+            });
+            gauge.build();
+        };
+        gauge("witfold.waits.open", "How many waits are open", |store| {
+            store.count_runs(&RunFilter { state: Some(RunState::Waiting), ..RunFilter::default() }, None, u32::MAX)
+        });
+        gauge("witfold.notices.pending", "How many notices have not arrived yet", Store::count_notices);
     }
 
     pub(in crate::broker) struct Metrics(Histogram<f64>);

@@ -3,12 +3,12 @@
 use super::Gateway;
 use crate::files::{RunFiles, Volumes};
 use crate::format::files::FileState;
-use crate::format::run::Finished;
+use crate::format::run::{Finished, Unspent};
 use crate::format::snapshot::Tally;
 use crate::journal::{Effect, EffectGate};
 use crate::policy::Limit;
 use crate::share::Admission;
-use crate::tool::{Context, Error, ErrorKind, Object, Result, RunId, json};
+use crate::tool::{Context, Error, ErrorKind, Object, Output, Result, RunId, json};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -50,8 +50,8 @@ pub(crate) struct Attempt {
     pub on_progress: Option<OnProgress>,
     /// The trace context of this attempt's span or, until that has begun, of the one that waited.
     pub span: Mutex<Option<String>>,
-    /// Who gave the answer that this attempt began with.
-    pub answered_by: Option<Box<str>>,
+    /// The answer that this attempt began with.
+    pub answer: Option<Box<Unspent>>,
     pub admission: Arc<Admission>,
     pub tally: Mutex<Tally>,
     /// Set once the run is stored.
@@ -89,7 +89,7 @@ impl Attempt {
             has_applied: AtomicBool::new(false),
             on_progress: None,
             span: Mutex::default(),
-            answered_by: None,
+            answer: None,
             began: Instant::now(),
             files: OnceLock::new(),
             resumed: None,
@@ -110,6 +110,12 @@ impl Attempt {
             (*self.state.lock(), *self.tally.lock()) = (state.clone(), tally.clone());
             self.files.get().inspect(|files| *files.lock() = RunFiles::default());
         }
+    }
+
+    /// How the run ends, if its own tool has given this output.
+    pub fn finished(&self, mut output: Output) -> Finished {
+        output.mark_amended(&self.tally.lock().amendments);
+        Finished { output, workflow_state: self.state() }
     }
 
     pub fn is_resumed(&self) -> bool {

@@ -84,6 +84,15 @@ impl BoundTool {
         self.is_meant_to_wait() || self.can_wait_while_running()
     }
 
+    /// Differs once the tool has become another. Of one that is no plugin's, only the definition is known.
+    pub fn digest(&self) -> String {
+        let ToolSpec { description, input_schema, .. } = &self.spec;
+        match &self.plugin {
+            Some(plugin) => plugin.digest.clone(),
+            None => hex::encode(json::digest(&serde_json::json!([self.source_name, description, input_schema]))),
+        }
+    }
+
     /// The spec that callers are given.
     pub fn listed_spec(&self) -> ToolSpec {
         ToolSpec { may_wait: self.may_wait(), ..self.spec.clone() }

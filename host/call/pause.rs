@@ -4,7 +4,7 @@ use super::BoundTool;
 use crate::format::files::FileState;
 use crate::format::snapshot::{Continuation, PausedCall, PluginTool};
 use crate::policy::Unevaluated;
-use crate::tool::{Answer, Error, Schema, Wait, WaitKind};
+use crate::tool::{Answer, Approval, Error, Schema, Wait, WaitKind};
 use serde_json::Value;
 use std::time::SystemTime;
 
@@ -44,6 +44,21 @@ impl Pause {
             wait: new_wait(tool, &input, WaitKind::Approval, message, Value::Null, None),
             call: tool.paused(Continuation::Start(input)),
             files: FileState::default(),
+        }
+    }
+}
+
+impl PausedCall {
+    /// Makes the call that waited what the approver let through.
+    pub fn amend(&mut self, wait: &Wait, terms: &Approval) {
+        match (&mut self.innermost().continuation, &terms.input) {
+            (Continuation::Start(input), Some(edited)) => input.clone_from(edited),
+            (Continuation::Apply(_, plan), _) if !terms.leave_out.is_empty() => {
+                let changes = wait.changes().expect("its paths were checked against these changes");
+                let left_out = changes.places_of(&terms.leave_out);
+                plan.steps.retain(|path, _| !left_out.contains(&**path));
+            }
+            _ => {}
         }
     }
 }

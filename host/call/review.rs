@@ -4,7 +4,6 @@ use super::pause::{new_wait, note_on};
 use super::{Frame, Pause, Stop};
 use crate::files::FileError;
 use crate::format::files::FileState;
-use crate::format::run::Finished;
 use crate::format::snapshot::Continuation;
 use crate::format::staging::Plan;
 use crate::support::blocking;
@@ -42,7 +41,7 @@ impl Frame {
 
     /// Makes the changes real, and so ends the call with `output`. A person has approved them, or else a rule.
     pub async fn apply(&self, plan: &Plan, is_approved: bool, output: Output) -> Result<Output, Stop> {
-        let finished = || Finished { output: output.clone(), workflow_state: self.attempt.state() };
+        let finished = || self.attempt.finished(output.clone());
         let commit = || {
             self.attempt.ask_store(|gate| {
                 gate.before_applying(&plan.stage, is_approved, self.caller.is_none().then(finished))?;

@@ -1,12 +1,14 @@
 //! What a run has asked of the host and of people, across all its waits.
 
+use crate::format::run::Unspent;
 use crate::format::snapshot::Tally;
 use crate::policy::{Limit, Limits};
-use crate::tool::{Answer, ErrorKind, Result, Wait};
+use crate::tool::{Amendment, Answer, ErrorKind, Result, Wait};
 
 impl Tally {
-    pub fn note_answer(&mut self, wait: &Wait, answer: &Answer) {
+    pub fn note_answer(&mut self, Unspent { wait, answer, terms, .. }: &Unspent) {
         self.waits += 1;
+        self.amendments.extend(Amendment::of(wait, terms));
         if let Answer::Decline(_) = answer {
             self.declines_in_a_row += 1;
             self.declined.insert(fingerprint(wait));
@@ -27,7 +29,7 @@ impl Tally {
     }
 
     /// Fails as `declined` if a person's no already covers this wait.
-    pub fn check_may_wait(&self, wait: &Wait, limits @ Limits { waits, declines, .. }: &Limits) -> Result<()> {
+    pub fn check_not_declined(&self, wait: &Wait, limits @ Limits { declines, .. }: &Limits) -> Result<()> {
         let tool = &wait.tool;
         if !self.declined.is_empty() && self.declined.contains(&fingerprint(wait)) {
             Err(ErrorKind::Declined.because(format!("a person has already declined this for {tool} in this run")))
@@ -36,7 +38,14 @@ impl Tally {
                 "{tool} is declined without asking, as the run has had {declines} declines in a row; that is {}",
                 limits.declines().setting
             )))
-        } else if self.waits >= *waits {
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn check_may_wait(&self, wait: &Wait, limits @ Limits { waits, .. }: &Limits) -> Result<()> {
+        self.check_not_declined(wait, limits)?;
+        if self.waits >= *waits {
             Err(ErrorKind::Limit.because(format!(
                 "the run has waited {waits} times, which is its limit; ask less, or raise {}",
                 limits.waits().setting

@@ -4,7 +4,7 @@ use super::context::{ContextArgs, read_json};
 use super::{Exit, Invocation, prompt};
 use crate::library::Host;
 use crate::runs::Request;
-use crate::tool::{Answer, Error, ErrorKind, Outcome, Output, Result, TenantId, Wait};
+use crate::tool::{Answer, Approval, Error, ErrorKind, Outcome, Result, TenantId, Wait};
 use clap::Args;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -54,10 +54,15 @@ async fn ask_in_place(invocation: &Invocation, host: &Host, wait: &Wait, tenant:
     }
 }
 
-pub(super) async fn answer(invocation: &Invocation, wait_id: &str, answer: Answer) -> anyhow::Result<Exit> {
+pub(super) async fn answer(
+    invocation: &Invocation,
+    wait_id: &str,
+    answer: Answer,
+    terms: Approval,
+) -> anyhow::Result<Exit> {
     let host = invocation.host().await?;
     let report = Arc::new(invocation.terminal.progress_reporter());
-    let exit = show_result(invocation, host, host.all_runs().answer_with_progress(wait_id, answer, Some(report)).await);
+    let exit = show_result(invocation, host, host.all_runs().answer_with(wait_id, answer, terms, Some(report)).await);
     // Where only commands are used, nothing else would ever clear old runs.
     host.runner().sweep_staged();
     if let Err(error) = host.runner().tidy() {
@@ -102,11 +107,14 @@ fn show_outcome(invocation: &Invocation, outcome: &Outcome, tenant: &TenantId) -
 
 pub(super) fn describe(outcome: &Outcome, tenant: &TenantId) -> String {
     match outcome {
-        Outcome::Done { output: Output { value, content, .. }, state, .. } => {
+        Outcome::Done { output, state, .. } => {
+            let (value, note) = (&output.value, output.amendment_note());
             let mut text = if let Value::String(text) = value { text.clone() } else { format!("{value:#}") };
-            if !content.is_empty() {
-                text.push_str(&format!("\nContent blocks: {}, which --json shows", content.len()));
+            let blocks = output.content.len().saturating_sub(note.iter().len());
+            if blocks > 0 {
+                text.push_str(&format!("\nContent blocks: {blocks}, which --json shows"));
             }
+            text.extend(note.map(|note| format!("\n{note}")));
             text.extend(state.as_ref().map(|state| format!("\nState: {}", json!(state))));
             text
         }

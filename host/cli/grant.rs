@@ -94,12 +94,7 @@ pub(super) async fn grant(invocation: &Invocation, args: GrantArgs) -> anyhow::R
                 bail!("{name} has no manifest, so say what to grant, as with --workspace read or --mount docs:/docs")
             }
         }
-        let wanted = info
-            .requests
-            .iter()
-            .flat_map(Requests::items)
-            .filter(|need| !offer.covers(*need) && !info.grant.covers(*need));
-        for need in wanted {
+        for need in info.missing().filter(|need| !offer.covers(*need)) {
             terminal.note(&advice(name, need));
         }
     }
@@ -159,7 +154,7 @@ pub(super) fn revoke(invocation: &Invocation, args: &RevokeArgs) -> anyhow::Resu
 }
 
 pub(super) fn advice(name: &str, need: Need) -> String {
-    format!("{name} also asks to {need}. To allow that: witfold grant {name} {}", need.flags())
+    format!("{name} also asks to {need}. To allow that: {}", need.command(name))
 }
 
 /// One line for each thing in the grant.

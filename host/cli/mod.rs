@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output; progress, logs and advice to standard error.
 
+mod approving;
 mod authoring;
 mod call;
 mod context;
@@ -21,7 +22,7 @@ mod timeline;
 
 use crate::library::Host;
 use crate::support::text::printable;
-use crate::tool::{Answer, Error};
+use crate::tool::{Answer, Approval, Error};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::ContextArgs;
 use logging::{LogFormat, Logging};
@@ -104,10 +105,9 @@ enum Command {
         shell: clap_complete::Shell,
     },
     /// Let a call that is held for approval run, or apply staged changes
-    Approve {
-        /// The wait's id
-        id: String,
-    },
+    Approve(approving::ApproveArgs),
+    /// List or revoke the approvals that also cover later calls
+    Remembered(approving::RememberedArgs),
     /// Refuse a wait of any kind
     Decline {
         /// The wait's id
@@ -180,10 +180,14 @@ impl Invocation {
                 Ok(Exit::Done)
             }
             Command::Runs(args) => runs::run(self, args).await,
-            Command::Approve { id } => call::answer(self, &id, Answer::Approve).await,
-            Command::Decline { id, reason } => call::answer(self, &id, Answer::Decline(reason)).await,
+            Command::Approve(args) => approving::approve(self, args).await,
+            Command::Remembered(args) => approving::remembered(self, args).await,
+            Command::Decline { id, reason } => {
+                call::answer(self, &id, Answer::Decline(reason), Approval::default()).await
+            }
             Command::Resume { id, answer } => {
-                call::answer(self, &id, Answer::Resume(context::read_json(&answer, "the answer")?)).await
+                let answer = Answer::Resume(context::read_json(&answer, "the answer")?);
+                call::answer(self, &id, answer, Approval::default()).await
             }
             Command::Mcp(context) => {
                 let (context, host) = (context.build()?, self.lasting_host().await?);

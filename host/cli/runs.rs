@@ -22,6 +22,9 @@ pub(super) struct RunsArgs {
     /// Only runs in this state
     #[arg(long)]
     state: Option<RunState>,
+    /// Only runs with this text in their id or their tool's name
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
     /// Only runs older than this one, for the next page
     #[arg(long, value_name = "RUN")]
     before: Option<RunId>,
@@ -51,10 +54,12 @@ enum Action {
 
 pub(super) async fn run(invocation: &Invocation, args: RunsArgs) -> anyhow::Result<Exit> {
     let host = invocation.host().await?;
-    let RunsArgs { action, tenant, state, before, limit } = args;
+    let RunsArgs { action, tenant, state, search, before, limit } = args;
     let acted = match action {
         Some(action) => act(invocation, host, action).await,
-        None => list(invocation, host, &RunFilter { tenant, state, before, limit }).await,
+        None => {
+            list(invocation, host, &RunFilter { tenant, state, search, before, limit, ..RunFilter::default() }).await
+        }
     };
     Ok(acted.unwrap_or_else(|error| show_refusal(invocation, &error)))
 }

@@ -5,19 +5,17 @@ use super::context::FixedArgs;
 use super::terminal::table;
 use super::{Exit, Invocation};
 use crate::library::Host;
-use crate::policy::{Identity, Role};
+use crate::policy::{DEFAULT_ADDRESS, Identity, Role};
 use crate::store::TokenInfo;
 use crate::tool::{TenantId, WaitKind};
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 use std::io::IsTerminal;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, SystemTime};
 use tokio::net::{TcpListener, TcpSocket};
 use url::Url;
 
-const DEFAULT_ADDRESS: &str = "127.0.0.1:8787";
 /// The default of 128 makes clients that connect all at once wait for a second.
 const BACKLOG: u32 = 4096;
 
@@ -94,16 +92,13 @@ async fn serve(invocation: &Invocation, address: &str) -> anyhow::Result<Exit> {
     let host = invocation.lasting_host().await?;
     let listener =
         bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
-    let mut address = listener.local_addr()?;
+    let address = listener.local_addr()?;
     if !address.ip().is_loopback() && host.policy().serve.url.as_ref().is_none_or(|url| url.scheme() != "https") {
         tracing::warn!("this server speaks plain HTTP; put it behind a proxy with TLS, and set `url` under [serve]");
     }
     // The output of a deployed server is a log that others read.
     let shows_link = address.ip().is_loopback() && host.policy().serve.url.is_none() || std::io::stdout().is_terminal();
-    if address.ip().is_unspecified() {
-        address = SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port());
-    }
-    let url = format!("http://{address}");
+    let url = format!("http://{}", crate::http::reachable(address));
     host.check_store()?;
     let link = shows_link.then(|| sign_in_link(host, None, &url)).transpose()?;
     invocation.terminal.show(&json!({"url": url, "sign_in": link}), || {

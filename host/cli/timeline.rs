@@ -16,10 +16,16 @@ pub(super) fn describe(run: &StoredRun) -> String {
                     if open == Some(wait) { String::new() } else { input + &kind.particulars(message, payload) };
                 (format!("{tool} waited ({kind}), as {wait}"), shown)
             }
-            Event::Answered { answer, by, value, reason } => {
-                let value = (!value.is_null()).then(|| format!("\nAnswer: {value}"));
-                let reason = reason.as_ref().map(|reason| format!("\nReason: {}", one_line(reason)));
-                (format!("{answer}{}", by_whom(Some(by))), value.or(reason).unwrap_or_default())
+            Event::Answered { answer, by, value, reason, input, left_out, remember } => {
+                let lines = [
+                    (!value.is_null()).then(|| format!("Answer: {value}")),
+                    reason.as_ref().map(|reason| format!("Reason: {reason}")),
+                    (!input.is_null()).then(|| format!("Edited input: {input}")),
+                    (!left_out.is_empty()).then(|| format!("Left out: {}", left_out.join(", "))),
+                    remember.map(|remember| format!("Remembered for: {remember}")),
+                ];
+                let lines = lines.iter().flatten().map(|line| format!("\n{}", one_line(line)));
+                (format!("{answer}{}", by_whom(Some(by))), lines.collect())
             }
             Event::Done => ("done".into(), String::new()),
             Event::Failed { error, by } => (format!("failed ({error}){}", by_whom(by.as_deref())), String::new()),

@@ -1,8 +1,8 @@
 //! Everything that witfold stores and must read again in a later release.
 //!
 //! Values are MessagePack, with the tags that are written out here: Rust names may change, and tags may not.
-//! The library's public types, such as `Wait`, `Outcome`, `Context`, `Grant` and `TokenInfo`, are stored
-//! under the names that users see, which do not change either.
+//! The library's public types, such as `Wait`, `Outcome`, `Context`, `Grant`, `Remembered` and `TokenInfo`, are
+//! stored under the names that users see, which do not change either.
 //!
 //! | where | what | module |
 //! | --- | --- | --- |
@@ -10,6 +10,7 @@
 //! | `moments` | its timeline, an entry to a row | [`timeline`] |
 //! | `checkpoints` | what it needs to go on after its wait | [`snapshot`], [`files`], [`staging`] |
 //! | `journal_parts` | what entered its tools, a row for each stretch between waits | [`journal`], [`file_events`], [`network`] |
+//! | `notices` | what receivers have yet to be told | [`notice`] |
 //! | `.witfold/applying` | changes that are being applied | [`staging`] |
 //! | `search_wishes` | what was asked to be indexed | `search` |
 //!
@@ -20,6 +21,7 @@ pub(crate) mod file_events;
 pub(crate) mod files;
 pub(crate) mod journal;
 pub(crate) mod network;
+pub(crate) mod notice;
 pub(crate) mod run;
 #[cfg(feature = "search")]
 pub(crate) mod search;

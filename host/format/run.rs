@@ -2,7 +2,7 @@
 
 use super::snapshot::PluginVersion;
 use super::timeline::Moment;
-use crate::tool::{Answer, Error, Object, Outcome, Output, RunId, Schema, TenantId, Wait};
+use crate::tool::{Answer, Approval, Error, Object, Outcome, Output, RunId, Schema, TenantId, Wait};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::fmt;
@@ -22,6 +22,12 @@ pub(crate) struct Run {
     pub scope: Option<String>,
     #[serde(rename = "tool")]
     pub tool: String,
+    /// The name of the credential that it began with.
+    #[serde(rename = "caller", default)]
+    pub caller: Option<String>,
+    /// Of the latest wait's input.
+    #[serde(rename = "input_summary", default)]
+    pub input_summary: Option<String>,
     #[serde(rename = "state")]
     pub state: State,
     #[serde(rename = "started_at", with = "humantime_serde")]
@@ -153,6 +159,9 @@ pub(crate) struct Unspent {
     pub wait: Wait,
     #[serde(rename = "answer")]
     pub answer: Answer,
+    /// Checked, and with all that must be left out.
+    #[serde(rename = "terms", default, skip_serializing_if = "Approval::is_plain")]
+    pub terms: Approval,
     #[serde(rename = "by")]
     pub by: String,
 }
@@ -273,7 +282,7 @@ impl Run {
             }
             Phase::Answered { unspent, .. } => {
                 shorten(&mut unspent.wait);
-                unspent.answer = Answer::Decline(None);
+                (unspent.answer, unspent.terms) = (Answer::Decline(None), Approval::default());
             }
             Phase::Applying { finished, unspent, .. } => (*finished, *unspent) = (None, None),
             Phase::Done(finished) => **finished = Finished::default(),

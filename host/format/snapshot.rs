@@ -5,7 +5,7 @@ use super::journal::Recording;
 use super::network::Settled;
 use super::staging::{Overlay, Plan};
 use crate::policy::Grant;
-use crate::tool::{Context, Object, Output};
+use crate::tool::{Amendment, Context, Object, Output};
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -44,6 +44,9 @@ pub(crate) struct Tally {
     /// The fingerprints of the waits that were declined.
     #[serde(rename = "declined")]
     pub declined: BTreeSet<u64>,
+    /// The run's caller is told of these when it ends.
+    #[serde(rename = "amendments", default)]
+    pub amendments: Vec<Amendment>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,6 +129,15 @@ impl PausedCall {
     /// This call and those nested in it, outermost first.
     pub fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |call| call.replay()?.callee.as_ref())
+    }
+
+    /// The call that itself waits: this one, or the innermost of those nested in it.
+    pub fn innermost(&mut self) -> &mut Self {
+        if self.chain().count() == 1 {
+            return self;
+        }
+        let Continuation::Replay(_, replay) = &mut self.continuation else { unreachable!("it has a callee") };
+        replay.callee.as_mut().expect("it has a callee").innermost()
     }
 
     /// The journals of this call and those nested in it.

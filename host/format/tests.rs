@@ -31,11 +31,13 @@ fn wait() -> Value {
 #[test]
 fn every_phase_keeps_its_tags() {
     let unspent = json!({"wait": wait(), "answer": {"resume": 3}, "by": "ada"});
+    let terms = json!({"input": {"n": 1}, "leave_out": ["/a"], "remember": "8h"});
     let finished = json!({"output": {"output": 4}, "workflow_state": {"a": 1}});
     let error = json!({"kind": "cancelled", "message": "m"});
     for phase in [
         json!({"waiting": {"wait": wait(), "parts": {"answer": 1}}}),
         json!({"answered": {"unspent": unspent, "host": "h"}}),
+        json!({"answered": {"unspent": {"wait": wait(), "answer": "approve", "terms": terms, "by": "ada"}, "host": "h"}}),
         json!({"running": {"host": "h", "cancelled_by": "bo"}}),
         json!({"applying": {"host": "h", "stage": "s", "finished": finished, "unspent": unspent, "is_approved": true}}),
         json!({"done": finished}),
@@ -49,6 +51,7 @@ fn every_phase_keeps_its_tags() {
 fn a_run_and_its_moments_keep_their_tags() {
     assert_round_trip::<Run>(json!({
         "id": "0192f0c1-7a00-7000-8000-000000000001", "tenant": "acme", "scope": "s", "tool": "t",
+        "caller": "ada", "input_summary": "n: 1",
         "state": {"phase": {"running": {"host": "h", "cancelled_by": null}}, "has_applied": true},
         "started_at": TIME, "updated_at": TIME, "due_at": TIME, "plugins": [{"name": "p", "digest": "d"}],
         "fingerprint": "f", "timeline": {"moments": 1, "bytes": 2, "memory": 4, "waits": 3, "last_input": "i", "last_answer": ["approve", "ada"]},
@@ -58,6 +61,7 @@ fn a_run_and_its_moments_keep_their_tags() {
         json!({"event": "waiting", "wait": "w1", "kind": "changes", "tool": "t", "message": "m", "input": 1, "payload": 2}),
         json!({"event": "answered", "answer": "resumed", "by": "bo", "value": 3}),
         json!({"event": "answered", "answer": "declined", "by": "bo", "reason": "no"}),
+        json!({"event": "answered", "answer": "approved", "by": "bo", "input": {}, "left_out": ["/a"], "remember": "run"}),
         json!({"event": "done"}),
         json!({"event": "failed", "error": "expired", "by": null}),
     ] {
@@ -79,8 +83,26 @@ fn a_snapshot_keeps_its_tags() {
     assert_round_trip::<Snapshot>(json!({
         "context": crate::tool::Context::default(), "workflow_state": none, "clock": second, "span": "s",
         "files": super::files::FileState::default(),
-        "tally": {"nested_calls": 1, "waits": 2, "declines_in_a_row": 3, "declined": [4]},
+        "tally": {
+            "nested_calls": 1, "waits": 2, "declines_in_a_row": 3, "declined": [4],
+            "amendments": [{"tool": "t", "changed": {"a": 1}, "removed": ["b"], "left_out": ["/c"]}],
+        },
         "call": {"name": "outer", "plugin": none, "continuation": {"replay": [1, replay]}},
+    }));
+}
+
+#[test]
+fn a_notice_and_a_remembered_approval_keep_their_tags() {
+    let run = "0192f0c1-7a00-7000-8000-000000000001";
+    assert_round_trip::<super::notice::Notice>(json!({
+        "type": "wait.closed", "timestamp": TIME,
+        "data": {
+            "run": run, "tenant": "acme", "tool": "t", "caller": "ada", "kind": "approval", "number": 1, "expires_at": TIME,
+            "outcome": "failed", "error": "expired", "by": "bo", "request": {"message": "m", "input_summary": "", "input": {}},
+        },
+    }));
+    assert_round_trip::<crate::tool::Remembered>(json!({
+        "id": "a1", "tenant": "acme", "tool": "t", "digest": "d", "by": "bo", "run": run, "given_at": TIME, "expires_at": TIME,
     }));
 }
 

@@ -2,7 +2,7 @@
 
 use crate::support::text::clipped;
 use crate::tool::json::memory_of;
-use crate::tool::{Answer, ErrorKind, Wait, WaitKind};
+use crate::tool::{Answer, Approval, ErrorKind, Remember, Wait, WaitKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::time::SystemTime;
@@ -72,6 +72,15 @@ pub enum Event {
         /// Why it was declined.
         #[serde(rename = "reason", default, skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
+        /// The input that the approver gave in place of the call's own, or null.
+        #[serde(rename = "input", default, skip_serializing_if = "Value::is_null")]
+        input: Value,
+        /// The paths of the staged changes that were left out.
+        #[serde(rename = "left_out", default, skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<String>,
+        /// For how long further calls were approved too.
+        #[serde(rename = "remember", default, skip_serializing_if = "Option::is_none")]
+        remember: Option<Remember>,
     },
     /// It finished.
     #[serde(rename = "done")]
@@ -101,13 +110,15 @@ impl Event {
         }
     }
 
-    pub(crate) fn answered(answer: &Answer, by: &str) -> Self {
+    pub(crate) fn answered(answer: &Answer, terms: &Approval, by: &str) -> Self {
         let (value, reason) = match answer {
             Answer::Approve => (Value::Null, None),
             Answer::Decline(reason) => (Value::Null, reason.clone()),
             Answer::Resume(value) => (value.clone(), None),
         };
-        Self::Answered { answer: answer.verb().into(), by: by.into(), value, reason }
+        let Approval { input, leave_out: left_out, remember } = terms.clone();
+        let (answer, input) = (answer.verb().into(), input.unwrap_or_default());
+        Self::Answered { answer, by: by.into(), value, reason, input, left_out, remember }
     }
 
     /// Of the parts that can be large.
@@ -116,7 +127,10 @@ impl Event {
             Self::Waiting { message, input, payload, .. } => {
                 message.len() as u64 + memory_of(input) + memory_of(payload)
             }
-            Self::Answered { value, reason, .. } => memory_of(value) + reason.as_ref().map_or(0, String::len) as u64,
+            Self::Answered { value, reason, input, left_out, .. } => {
+                let texts: usize = reason.iter().chain(left_out).map(String::len).sum();
+                memory_of(value) + memory_of(input) + texts as u64
+            }
             _ => 0,
         }
     }
@@ -135,7 +149,9 @@ impl Moment {
             Event::Waiting { message, input, payload, .. } => {
                 (*message, *input, *payload) = (clipped(message, BRIEF_MESSAGE_BYTES).into(), Value::Null, Value::Null);
             }
-            Event::Answered { value, reason, .. } => (*value, *reason) = (Value::Null, None),
+            Event::Answered { value, reason, input, left_out, .. } => {
+                (*value, *reason, *input, *left_out) = Default::default();
+            }
             _ => {}
         }
         self

@@ -8,7 +8,7 @@ use super::run::{self, HostId, Phase, RunState, State, Timeline, Unspent};
 use super::snapshot::{self, Continuation, PausedCall, PluginTool, PluginVersion, Replay, Tally};
 use super::staging::{Overlay, Plan};
 use super::timeline::{Event, Moment};
-use crate::tool::{Answer, Context, Object, Outcome, Output, RunId, TenantId};
+use crate::tool::{Answer, Approval, Context, Object, Outcome, Output, RunId, TenantId, json};
 use bytes::Bytes;
 use bytesize::ByteSize;
 use serde::Deserialize;
@@ -49,7 +49,7 @@ pub(crate) fn run(bytes: &[u8], host: Option<HostId>) -> Option<run::Run> {
             let Event::Answered { by, .. } = answered.event.clone() else { return None };
             let answer = old.answer.clone().or(old.is_brief.then_some(Answer::Decline(None)))?;
             asked.event = Event::waiting(&wait, true);
-            Phase::Answered { unspent: Unspent { wait: *wait, answer, by }.into(), host }
+            Phase::Answered { unspent: Unspent { wait: *wait, answer, terms: Approval::default(), by }.into(), host }
         }
         (RunState::Running, ..) => Phase::Running { host: host?, cancelled_by: None },
         (RunState::Done, Some(Outcome::Done { output, state, .. }), _) => {
@@ -65,10 +65,17 @@ pub(crate) fn run(bytes: &[u8], host: Option<HostId>) -> Option<run::Run> {
     if let Some((moment, answer)) = answered.zip(old.answer)
         && let Event::Answered { by, .. } = moment.event.clone()
     {
-        moment.event = Event::answered(&answer, &by);
+        moment.event = Event::answered(&answer, &Approval::default(), &by);
     }
     let waits = old.timeline.iter().filter(|moment| matches!(moment.event, Event::Waiting { .. })).count() as u32;
+    let caller = match old.timeline.first() {
+        Some(Moment { event: Event::Started { by }, .. }) => by.clone(),
+        _ => None,
+    };
+    let input_summary = if let Phase::Waiting { wait, .. } = &phase { Some(json::summary(&wait.input)) } else { None };
     Some(run::Run {
+        caller,
+        input_summary,
         id: old.id,
         tenant: old.tenant,
         scope: old.scope,

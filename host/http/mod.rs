@@ -1,6 +1,7 @@
 //! The HTTP server: MCP, the JSON API and the web page. It checks who is asking, and then only translates.
 
 mod allowance;
+mod approvals;
 mod caller;
 mod connections;
 mod credentials;
@@ -20,7 +21,7 @@ mod unambiguous;
 
 use crate::library::Host;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use tokio::net::TcpListener;
@@ -43,12 +44,18 @@ struct ServerState {
     stopped: CancellationToken,
 }
 
+/// Where a browser on this machine finds a server that listens at `address`.
+pub(crate) fn reachable(address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() { SocketAddr::new(Ipv4Addr::LOCALHOST.into(), address.port()) } else { address }
+}
+
 /// Serves `host` until `stop` resolves, and then lets the requests that are under way finish.
 ///
 /// Every request needs a token from [`Host::create_token`], or a JWT as `[serve.jwt]` describes.
 pub async fn serve(host: Host, listener: TcpListener, stop: impl Future<Output = ()>) -> io::Result<()> {
     let (credentials, clients, store_health, has_been_ready, stopping, stopped) = Default::default();
     let strangers = strangers::Strangers::new(host.policy().serve.public_rate);
+    host.note_listening(reachable(listener.local_addr()?));
     let server = Arc::new(ServerState {
         host,
         address: listener.local_addr()?,

@@ -20,6 +20,7 @@ pub(super) async fn list(caller: Caller, _: Nothing, _: Nothing) -> Handled {
     if identity.tenant.is_none() {
         let servers = host.servers(&identity.context(Some(TenantId::default()), Vec::new())?).await;
         let problems = host.problems();
+        let plugins: Value = plugins.iter().map(|plugin| with_missing(json!(plugin), plugin)).collect();
         return caller.reply(json!({"plugins": plugins, "servers": servers, "problems": problems}));
     }
     let (policy, context) = (host.policy(), identity.context(None, Vec::new())?);
@@ -29,8 +30,15 @@ pub(super) async fn list(caller: Caller, _: Nothing, _: Nothing) -> Handled {
     let problems: Vec<_> =
         troubled.map(|plugin| Problem { plugin: Some(plugin.name.clone()), message: PROBLEM.into() }).collect();
     let servers = host.servers(&context).await.into_iter().filter_map(|it| server_for_one_tenant(it, &visibility));
-    let (plugins, servers) = (plugins.iter().map(for_one_tenant).collect::<Value>(), servers.collect::<Value>());
+    let (plugins, servers) = (plugins.iter().map(|it| with_missing(for_one_tenant(it), it)), servers);
+    let (plugins, servers) = (plugins.collect::<Value>(), servers.collect::<Value>());
     caller.reply(json!({"plugins": plugins, "servers": servers, "problems": problems}))
+}
+
+fn with_missing(mut shown: Value, plugin: &PluginInfo) -> Value {
+    let missing = plugin.missing().map(|need| json!({"need": need.to_string(), "command": need.command(&plugin.name)}));
+    shown["missing"] = missing.collect();
+    shown
 }
 
 fn is_visible(visibility: &Visibility, tool: &str, source: &str) -> bool {

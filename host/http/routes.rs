@@ -7,7 +7,7 @@ use super::caller::{self, Caller};
 use super::input::{self, FromBody, Nothing};
 use super::public::{self, RESOURCE_METADATA, Visitor};
 use super::reply::{self, Handled};
-use super::{ServerState, mcp, plugins, runs, tools};
+use super::{ServerState, approvals, mcp, plugins, runs, tools};
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::routing::{MethodFilter, on};
@@ -38,9 +38,13 @@ pub(super) fn all() -> Router<Arc<ServerState>> {
         .private(GET, "/v1/runs/{id}", runs::show)
         .private(POST, "/v1/runs/{id}/cancel", runs::cancel)
         .private(GET, "/v1/waits/{id}", runs::show_wait)
-        .private(POST, "/v1/waits/{id}/approve", runs::approve)
+        .private(GET, "/v1/waits/{id}/options", approvals::options)
+        .private(POST, "/v1/waits/{id}/approve", approvals::approve)
         .private(POST, "/v1/waits/{id}/decline", runs::decline)
         .private(POST, "/v1/waits/{id}/resume", runs::resume)
+        .private(GET, "/v1/remembered", approvals::remembered)
+        .private(POST, "/v1/remembered/{id}/revoke", approvals::revoke)
+        .private(GET, "/v1/tenants", runs::tenants)
         .0
         .fallback(reply::no_such_route)
         .method_not_allowed_fallback(reply::no_such_method)

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 const MAX_PAGE: u32 = 200;
+const MAX_SEARCH_BYTES: usize = 256;
 /// Proxies commonly give up after 60 s.
 const MAX_WAIT_SECONDS: u64 = 55;
 
@@ -19,20 +20,39 @@ const MAX_WAIT_SECONDS: u64 = 55;
 pub(super) struct ListQuery {
     tenant: Option<TenantId>,
     state: Option<RunState>,
+    search: Option<String>,
+    order: Option<Order>,
     before: Option<RunId>,
+    since: Option<RunId>,
     limit: Option<u32>,
     /// The `version` that the client has.
     after: Option<String>,
     wait: Option<u64>,
 }
 
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Order {
+    Newest,
+    Oldest,
+}
+
 pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Handled {
-    let (ListQuery { tenant, state, before, limit, after, wait }, runs) = (query, caller.runs());
+    let (ListQuery { tenant, state, search, order, before, since, limit, after, wait }, runs) = (query, caller.runs());
     let limit = limit.unwrap_or(RunFilter::default().limit);
     if !(1..=MAX_PAGE).contains(&limit) {
         return Err(ErrorKind::InvalidInput.because(format!("`limit` is 1 to {MAX_PAGE}")).into());
     }
-    let filter = RunFilter { tenant, state, before, limit };
+    let oldest_first = order == Some(Order::Oldest);
+    let filter = RunFilter {
+        tenant,
+        state,
+        search: search.map(checked_search).transpose()?,
+        before,
+        since,
+        oldest_first,
+        limit,
+    };
     if let Some(seconds) = wait {
         let known = after.map_or_else(|| runs.version(&filter), Ok)?;
         wait_up_to(&caller, seconds, runs.until_page_changes(&filter, &known)).await?;
@@ -40,16 +60,37 @@ pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Handle
     // In this order, a change in between makes the next wait end at once, and is not missed.
     let (version, page) = (runs.version(&filter)?, runs.heads(&filter, Detail::Brief)?);
     let listed: Value = page.runs.into_iter().map(brief).collect();
-    caller.reply(
-        json!({"runs": listed, "unreadable": page.unreadable, "next_before": page.next_before, "version": version}),
-    )
+    let (next_before, next_since) = if oldest_first { (None, page.next) } else { (page.next, None) };
+    let total = runs.total(&filter)?;
+    caller.reply(json!({
+        "runs": listed, "unreadable": page.unreadable, "total": total, "next_before": next_before,
+        "next_since": next_since, "version": version,
+    }))
+}
+
+fn checked_search(text: String) -> Result<String> {
+    if text.len() > MAX_SEARCH_BYTES {
+        return Err(ErrorKind::InvalidInput.because(format!("`search` has at most {MAX_SEARCH_BYTES} bytes")));
+    }
+    Ok(text)
+}
+
+#[derive(Deserialize)]
+pub(super) struct TenantsQuery {
+    #[serde(default)]
+    search: String,
+}
+
+pub(super) async fn tenants(caller: Caller, query: TenantsQuery, _: Nothing) -> Handled {
+    let tenants = caller.runs().tenants(&checked_search(query.search)?)?;
+    caller.reply(json!({"tenants": tenants}))
 }
 
 /// Without the parts that can be megabytes long.
 fn brief(run: Run) -> Value {
     let mut shown = StoredRun::new(run, Vec::new(), false).to_json();
     for (object, keys) in [
-        ("", &["output", "model_output", "content", "state", "timeline"][..]),
+        ("", &["output", "model_output", "content", "_meta", "state", "timeline"][..]),
         ("/waiting", &["payload", "input", "resume_schema"]),
     ] {
         if let Some(Value::Object(fields)) = shown.pointer_mut(object) {
@@ -96,10 +137,6 @@ pub(super) async fn show_wait(mut caller: Caller, _: Nothing, _: Nothing) -> Han
     let id = caller.subject().await?;
     let run = caller.runs().of_wait(&id).await?;
     caller.reply(run.to_json())
-}
-
-pub(super) async fn approve(caller: Caller, _: Nothing, _: Nothing) -> Handled {
-    answer(caller, Answer::Approve).await
 }
 
 #[derive(Deserialize)]

@@ -16,7 +16,7 @@ use crate::runs::{Request, Runner, Runs, StoredRun};
 use crate::share::Admission;
 use crate::store::RunFilter;
 use crate::support::text::one_line;
-use crate::tool::{Answer, Context, Outcome, Result, ResultForm, RunId, TenantId, ToolSpec};
+use crate::tool::{Answer, Approval, Context, Outcome, Result, ResultForm, RunId, TenantId, ToolSpec};
 use builder::Tasks;
 use std::sync::Arc;
 use tokio::sync::watch;
@@ -95,6 +95,11 @@ impl Host {
         self.all_runs().answer(wait_id, answer).await
     }
 
+    /// [`Runs::approve`] as the operator, for any tenant.
+    pub async fn approve(&self, wait_id: &str, approval: Approval) -> Result<Outcome> {
+        self.all_runs().approve(wait_id, approval).await
+    }
+
     /// [`Runs::answer`] as `who`.
     pub async fn answer_as(&self, who: &Identity, wait_id: &str, answer: Answer) -> Result<Outcome> {
         self.runs_for(who.clone()).answer(wait_id, answer).await
@@ -120,8 +125,8 @@ impl Host {
         self.all_runs().carry_on(id).await
     }
 
-    /// Waits for the runs that go on in the background, which exiting would interrupt, and closes
-    /// upstream servers.
+    /// Waits for the runs that go on in the background, which exiting would interrupt, sends the
+    /// notices that are due, and closes upstream servers.
     pub async fn shutdown(&self) {
         self.runner.close().await;
         self.broker.close().await;

@@ -46,6 +46,11 @@ impl Host {
         session.map_or(Ok(()), |session| store.remove_token(&session.id).map(drop))
     }
 
+    /// Without `url` under `[serve]`, notices link to the page at this address.
+    pub(crate) fn note_listening(&self, address: std::net::SocketAddr) {
+        self.broker.courier.link_to(address);
+    }
+
     pub(crate) fn shares(&self) -> &crate::share::Shares {
         &self.broker.shares
     }

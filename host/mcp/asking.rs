@@ -156,7 +156,8 @@ impl Server {
 
     /// A client that cancels now stops the run. One that only goes away lets it finish.
     async fn answer(&self, run: RunId, wait: &Wait, answer: Answer, exchange: &Exchange) -> Result<Outcome> {
-        let answering = progress::relay(exchange, |report| self.runs.answer_with_progress(&wait.id, answer, report));
+        let answering =
+            progress::relay(exchange, |report| self.runs.answer_with(&wait.id, answer, Default::default(), report));
         match exchange.ct.run_until_cancelled(answering).await {
             Some(answered) => answered,
             None if self.may_have_gone(exchange) => Err(ErrorKind::Cancelled.because("the client has gone")),

@@ -3,7 +3,7 @@
 use super::server::Exchange;
 use super::{Server, context, revisions};
 use crate::tool::{
-    Content, Error, ErrorKind, Object, Outcome, Output, RESULT_KEY, ResultForm, RunId, WAITING_KEY, Wait,
+    AMENDED_KEY, Content, Error, ErrorKind, Object, Outcome, Output, RESULT_KEY, ResultForm, RunId, WAITING_KEY, Wait,
 };
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResponse, CallToolResult, MetaObject};
@@ -39,11 +39,10 @@ pub(super) async fn of_outcome(server: &Server, tool: &str, outcome: Outcome, ex
     }
 }
 
-fn success(
-    Output { value, model_view, content, meta }: Output,
-    form: ResultForm,
-    exchange: &Exchange,
-) -> CallToolResult {
+fn success(output: Output, form: ResultForm, exchange: &Exchange) -> CallToolResult {
+    let has_place_for_note = matches!(form, ResultForm::Relayed | ResultForm::Listed { may_wait: true, .. });
+    let note = output.amendment_note().filter(|_| has_place_for_note).map(Value::from);
+    let Output { value, model_view, content, meta } = output;
     let has_view = model_view.is_some() || !content.is_empty();
     let text = match model_view.as_ref().unwrap_or(&value) {
         Value::Null if has_view => None,
@@ -61,6 +60,10 @@ fn success(
         (_, value @ Value::Object(_)) => Some(value),
         (_, value) => Some(wrapped(value)),
     };
+    // The model must learn of it, even if it is shown nothing else.
+    if let (Some(Value::Object(fields)), Some(note)) = (&mut result.structured_content, note) {
+        fields.insert(AMENDED_KEY.into(), note);
+    }
     result.meta = (!meta.is_empty()).then_some(MetaObject(meta));
     result
 }

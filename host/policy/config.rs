@@ -4,13 +4,13 @@ use super::circles::{self, Circle};
 use super::credential::Credential;
 use super::deployment::{NetworkSettings, ServeSettings, StoreSettings, TelemetrySettings};
 use super::grant::check_pattern;
-use super::limits::{LimitSettings, duration};
+use super::limits::{LimitSettings, duration, some_duration};
 use super::project::config_error;
 use super::rule::{Condition, Rule, Unevaluated};
 use super::toolsets::Toolset;
 use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
 use super::{Access, BUILT_IN, Grant, Layout, Limit, Limits, Mount, Project, Roots};
-use super::{HttpRule, ServerSettings, Template};
+use super::{HttpRule, Receiver, ServerSettings, Template, receiver_name};
 use crate::tool::{Context, ErrorKind, Result, check_name};
 use bytesize::ByteSize;
 use serde::Deserialize;
@@ -30,7 +30,7 @@ pub(crate) struct Policy {
     pub memory: Option<MemorySettings>,
     pub servers: BTreeMap<String, ServerSettings>,
     pub toolsets: BTreeMap<String, Toolset>,
-    #[cfg_attr(not(feature = "server"), expect(dead_code))]
+    pub notify: Vec<Receiver>,
     pub serve: ServeSettings,
     pub store: StoreSettings,
     pub network: NetworkSettings,
@@ -62,6 +62,7 @@ struct File {
     tools: BTreeMap<String, ToolSettings>,
     servers: BTreeMap<String, ServerSettings>,
     toolsets: BTreeMap<String, Toolset>,
+    notify: Vec<Receiver>,
 }
 
 impl File {
@@ -69,6 +70,9 @@ impl File {
     fn check(&self) -> Result<()> {
         self.serve.check().map_err(|error| error.about("[serve]"))?;
         self.store.check().map_err(|error| error.about("[store]"))?;
+        for (index, receiver) in self.notify.iter().enumerate() {
+            receiver.check(&self.notify[..index]).map_err(|error| error.about(receiver_name(index)))?;
+        }
         let credentials =
             self.plugins.values().flat_map(|plugin| &plugin.credentials).map(|credential| &credential.value.template);
         let templates = credentials.chain(self.servers.values().flat_map(ServerSettings::templates));
@@ -231,6 +235,9 @@ impl PluginSettings {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ToolSettings {
     pub approval: Option<Condition>,
+    /// The longest time for which an approver can approve further calls.
+    #[serde(deserialize_with = "some_duration")]
+    pub remember: Option<Duration>,
     pub enabled: bool,
     /// Whether its source gives the tool to some callers only, so that its absence is no mistake.
     pub per_caller: bool,
@@ -238,7 +245,7 @@ pub(crate) struct ToolSettings {
 
 impl Default for ToolSettings {
     fn default() -> Self {
-        Self { approval: None, enabled: true, per_caller: false }
+        Self { approval: None, remember: None, enabled: true, per_caller: false }
     }
 }
 
@@ -268,6 +275,7 @@ impl Policy {
             toolsets: file.toolsets,
             keys_from_request: file.context.from_request,
             limits: Limits::default().with(&file.limits),
+            notify: file.notify,
             serve: file.serve,
             store: file.store,
             network: file.network,
@@ -362,6 +370,11 @@ impl Policy {
 
     pub fn is_enabled(&self, tool: &str) -> bool {
         self.tools.get(tool).is_none_or(|settings| settings.enabled)
+    }
+
+    /// `None` if no approval of the tool can outlast its run.
+    pub fn longest_approval(&self, tool: &str) -> Option<Duration> {
+        self.tools.get(tool)?.remember.filter(|longest| !longest.is_zero())
     }
 
     /// Refuses a request that sets a key which some rule reads.

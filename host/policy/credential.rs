@@ -37,13 +37,29 @@ impl Template {
     }
 
     /// The text of a template that does not differ by caller.
-    #[cfg(feature = "postgres")]
     pub fn fill_from_environment(&self) -> Result<String> {
         let text = |piece: &Piece| match piece {
             Piece::Text(text) => Ok(text.clone()),
             Piece::Env(name) => std::env::var(name)
                 .map_err(|_| ErrorKind::InvalidInput.because(format!("the environment variable {name} is not set"))),
             _ => Err(ErrorKind::InvalidInput.because("only {env.NAME} can be filled in here")),
+        };
+        self.0.iter().map(text).collect()
+    }
+
+    /// The text, if it has no braces.
+    pub fn written_out(&self) -> Option<&str> {
+        if let [Piece::Text(text)] = &self.0[..] { Some(text) } else { None }
+    }
+
+    /// Tells it from other templates, in every release and environment.
+    pub fn unfilled(&self) -> String {
+        let text = |piece: &Piece| match piece {
+            Piece::Text(text) => text.replace('{', "{{"),
+            Piece::Env(name) => format!("{{env.{name}}}"),
+            Piece::Context(key) => format!("{{context.{key}}}"),
+            Piece::Secret(name) => format!("{{secret.{name}}}"),
+            Piece::Tenant => "{tenant}".into(),
         };
         self.0.iter().map(text).collect()
     }

@@ -10,6 +10,9 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use url::{Host, Url};
 
+/// Where `witfold serve` listens.
+pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:8787";
+
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ServeSettings {

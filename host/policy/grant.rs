@@ -241,6 +241,11 @@ impl Need<'_> {
             Self::Env(name) => format!("--env {name}=VALUE"),
         }
     }
+
+    /// The command that grants it to a plugin.
+    pub fn command(self, plugin: &str) -> String {
+        format!("witfold grant {plugin} {}", self.flags())
+    }
 }
 
 impl fmt::Display for Need<'_> {

@@ -132,7 +132,7 @@ pub(super) fn duration<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Dura
     }
 }
 
-fn some_duration<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+pub(super) fn some_duration<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
     duration(from).map(Some)
 }
 

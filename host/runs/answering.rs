@@ -7,34 +7,46 @@ use super::{Hold, Runner, Runs};
 use crate::broker::Position;
 use crate::call::{OnProgress, Resumption};
 use crate::files::discard_unused_drafts;
-use crate::format::run::{Phase, Run, Unspent};
+use crate::format::run::{Phase, Run};
 use crate::format::snapshot::Snapshot;
-use crate::tool::{Answer, Context, Error, ErrorKind, Object, Outcome, Result, json};
+use crate::tool::{Answer, Approval, Context, Error, ErrorKind, Object, Outcome, Result, json};
 use serde_json::json;
 use std::sync::Arc;
 
 impl Runs {
-    /// The answer is stored before the first await.
-    pub(crate) async fn answer_with_progress(
+    /// Without `terms`, the answer is stored before the first await.
+    pub(crate) async fn answer_with(
         &self,
         wait_id: &str,
         answer: Answer,
+        terms: Approval,
         on_progress: Option<OnProgress>,
     ) -> Result<Outcome> {
-        self.check_size(json!(answer))?;
+        self.check_size(if terms.is_plain() { json!(answer) } else { json!(terms) })?;
         let runner = &self.runner;
         loop {
             let run = self.head_of_wait(wait_id)?;
             let Some(wait) = run.latest_wait().filter(|wait| wait.id == wait_id) else { return Err(too_late(&run)) };
             self.who.check_may_answer(wait.kind)?;
-            let (accepted, host) = (wait.accept(answer.clone()), runner.broker.store.open()?.host_id().into());
-            let trigger = match run.phase().unspent() {
-                None => Trigger::Answer { answer: accepted?, by: self.who.name.clone(), host },
+            let accepted = async {
+                let answer = wait.accept(answer.clone())?;
+                let (terms, remembered) = self.check_terms(&run, wait, terms.clone()).await?;
+                Ok::<_, Error>((answer, terms, remembered))
+            };
+            let host = runner.broker.store.open()?.host_id().into();
+            let trigger = match (run.phase().unspent(), accepted.await) {
+                (None, accepted) => {
+                    let (answer, terms, remembered) = accepted?;
+                    let remembered = remembered.map(Box::new);
+                    Trigger::Answer { answer, terms: terms.into(), remembered, by: self.who.name.clone(), host }
+                }
                 // The same answer again, after its host died or was busy, is a retry and no second answer.
-                Some(stored) if accepted.as_ref() == Ok(&stored.answer) && runner.is_abandoned(&run)? => {
+                (Some(stored), Ok((answer, terms, _)))
+                    if answer == stored.answer && terms == stored.terms && runner.is_abandoned(&run)? =>
+                {
                     Trigger::TakeOver(host)
                 }
-                Some(_) => return Err(too_late(&run)),
+                _ => return Err(too_late(&run)),
             };
             if let Some(resumed) = runner.resume(run, trigger, on_progress.clone())? {
                 return resumed.await;
@@ -95,15 +107,16 @@ impl Runner {
         let Run { id, tenant, tool, state, .. } = lease.run().clone();
         let (mut attempt, resumption) = match (lease.store.snapshot(id), state.phase) {
             (Ok(Some(snapshot)), Phase::Answered { unspent, .. }) => {
-                let Snapshot { context, workflow_state, clock, span, files, mut tally, call } = snapshot;
+                let Snapshot { context, workflow_state, clock, span, files, mut tally, mut call } = snapshot;
                 let (layout, volumes) = (&self.broker.policy().layout, &self.broker.builtins.volumes);
                 discard_unused_drafts(layout, volumes, &tenant, id, &call, || lease.is_current() == Ok(true));
-                let Unspent { wait, answer, by } = *unspent;
                 let mut attempt = self.broker.new_attempt(id, context);
                 attempt.restore(workflow_state, files, clock);
-                tally.note_answer(&wait, &answer);
-                (attempt.tally, attempt.span, attempt.answered_by) = (tally.into(), span.into(), Some(by.into()));
-                (attempt, Ok(Resumption { call, kind: wait.kind, answer }))
+                tally.note_answer(&unspent);
+                call.amend(&unspent.wait, &unspent.terms);
+                let resumption = Resumption { call, kind: unspent.wait.kind, answer: unspent.answer.clone() };
+                (attempt.tally, attempt.span, attempt.answer) = (tally.into(), span.into(), Some(unspent));
+                (attempt, Ok(resumption))
             }
             (read, _) => (self.broker.new_attempt(id, Context::new(tenant)), Err(read.err().unwrap_or_else(moved_on))),
         };
@@ -123,7 +136,7 @@ impl Runner {
     }
 }
 
-fn too_late(run: &Run) -> Error {
+pub(super) fn too_late(run: &Run) -> Error {
     match run.phase() {
         Phase::Failed { error, was_waiting: true, .. } => error.clone(),
         phase => ErrorKind::Conflict.because(format!(

@@ -7,10 +7,10 @@ use super::{Hold, Runner};
 use crate::broker::AuditRecord;
 use crate::call::{Attempt, Pause, Stop, StoreGate};
 use crate::files::discard_staged;
-use crate::format::run::{Finished, Phase, Run};
+use crate::format::run::{Phase, Run};
 use crate::format::snapshot::{Continuation, Snapshot};
 use crate::store::Saved;
-use crate::tool::{Error, ErrorKind, Outcome, Output, Result, RunId, Wait};
+use crate::tool::{Amendment, Error, ErrorKind, Outcome, Output, Result, RunId, Wait};
 use bytesize::ByteSize;
 use serde_json::json;
 use std::sync::Arc;
@@ -94,7 +94,7 @@ impl Work {
     }
 
     fn finish(&self, output: Output) -> Outcome {
-        let finished = Finished { output, workflow_state: self.attempt.state() };
+        let finished = self.attempt.finished(output);
         let Some((lease, _)) = &self.lease else { return finished.into_outcome(self.attempt.run) };
         self.store_end(lease, Trigger::Finish(finished.clone().into()))
             .unwrap_or_else(|| finished.into_outcome(self.attempt.run))
@@ -103,7 +103,10 @@ impl Work {
     fn fail(&self, error: Error, has_run: bool) -> Outcome {
         let Some((lease, _)) = &self.lease else { return self.failed(error) };
         // The stored run ends here, and calling anew would repeat what it has done.
-        let error = if self.attempt.has_had_effect() { error.without_retry() } else { error };
+        let mut error = if self.attempt.has_had_effect() { error.without_retry() } else { error };
+        if let Some(note) = Amendment::note(&self.attempt.tally.lock().amendments) {
+            error.message.push_str(&format!("\n{note}"));
+        }
         if !has_run && !self.attempt.is_resumed() {
             // It did nothing, so a retry with its idempotency key may try anew.
             lease.run().fingerprint = None;

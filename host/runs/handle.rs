@@ -6,7 +6,7 @@ use crate::format::run::Run;
 use crate::format::timeline::Event;
 use crate::policy::{Identity, Reach};
 use crate::store::{Detail, RunFilter, RunPage};
-use crate::tool::{Answer, ErrorKind, Outcome, Result, RunId};
+use crate::tool::{Answer, Approval, ErrorKind, Outcome, Result, RunId};
 use std::sync::Arc;
 
 /// The stored runs that an [`Identity`] may see. Any other looks like one that does not exist.
@@ -31,7 +31,7 @@ impl Runs {
         self.with_timeline(self.head_of_wait(wait_id)?, Detail::Whole)
     }
 
-    /// A page of runs, newest first. Their timelines leave out inputs, payloads and answers.
+    /// A page of runs. Their timelines leave out inputs, payloads and answers.
     /// A run that cannot be read is logged and left out.
     pub async fn list(&self, filter: &RunFilter) -> Result<Vec<StoredRun>> {
         Ok(self.list_with_next(filter)?.0)
@@ -40,7 +40,7 @@ impl Runs {
     /// Answers a wait, and returns the run's next outcome. An error means that this answer did not
     /// count. Once the answer is stored the run goes on, even if the future is dropped.
     pub async fn answer(&self, wait_id: &str, answer: Answer) -> Result<Outcome> {
-        self.answer_with_progress(wait_id, answer, None).await
+        self.answer_with(wait_id, answer, Approval::default(), None).await
     }
 
     /// Goes on with a run whose answer is stored, but whose host died or was busy. A host that
@@ -71,7 +71,7 @@ impl Runs {
         self.runner.page(&filter, scope.as_deref(), detail)
     }
 
-    /// Also gives what `before` is for the next page.
+    /// Also gives the run after which the next page begins.
     pub(crate) fn list_with_next(&self, filter: &RunFilter) -> Result<(Vec<StoredRun>, Option<RunId>)> {
         if !self.runner.broker.stays_up {
             self.runner.tidy()?;
@@ -83,7 +83,7 @@ impl Runs {
                 (_, run) => listed.push(run?),
             }
         }
-        Ok((listed, page.next_before))
+        Ok((listed, page.next))
     }
 
     /// The run's next outcome, once the wait has been answered elsewhere or has expired.
@@ -109,13 +109,32 @@ impl Runs {
     }
 }
 
-/// For long polls.
+/// For the server's lists and long polls.
 #[cfg(feature = "server")]
 impl Runs {
-    /// Differs once a run has joined or left the page, or has changed.
+    /// Differs once a run has joined or left the page, or has changed. For open waits, also once their number has.
     pub(crate) fn version(&self, filter: &RunFilter) -> Result<String> {
         let store = self.runner.broker.store.open()?;
-        Ok(store.tag(serde_json::json!(store.revisions(&self.narrowed(filter)?, self.who.reach().scope.as_deref())?)))
+        let revisions = store.revisions(&self.narrowed(filter)?, self.who.reach().scope.as_deref())?;
+        // Other counts have no index of their own, and are too slow to repeat.
+        let total = (filter.state == Some(crate::RunState::Waiting)).then(|| self.total(filter)).transpose()?;
+        Ok(store.tag(serde_json::json!([revisions, total])))
+    }
+
+    /// Of all the filter's pages together.
+    pub(crate) fn total(&self, filter: &RunFilter) -> Result<u64> {
+        const MOST_COUNTED: u32 = 10_000;
+        let store = self.runner.broker.store.open()?;
+        store.count_runs(&self.narrowed(filter)?, self.who.reach().scope.as_deref(), MOST_COUNTED)
+    }
+
+    /// Some of the tenants that have had stored runs.
+    pub(crate) fn tenants(&self, prefix: &str) -> Result<Vec<String>> {
+        const MOST_SUGGESTED: u32 = 50;
+        match &self.who.tenant {
+            Some(own) => Ok(vec![own.to_string()]),
+            None => self.runner.broker.store.open()?.tenants(prefix, MOST_SUGGESTED),
+        }
     }
 
     pub(crate) async fn until_page_changes(&self, filter: &RunFilter, version: &str) -> Result<()> {

@@ -7,6 +7,7 @@ use crate::files::discard_staged;
 use crate::format::run::{Columns, Finished, Phase, Run, RunState, State, Timeline};
 use crate::format::snapshot::{PluginTool, Snapshot};
 use crate::format::timeline::{Event, Moment};
+use crate::notices;
 use crate::policy::RunSettings;
 use crate::store::{CallKey, Full, Saved, Saving, Store};
 use crate::support::lock_patiently;
@@ -51,12 +52,15 @@ impl Lease {
     pub fn unstored(broker: &Arc<Broker>, attempt: &Attempt, tool: &str) -> Result<Self> {
         let (now, host) = (SystemTime::now(), broker.store.open()?.host_id().into());
         let started_at = now - attempt.clock();
-        let started = Event::Started { by: attempt.context.credential.clone().map(String::from) };
+        let caller = attempt.context.credential.clone().map(String::from);
+        let started = Event::Started { by: caller.clone() };
         let run = Run {
             id: attempt.run,
             tenant: attempt.context.tenant.clone(),
             scope: attempt.context.scope.clone(),
             tool: tool.into(),
+            caller,
+            input_summary: None,
             state: State { phase: Phase::Running { host, cancelled_by: None }, has_applied: attempt.has_applied() },
             started_at,
             updated_at: now,
@@ -87,12 +91,21 @@ impl Lease {
 
     /// The one place where a run changes.
     pub fn store_step(&self, trigger: Trigger, with_wait: Option<WithWait>) -> Result<Saved> {
-        let (mut held, settings) = (self.run(), self.broker.policy().runs);
+        let (mut held, policy) = (self.run(), self.broker.policy());
+        let settings = policy.runs;
         loop {
             let mut run = advanced(held.clone(), trigger.clone(), with_wait, &settings)?;
             let has_had_effect =
                 trigger.is_from_its_host() && held.row.revision > 0 && held.phase().as_shown() == RunState::Running;
+            let notices = notices::notices_of(&held, &run);
+            let addressed = notices::address(&notices, &run, &policy);
             let saving = Saving {
+                remembered: if let Trigger::Answer { remembered, .. } = &trigger {
+                    remembered.as_deref()
+                } else {
+                    None
+                },
+                notices: &addressed,
                 snapshot: with_wait.map(|it| it.snapshot),
                 call: with_wait.and_then(|it| it.call),
                 read_plugin: &|version| self.broker.sandbox.cache.wasm(version),
@@ -108,6 +121,10 @@ impl Lease {
             *self.outage_began.lock() = None;
             if let Saved::Yes = saved {
                 self.clean_up_after(&run, &trigger);
+                notices.iter().filter(|_| self.broker.stays_up).for_each(notices::log);
+                if !addressed.is_empty() {
+                    self.broker.courier.wake(&self.store, &policy);
+                }
                 *held = run;
             } else if let (Saved::Superseded, true) = (&saved, has_had_effect)
                 && let Some(stored) = self.store.run(held.id)?
@@ -188,11 +205,12 @@ fn advanced(mut run: Run, trigger: Trigger, with_wait: Option<WithWait>, setting
         Phase::Waiting { wait, .. } if with_wait.is_some() => {
             let input = Some(hex::encode(json::digest(&wait.input)));
             (timeline.waits, timeline.last_answer) = (timeline.waits + 1, None);
+            run.input_summary = Some(json::summary(&wait.input));
             Some(Event::waiting(wait, std::mem::replace(&mut timeline.last_input, input) != timeline.last_input))
         }
         Phase::Answered { unspent, .. } if is_answer => {
             timeline.last_answer = Some((unspent.answer.without_value(), unspent.by.clone()));
-            Some(Event::answered(&unspent.answer, &unspent.by))
+            Some(Event::answered(&unspent.answer, &unspent.terms, &unspent.by))
         }
         Phase::Done(_) => Some(Event::Done),
         Phase::Failed { error, cancelled_by, .. } => {

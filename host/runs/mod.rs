@@ -4,6 +4,7 @@
 //! the one way for an attempt to end. A call that never waits passes only through [`calling`] and [`ending`].
 
 mod answering;
+mod approving;
 mod calling;
 mod cancelling;
 mod ending;
@@ -18,6 +19,7 @@ mod tests;
 mod upkeep;
 mod view;
 
+pub use approving::ApprovalOptions;
 pub(crate) use calling::Called;
 pub use handle::Runs;
 pub use request::Request;

@@ -12,7 +12,7 @@
 //! - No effect follows a cancellation. A `running` run ends only once its host has stopped it, or is gone.
 
 use crate::format::run::{Finished, HostId, Phase, State, Unspent};
-use crate::tool::{Answer, Error, ErrorKind, Object, Result, Wait};
+use crate::tool::{Answer, Approval, Error, ErrorKind, Object, Remembered, Result, Wait};
 
 const CANCELLED: &str = "the run was cancelled";
 const MIDWAY: &str =
@@ -39,6 +39,9 @@ pub(super) enum Trigger {
     AnswerPart(Object),
     Answer {
         answer: Answer,
+        terms: Box<Approval>,
+        /// It is stored with the answer, or not at all.
+        remembered: Option<Box<Remembered>>,
         by: String,
         host: HostId,
     },
@@ -65,8 +68,8 @@ pub(super) fn next(State { phase, has_applied }: State, trigger: Trigger) -> Res
     let failed = |error| Failed { error, cancelled_by: None, was_waiting: false };
     let phase = match (phase, trigger) {
         (Waiting { wait, .. }, AnswerPart(parts)) => Waiting { wait, parts },
-        (Waiting { wait, .. }, Answer { answer, by, host }) => {
-            Answered { unspent: Unspent { wait: *wait, answer, by }.into(), host: Some(host) }
+        (Waiting { wait, .. }, Answer { answer, terms, by, host, .. }) => {
+            Answered { unspent: Unspent { wait: *wait, answer, terms: *terms, by }.into(), host: Some(host) }
         }
         (Waiting { .. }, Cancel { by }) => cancelled(by, CANCELLED, has_applied, true),
         (Waiting { .. }, Expire) => Failed { error: expired(), cancelled_by: None, was_waiting: true },

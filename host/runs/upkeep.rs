@@ -4,6 +4,7 @@
 use super::Runner;
 use crate::files::{finish_applying, sweep_staged, sweep_tmp};
 use crate::format::run::{Run, RunState};
+use crate::notices;
 use crate::store::{Detail, RunFilter};
 use crate::support::blocking_in_task;
 use crate::tool::{ErrorKind, Result, RunId};
@@ -53,7 +54,7 @@ impl Tries {
 impl Runner {
     /// For a host that does not stay up: one round of everything but taking up runs.
     pub fn tidy(&self) -> Result<()> {
-        self.end_and_clear(&mut None)
+        self.give_up_old_notices().and(self.end_and_clear(&mut None))
     }
 
     /// Removes the staged files of runs that ended with their host.
@@ -73,11 +74,14 @@ impl Runner {
         loop {
             tokio::time::sleep(INTERVAL).await;
             let round = || {
+                let mut swept = Ok(());
                 if Instant::now() >= next_sweep {
                     next_sweep = Instant::now() + SWEEP_EVERY;
                     self.sweep_staged();
+                    swept = self.give_up_old_notices();
                 }
-                self.finish_applying().and(self.end_and_clear(&mut rounds.running)).and(self.take_up(&mut rounds))
+                let kept = self.finish_applying().and(self.end_and_clear(&mut rounds.running));
+                kept.and(self.take_up(&mut rounds)).and(self.send_notices()).and(swept)
             };
             let error = blocking_in_task(round).await.err();
             if let Some(error) = error.as_ref().filter(|error| last_error.as_ref() != Some(*error)) {
@@ -85,6 +89,17 @@ impl Runner {
             }
             last_error = error;
         }
+    }
+
+    /// Those that are due again, or that other hosts have left.
+    fn send_notices(&self) -> Result<()> {
+        let store = self.broker.store.existing()?;
+        store.inspect(|store| self.broker.courier.wake(store, &self.broker.policy()));
+        Ok(())
+    }
+
+    fn give_up_old_notices(&self) -> Result<()> {
+        self.broker.store.existing()?.map_or(Ok(()), |store| notices::give_up_old(&store))
     }
 
     fn end_and_clear(&self, running: &mut Option<RunId>) -> Result<()> {
@@ -99,6 +114,7 @@ impl Runner {
             }
         }
         self.next_page(RunState::Running, running)?;
+        store.note_tools_of_old_runs(BATCH)?;
         let catalog = self.broker.catalog();
         let current: HashSet<_> = catalog.digests().collect();
         store.clear_plugins(|digest| current.contains(digest) || !catalog.loading.is_empty())
@@ -121,9 +137,9 @@ impl Runner {
 
     /// Goes round all the runs in a state, a page at a time.
     fn next_page(&self, state: RunState, before: &mut Option<RunId>) -> Result<Vec<Run>> {
-        let filter = RunFilter { tenant: None, state: Some(state), before: *before, limit: BATCH };
+        let filter = RunFilter { state: Some(state), before: *before, limit: BATCH, ..RunFilter::default() };
         let page = self.page(&filter, None, Detail::Brief)?;
-        *before = page.next_before;
+        *before = page.next;
         Ok(page.runs)
     }
 

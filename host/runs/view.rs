@@ -18,6 +18,10 @@ pub struct StoredRun {
     pub tenant: TenantId,
     /// The tool that was called.
     pub tool: String,
+    /// The name of the credential that it was called with, if any.
+    pub caller: Option<String>,
+    /// A short line about the input of its latest wait.
+    pub input_summary: Option<String>,
     /// Where it stands.
     pub state: RunState,
     /// When it began.
@@ -54,6 +58,8 @@ impl StoredRun {
             id: run.id,
             tenant: run.tenant.clone(),
             tool: run.tool.clone(),
+            caller: run.caller.take(),
+            input_summary: run.input_summary.take(),
             state: run.phase().as_shown(),
             started_at: run.started_at,
             updated_at: run.updated_at,
@@ -80,6 +86,8 @@ impl StoredRun {
         let mut shown = outcome.map_or_else(|| json!({"status": self.state, "run": self.id}), |outcome| json!(outcome));
         shown["tenant"] = json!(self.tenant);
         shown["tool"] = json!(self.tool);
+        shown["caller"] = json!(self.caller);
+        shown["input_summary"] = json!(self.input_summary);
         shown["revision"] = json!(self.revision);
         shown["started_at"] = json!(humantime::format_rfc3339_millis(self.started_at).to_string());
         shown["timeline"] = json!(self.timeline);

@@ -5,7 +5,7 @@ use super::database::{Database, Row};
 use crate::tool::Result;
 
 const MIGRATIONS: &[&[&str]] =
-    &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES, FORMAT_5];
+    &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES, FORMAT_5, FORMAT_6];
 
 const RUNS: &[&str] = &[
     "CREATE TABLE key_check (sealed BYTEA NOT NULL)",
@@ -54,6 +54,35 @@ const FORMAT_5: &[&str] = &[
     "CREATE INDEX waits_by_run ON waits (run)",
     "CREATE TABLE memory_tenants (tenant TEXT PRIMARY KEY, bytes BIGINT NOT NULL) /* WITHOUT ROWID */",
     "INSERT INTO memory_tenants SELECT tenant, SUM(length(sealed) + 256) FROM memories GROUP BY tenant",
+];
+
+const FORMAT_6: &[&str] = &[
+    "ALTER TABLE runs ADD COLUMN tools TEXT",
+    "CREATE INDEX runs_without_tools ON runs (id) WHERE tools IS NULL",
+    "CREATE TABLE remembered (
+        id TEXT PRIMARY KEY,
+        tenant TEXT NOT NULL,
+        subject TEXT NOT NULL,
+        run TEXT,
+        expires_at BIGINT NOT NULL,
+        sealed BYTEA NOT NULL
+    )",
+    "CREATE INDEX remembered_by_subject ON remembered (subject, run)",
+    "CREATE INDEX remembered_by_run ON remembered (run, expires_at)",
+    "CREATE TABLE notices (
+        id TEXT PRIMARY KEY,
+        receiver TEXT NOT NULL,
+        tenant TEXT NOT NULL,
+        run TEXT NOT NULL,
+        number BIGINT NOT NULL,
+        made_at BIGINT NOT NULL,
+        due_at BIGINT NOT NULL,
+        tries BIGINT NOT NULL,
+        bytes BIGINT NOT NULL,
+        sealed BYTEA NOT NULL
+    )",
+    "CREATE INDEX notices_by_turn ON notices (receiver, tenant, due_at)",
+    "CREATE INDEX notices_by_run ON notices (run, receiver, number)",
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

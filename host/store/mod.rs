@@ -2,8 +2,10 @@
 
 mod database;
 mod migrations;
+mod outbox;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod remembered;
 mod runs;
 mod sealing;
 mod secrets;
@@ -11,6 +13,7 @@ mod sqlite;
 mod tokens;
 pub(crate) mod workspace;
 
+pub(crate) use outbox::{Addressed, Queued};
 pub use runs::RunFilter;
 pub(crate) use runs::{CallKey, Detail, Full, RunPage, Saved, Saving, unreadable};
 pub use tokens::{TokenInfo, TokenPurpose};

@@ -15,7 +15,7 @@ pub struct Changes {
     pub modified: usize,
     /// How many are gone.
     pub deleted: usize,
-    /// How many have only another path.
+    /// How many have another path.
     pub moved: usize,
     /// Every change, by path.
     pub files: Vec<ChangedFile>,
@@ -38,6 +38,9 @@ pub struct ChangedFile {
     /// Where it comes from, if it was moved here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
+    /// Whether a file that was moved also has other contents.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub edited: bool,
     /// Its new length or, if it is deleted, its old one.
     pub size: u64,
     /// Why the diff leaves out its contents.
@@ -98,10 +101,10 @@ impl Changes {
 /// The summary comes again at the end, which is what stays on a terminal.
 impl fmt::Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for ChangedFile { path, change, from, size, not_shown, .. } in &self.files {
+        for ChangedFile { path, change, from, edited, size, not_shown, .. } in &self.files {
             write!(f, "  {:8} {}", format!("{change:?}").to_lowercase(), one_line(path))?;
             if let Some(from) = from {
-                write!(f, ", from {}", one_line(from))?;
+                write!(f, ", from {}{}", one_line(from), if *edited { ", with edits" } else { "" })?;
             }
             if let Some(why) = not_shown {
                 write!(f, " ({}, not shown: ", ByteSize(*size))?;

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 pub(crate) const RESULT_KEY: &str = "result";
 /// Where an MCP result says that its call waits.
 pub(crate) const WAITING_KEY: &str = "witfold/waiting";
+/// Where a result says what an approver has changed.
+pub(crate) const AMENDED_KEY: &str = "witfold/amended";
 
 /// Who a definition is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
@@ -147,10 +149,12 @@ fn or_waiting(schema: Object) -> Object {
     let stays = ["type", "title", "description", "properties", "additionalProperties", "$defs"];
     let (mut schema, done): (Object, Object) =
         schema.into_iter().partition(|(keyword, _)| stays.contains(&&**keyword) || keyword.starts_with("x-"));
-    schema.entry("properties").or_insert(json!({}))[WAITING_KEY] =
+    let properties = schema.entry("properties").or_insert(json!({}));
+    properties[WAITING_KEY] =
         json!({"description": "Stands alone, in place of the output, while the call waits for a person."});
+    properties[AMENDED_KEY] = json!({"description": "What an approver changed."});
     if !done.is_empty() {
-        schema.insert("anyOf".into(), json!([done, {"required": [WAITING_KEY]}]));
+        schema.insert("anyOf".into(), json!([done, {"required": [WAITING_KEY]}, {"required": [AMENDED_KEY]}]));
     }
     schema
 }

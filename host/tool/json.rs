@@ -1,12 +1,15 @@
 //! Size and depth limits for JSON from outside.
 
 use super::{ErrorKind, Result};
+use crate::support::text::clipped;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 
 /// Well under what JSON readers take, so that a value still fits inside a message or a stored run.
 const MAX_DEPTH: usize = 64;
+const SUMMARY_BYTES: usize = 200;
+const SUMMARY_FIELD_BYTES: usize = 60;
 /// A parsed value takes this much, however short its text.
 pub(crate) const VALUE_BYTES: usize = size_of::<Value>();
 
@@ -20,6 +23,21 @@ pub(crate) fn size(value: &Value, what: &str) -> Result<u64> {
 /// About what `value` takes in memory. One that is nested too deeply is refused elsewhere.
 pub(crate) fn memory_of(value: &Value) -> u64 {
     measure(value, MAX_DEPTH, VALUE_BYTES).unwrap_or(0) as u64
+}
+
+/// A short line about an input, in which no long field hides the others.
+pub(crate) fn summary(input: &Value) -> String {
+    let fields = input.as_object().into_iter().flatten().take(SUMMARY_BYTES).map(|(name, value)| {
+        let value = match value {
+            Value::String(text) => Value::from(clipped(text, SUMMARY_FIELD_BYTES)).to_string(),
+            Value::Array(items) if items.len() == 1 => "[1 item]".into(),
+            Value::Array(items) => format!("[{} items]", items.len()),
+            Value::Object(_) => "{…}".into(),
+            scalar => scalar.to_string(),
+        };
+        format!("{}: {value}", clipped(name, SUMMARY_FIELD_BYTES))
+    });
+    clipped(&Vec::from_iter(fields).join(", "), SUMMARY_BYTES).into()
 }
 
 /// The same for equal values, whatever the order of their keys.

@@ -1,6 +1,6 @@
 //! How a call ends.
 
-use super::{Error, ErrorKind, Object, Wait};
+use super::{AMENDED_KEY, Amendment, Error, ErrorKind, Object, Wait};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use std::fmt;
@@ -104,10 +104,22 @@ impl Output {
         self.meta.insert(Self::SCRUBBED.into(), true.into());
         self.content.push(Content::text(Self::SCRUBBED_NOTE));
     }
+
+    /// Tells programs and the model what approvers have changed.
+    pub(crate) fn mark_amended(&mut self, amendments: &[Amendment]) {
+        if let Some(note) = Amendment::note(amendments) {
+            self.meta.insert(AMENDED_KEY.into(), serde_json::json!({"note": note, "changes": amendments}));
+            self.content.push(Content::text(note));
+        }
+    }
+
+    pub(crate) fn amendment_note(&self) -> Option<&str> {
+        self.meta.get(AMENDED_KEY)?["note"].as_str()
+    }
 }
 
 /// By itself, serde reads `null` as if the field were absent.
-fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+pub(super) fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(from).map(Some)
 }
 

@@ -51,6 +51,16 @@ impl WaitKind {
         matches!(self, Self::Approval | Self::Changes)
     }
 
+    /// What a tool that waits so is said to do.
+    pub(crate) fn need(self) -> &'static str {
+        match self {
+            Self::Approval => "needs approval before it runs",
+            Self::Input => "is suspended and needs an answer",
+            Self::Changes => "has changed files, and the changes need approval before they are real",
+            Self::Question => "has a question",
+        }
+    }
+
     /// The lines that a wait's message and payload add to its account, each after a line break.
     pub(crate) fn particulars(self, message: &str, payload: &Value) -> String {
         let mut lines = String::new();
@@ -98,12 +108,7 @@ impl Wait {
     pub fn account(&self, tenant: &TenantId) -> String {
         let (tool, input) = (&self.tool, self.input.to_string());
         let (tenant, input) = (one_line(tenant.as_str()), one_line(&input));
-        let need = match self.kind {
-            WaitKind::Approval => "needs approval before it runs",
-            WaitKind::Input => "is suspended and needs an answer",
-            WaitKind::Changes => "has changed files, and the changes need approval before they are real",
-            WaitKind::Question => "has a question",
-        };
+        let need = self.kind.need();
         format!(
             "{tool} {need}.\nTenant: {tenant}\nInput: {input}{}",
             self.kind.particulars(&self.message, &self.payload)

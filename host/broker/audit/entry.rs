@@ -1,7 +1,7 @@
 //! What is recorded of one call, and its line.
 
 use crate::call::BoundTool;
-use crate::tool::{Error, ErrorKind, RunId, TenantId};
+use crate::tool::{Error, ErrorKind, Remember, RunId, TenantId};
 use serde::Serialize;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -18,6 +18,7 @@ pub(super) struct Entry {
     pub credential: Option<Box<str>>,
     /// What the person did, and who that was.
     pub answer: Option<(&'static str, Box<str>)>,
+    pub terms: Option<Box<Terms>>,
     pub cancelled_by: Option<Box<str>>,
     /// The run that stood for this call.
     pub repeats: Option<RunId>,
@@ -27,6 +28,23 @@ pub(super) struct Entry {
     pub outcome: &'static str,
     pub error: Option<ErrorKind>,
     pub refusals: Vec<Error>,
+}
+
+/// What goes with a yes.
+#[derive(Default, Serialize)]
+pub(super) struct Terms {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub edited: bool,
+    /// How many changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remember: Option<Remember>,
+    /// The id of the earlier yes that is used or revoked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remembered: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revoked_by: Option<Box<str>>,
 }
 
 impl Entry {
@@ -40,6 +58,7 @@ impl Entry {
             caller: None,
             credential: None,
             answer: None,
+            terms: None,
             cancelled_by: None,
             repeats: None,
             is_call: true,
@@ -78,6 +97,8 @@ impl Entry {
             answer: Option<&'e str>,
             #[serde(skip_serializing_if = "Option::is_none")]
             answered_by: Option<&'e str>,
+            #[serde(flatten)]
+            terms: Option<&'e Terms>,
             #[serde(skip_serializing_if = "Option::is_none")]
             cancelled_by: Option<&'e str>,
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,6 +119,7 @@ impl Entry {
             credential: self.credential.as_deref(),
             answer: self.answer.as_ref().map(|(verb, _)| *verb),
             answered_by: self.answer.as_ref().map(|(_, by)| &**by),
+            terms: self.terms.as_deref(),
             cancelled_by: self.cancelled_by.as_deref(),
             repeats: self.repeats,
             outcome: self.outcome,

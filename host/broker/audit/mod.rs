@@ -13,9 +13,9 @@ use crate::call::{Attempt, BoundTool, Stop};
 use crate::format::run::{Phase, Run};
 use crate::policy::{Project, Refusals};
 use crate::support::text::clipped;
-use crate::tool::{Answer, ErrorKind, Outcome, Output, RunId};
+use crate::tool::{Approval, ErrorKind, Outcome, Output, Remembered, RunId};
 use bytesize::ByteSize;
-use entry::Entry;
+use entry::{Entry, Terms};
 use log::Log;
 use std::io;
 use std::sync::Arc;
@@ -70,6 +70,12 @@ impl Audit {
         self.0.add(Entry { is_call: false, outcome, error, cancelled_by, answer, ..entry });
     }
 
+    pub fn note_revoked(&self, Remembered { id, run, tenant, tool, .. }: &Remembered, by: &str) {
+        let terms = Terms { remembered: Some(id.clone()), revoked_by: Some(shortened(by)), ..Terms::default() };
+        let entry = Entry::cancelled(*run, tenant, tool);
+        self.0.add(Entry { is_call: false, outcome: "revoked", error: None, terms: Some(terms.into()), ..entry });
+    }
+
     pub fn flush(&self) {
         self.0.flush();
     }
@@ -82,9 +88,19 @@ impl Drop for Audit {
 }
 
 impl AuditRecord {
-    pub fn set_answer(&mut self, attempt: &Attempt, answer: &Answer) {
+    pub fn set_answer(&mut self, attempt: &Attempt) {
+        let (Some(entry), Some(unspent)) = (&mut self.entry, &attempt.answer) else { return };
+        let Approval { input, leave_out, remember } = &unspent.terms;
+        entry.answer = Some((unspent.answer.verb(), shortened(&unspent.by)));
+        let left_out = (!leave_out.is_empty()).then_some(leave_out.len());
+        entry.terms = Some(Terms { edited: input.is_some(), left_out, remember: *remember, ..Terms::default() }.into());
+    }
+
+    /// For a call that an earlier yes covers.
+    pub fn set_remembered(&mut self, Remembered { id, by, .. }: &Remembered) {
         if let Some(entry) = &mut self.entry {
-            entry.answer = attempt.answered_by.as_deref().map(|by| (answer.verb(), shortened(by)));
+            entry.answer = Some(("approved", shortened(by)));
+            entry.terms = Some(Terms { remembered: Some(id.clone()), ..Terms::default() }.into());
         }
     }
 

@@ -4,7 +4,7 @@ use super::review::{self, Review};
 use crate::authoring::{Candidate, Installed, Origin};
 use crate::cli::terminal::download_bar;
 use crate::cli::{Exit, Invocation, grant, prompt};
-use crate::policy::{Grant, Project};
+use crate::policy::{Access, Grant, Project};
 use crate::sandbox::digest_of;
 use anyhow::{Context, bail, ensure};
 use serde::Serialize;
@@ -117,7 +117,18 @@ async fn decide_grant(invocation: &Invocation, name: &str, offer: &Grant, granti
     if *offer == Grant::default() || matches!(granting, Granting::Nothing) {
         return Grant::default();
     }
-    super::note_list(invocation, &format!("This lets {name}:"), &grant::describe(offer, None));
+    let show = |offer| super::note_list(invocation, &format!("This lets {name}:"), &grant::describe(offer, None));
+    if matches!(granting, Granting::Ask) && offer.workspace == Some(Access::Write) {
+        let reviewed = Grant { workspace: Some(Access::Review), ..offer.clone() };
+        show(&reviewed);
+        let reply = prompt::line("Grant this? [y]es, [w] to let it write without review, or [N]o:").await;
+        return match &*reply.unwrap_or_default().to_lowercase() {
+            "y" | "yes" => reviewed,
+            "w" | "write" => offer.clone(),
+            _ => Grant::default(),
+        };
+    }
+    show(offer);
     let is_granted = matches!(granting, Granting::Requested) || prompt::confirm("Grant this?").await;
     if is_granted { offer.clone() } else { Grant::default() }
 }

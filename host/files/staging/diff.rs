@@ -1,5 +1,6 @@
 //! A plan as a person and a rule see it.
 
+use super::renames::{Lines, best_pairs};
 use super::{Stage, lost_draft};
 use crate::files::disk::Disk;
 use crate::files::{FileResult, Files, Kind, OpenMode};
@@ -8,16 +9,21 @@ use crate::support::text::one_line;
 use crate::tool::{ChangeKind, ChangedFile, Changes, NotShown};
 use serde_json::{Value, json};
 use similar::TextDiff;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_DIFF_BYTES: usize = 1 << 20;
 /// After this, diffs are still right, but no longer the shortest.
 const DIFF_TIME: Duration = Duration::from_secs(1);
+/// Of the deleted files and of the created ones, this many are compared in search of renames, with this much text.
+const MOST_COMPARED: usize = 200;
+const MOST_COMPARED_BYTES: u64 = 2 << 20;
 
 /// A file on one of the two disks.
 type Side<'r> = Option<(&'r Disk, String)>;
+/// A change, with its old and its new contents.
+type Entry<'r> = (ChangedFile, Side<'r>, Side<'r>);
 
 pub(crate) struct ChangeReport {
     pub plan: Plan,
@@ -58,13 +64,13 @@ impl ChangeReport {
     }
 
     pub fn for_person(&self) -> FileResult<Changes> {
-        let (mut files, mut diff, deadline) = (Vec::from_iter(self.files()), String::new(), Instant::now() + DIFF_TIME);
+        let (mut files, mut diff, deadline) = (self.with_renames()?, String::new(), Instant::now() + DIFF_TIME);
         let mut with_text: Vec<_> = files.iter_mut().filter(|(_, old, new)| old.is_some() || new.is_some()).collect();
         // If not all fits, the contents of deleted files matter least.
         with_text.sort_by_key(|(file, ..)| file.change == ChangeKind::Deleted);
         for (file, old, new) in with_text {
-            let name = |side: &Side, prefix| {
-                side.as_ref().map_or("/dev/null".into(), |_| format!("{prefix}{}", one_line(&file.path)))
+            let name = |side: &Side, prefix, path: &str| {
+                side.as_ref().map_or("/dev/null".into(), |_| format!("{prefix}{}", one_line(path)))
             };
             let compared = if diff.len() < MAX_DIFF_BYTES {
                 let (old_text, new_text) = (self.text(old)?, self.text(new)?);
@@ -73,15 +79,59 @@ impl ChangeReport {
                 Err(NotShown::TooMany)
             };
             match compared {
-                Ok((old_text, new_text)) if old_text == new_text => {}
+                Ok((old_text, new_text)) if old_text == new_text => file.edited = false,
                 Ok((old_text, new_text)) => {
-                    diff.push_str(&format!("--- {}\n+++ {}\n", name(old, "a"), name(new, "b")));
+                    let old_path = file.from.as_ref().filter(|_| file.edited).unwrap_or(&file.path);
+                    diff.push_str(&format!("--- {}\n+++ {}\n", name(old, "a", old_path), name(new, "b", &file.path)));
                     write_hunks(&mut diff, &old_text, &new_text, deadline);
                 }
                 Err(why) => file.not_shown = Some(why),
             }
         }
         Ok(Changes::new(files.into_iter().map(|(file, ..)| file).collect(), diff))
+    }
+
+    /// A deleted text file and a created one become one move, if the tool renamed the file or they are much alike.
+    fn with_renames(&self) -> FileResult<Vec<Entry<'_>>> {
+        let mut files = Vec::from_iter(self.files());
+        let has = |change| files.iter().any(|(file, ..)| file.change == change);
+        if !has(ChangeKind::Deleted) || !has(ChangeKind::Created) {
+            return Ok(files);
+        }
+        let (deleted, created) = (self.lines(&files, ChangeKind::Deleted)?, self.lines(&files, ChangeKind::Created)?);
+        let mut rated = Vec::new();
+        for (new, new_lines) in &created {
+            let origin = self.plan.steps[&files[*new].0.path[1..]].permissions_of.as_deref();
+            for (old, old_lines) in &deleted {
+                let is_renamed = origin == Some(&files[*old].0.path[1..]);
+                rated.push((if is_renamed { usize::MAX } else { old_lines.likeness(new_lines) }, [*old, *new]));
+            }
+        }
+        let mut merged = HashSet::new();
+        for [old, new] in best_pairs(rated) {
+            let (from, old_side) = (files[old].0.path.clone(), files[old].1.take());
+            let (file, side, _) = &mut files[new];
+            (file.change, file.from, file.edited, *side) = (ChangeKind::Moved, Some(from), true, old_side);
+            merged.insert(old);
+        }
+        Ok(files.into_iter().enumerate().filter(|(index, _)| !merged.contains(index)).map(|(_, file)| file).collect())
+    }
+
+    /// Of the text files with this change, by their index.
+    fn lines(&self, files: &[Entry], change: ChangeKind) -> FileResult<Vec<(usize, Lines)>> {
+        let (mut all, mut bytes) = (Vec::new(), 0);
+        let is_candidate =
+            |file: &ChangedFile| file.change == change && file.kind == "file" && file.size <= MAX_FILE_BYTES;
+        let candidates = files.iter().enumerate().filter(|(_, (file, ..))| is_candidate(file));
+        for (index, (file, old, new)) in candidates.take(MOST_COMPARED) {
+            bytes += file.size;
+            if bytes > MOST_COMPARED_BYTES {
+                break;
+            }
+            let text = self.text(if change == ChangeKind::Deleted { old } else { new })?;
+            all.extend(text.ok().map(|text| (index, Lines::of(&text))));
+        }
+        Ok(all)
     }
 
     fn text(&self, side: &Side) -> FileResult<Result<String, NotShown>> {
@@ -102,7 +152,7 @@ impl ChangeReport {
     }
 
     /// Each with the contents to compare. What has only moved has none.
-    fn files(&self) -> impl Iterator<Item = (ChangedFile, Side<'_>, Side<'_>)> {
+    fn files(&self) -> impl Iterator<Item = Entry<'_>> {
         let origins = self.plan.origins();
         self.plan
             .steps
@@ -111,7 +161,7 @@ impl ChangeReport {
                 let entry = |change, kind: Kind, size, from: Option<&String>| {
                     let path = format!("/{path}{}", if kind == Kind::Folder { "/" } else { "" });
                     let from = from.map(|origin| format!("/{origin}"));
-                    ChangedFile { path, change, kind: kind.name().into(), from, size, not_shown: None }
+                    ChangedFile { path, change, kind: kind.name().into(), from, edited: false, size, not_shown: None }
                 };
                 let lost = before.map(|old| old.stamp).filter(|_| !origins.contains(path.as_str()));
                 let old = lost.filter(|old| old.kind == Kind::File).map(|_| (&self.real, path.clone()));

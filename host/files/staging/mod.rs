@@ -13,6 +13,7 @@ mod operations;
 mod overlay;
 mod plan;
 mod receipt;
+mod renames;
 mod resolve;
 
 pub(super) use apply::{Application, conflict, finish_interrupted, sync_folders_above};

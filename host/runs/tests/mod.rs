@@ -1,9 +1,14 @@
 mod simulation;
 mod table;
 
-use crate::tool::{Schema, Wait, WaitKind};
+use super::state::Trigger;
+use crate::tool::{Answer, Schema, Wait, WaitKind};
 use serde_json::{Value, json};
 use std::time::SystemTime;
+
+fn answer(answer: Answer, by: &str, host: &str) -> Trigger {
+    Trigger::Answer { answer, terms: Box::default(), remembered: None, by: by.into(), host: host.into() }
+}
 
 fn wait(number: usize) -> Wait {
     Wait {

@@ -147,9 +147,7 @@ impl World {
             _ if self.chance(0.04) => Trigger::Cancel { by: name },
             _ if is_held => return,
             _ if self.chance(0.01) => Trigger::Expire,
-            Phase::Waiting { .. } => {
-                Trigger::Answer { answer: Answer::Resume(name.clone().into()), by: name.clone(), host: name }
-            }
+            Phase::Waiting { .. } => super::answer(Answer::Resume(name.clone().into()), &name, &name),
             Phase::Answered { .. } => Trigger::TakeOver(name),
             Phase::Applying { stage, .. } => Trigger::HostGone(self.receipts.contains(stage).then_some(Ok(()))),
             _ => Trigger::HostGone(None),

@@ -1,6 +1,6 @@
 //! Every state against every trigger.
 
-use super::wait;
+use super::{answer, wait};
 use crate::format::run::{Phase, State, Unspent};
 use crate::runs::state::{Trigger, next};
 use crate::tool::{Answer, ErrorKind, Object};
@@ -26,7 +26,8 @@ gone_clashed | -          -          -          interrupted interrupted +conflic
 
 fn phase(name: &str) -> Phase {
     let host = || "host".to_owned();
-    let unspent = || Box::new(Unspent { wait: wait(0), answer: Answer::Approve, by: "ada".into() });
+    let unspent =
+        || Box::new(Unspent { wait: wait(0), answer: Answer::Approve, terms: Default::default(), by: "ada".into() });
     let applying = |finished, unspent| Phase::Applying {
         host: host(),
         stage: "stage".into(),
@@ -58,7 +59,7 @@ fn trigger(name: &str) -> Trigger {
         "finish" => Trigger::Finish(Box::default()),
         "fail" => Trigger::Fail(ErrorKind::ToolError.because("")),
         "part" => Trigger::AnswerPart(Object::new()),
-        "answer" => Trigger::Answer { answer: Answer::Approve, by: "ada".into(), host: "host".into() },
+        "answer" => answer(Answer::Approve, "ada", "host"),
         "take_over" => Trigger::TakeOver("host".into()),
         "cancel" => Trigger::Cancel { by: "bo".into() },
         "expire" => Trigger::Expire,

@@ -1,19 +1,23 @@
 //! Reads stored runs, and clears them. A run that cannot be read is no other run's trouble.
 
+mod listing;
 mod repeats;
 mod saving;
 
+pub use listing::RunFilter;
+pub(crate) use listing::RunPage;
 pub(crate) use repeats::CallKey;
+pub(super) use saving::count;
 pub(crate) use saving::{Full, Saved, Saving};
 
 use super::database::{Cell, Row, damaged};
 use super::{Store, broken};
-use crate::format::run::{Run, RunState};
+use crate::format::run::Run;
 use crate::format::snapshot::Snapshot;
 use crate::format::timeline::Moment;
 use crate::format::{self, v4};
 use crate::policy::Reach;
-use crate::tool::{Error, Result, RunId, TenantId};
+use crate::tool::{Error, Result, RunId};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::time::SystemTime;
@@ -23,53 +27,6 @@ use std::time::SystemTime;
 pub(crate) enum Detail {
     Whole,
     Brief,
-}
-
-/// Chooses a page of runs, newest first.
-#[derive(Clone, Debug)]
-pub struct RunFilter {
-    /// Only this tenant's.
-    pub tenant: Option<TenantId>,
-    /// Only those in this state.
-    pub state: Option<RunState>,
-    /// Only those older than this one: the last of the page before.
-    pub before: Option<RunId>,
-    /// At most this many.
-    pub limit: u32,
-}
-
-#[derive(Default)]
-pub(crate) struct RunPage {
-    pub runs: Vec<Run>,
-    pub unreadable: Vec<RunId>,
-    /// What `before` is for the next page, if there may be one.
-    pub next_before: Option<RunId>,
-}
-
-impl Default for RunFilter {
-    fn default() -> Self {
-        Self { tenant: None, state: None, before: None, limit: 50 }
-    }
-}
-
-impl RunFilter {
-    fn clause(&self, scope: Option<String>) -> (String, Vec<Cell>) {
-        // Written out, so that the index of waiting runs can be chosen.
-        let mut clause = self.state.map_or("WHERE 1 = 1".into(), |state| format!("WHERE state = '{state}'"));
-        let mut values = vec![i64::from(self.limit).into()];
-        let conditions = [
-            ("tenant =", self.tenant.as_ref().map(TenantId::to_string)),
-            ("scope =", scope),
-            ("id <", self.before.map(|id| id.to_string())),
-        ];
-        for (test, value) in conditions {
-            if let Some(value) = value {
-                values.push(Cell::Text(value));
-                clause.push_str(&format!(" AND {test} ${}", values.len()));
-            }
-        }
-        (format!("{clause} ORDER BY id DESC LIMIT $1"), values)
-    }
 }
 
 impl Detail {
@@ -116,28 +73,6 @@ impl Store {
     pub fn run_of_wait(&self, wait: &str) -> Result<Option<RunId>> {
         let mut rows = self.database.read("SELECT run FROM waits WHERE id = $1", &[wait.into()])?;
         rows.pop().map(|mut row| row.run_id()).transpose()
-    }
-
-    /// Only the runs of `scope`, if one is given.
-    pub fn runs(&self, filter: &RunFilter, scope: Option<&str>, detail: Detail) -> Result<RunPage> {
-        let ((clause, values), mut page) = (filter.clause(self.scope_tag(scope)), RunPage::default());
-        for (mut row, count) in self.database.read(&detail.select_runs(&clause), &values)?.into_iter().zip(1..) {
-            let id = row.run_id()?;
-            match self.read_run(id, row, detail) {
-                Ok(run) => page.runs.push(run),
-                Err(_) => page.unreadable.push(id),
-            }
-            page.next_before = (count == filter.limit).then_some(id);
-        }
-        Ok(page)
-    }
-
-    /// The ids and revisions of a page, which are far quicker to read than the page.
-    #[cfg(feature = "server")]
-    pub fn revisions(&self, filter: &RunFilter, scope: Option<&str>) -> Result<Vec<(String, i64)>> {
-        let (clause, values) = filter.clause(self.scope_tag(scope));
-        let rows = self.database.read(&format!("SELECT id, revision FROM runs {clause}"), &values)?;
-        rows.into_iter().map(|mut row| Ok((row.text()?, row.integer()?))).collect()
     }
 
     pub fn timeline(&self, run: &Run, detail: Detail) -> Result<Vec<Moment>> {
@@ -196,7 +131,7 @@ impl Store {
                     }
                     // Another host may be clearing the same runs.
                     for mut row in sql.query("DELETE FROM runs WHERE id = $1 RETURNING tenant, bytes", &[id.into()])? {
-                        saving::count(sql, Cell::Text(row.text()?), 0, -row.integer()?)?;
+                        count(sql, Cell::Text(row.text()?), 0, -row.integer()?)?;
                     }
                 }
                 Ok(())

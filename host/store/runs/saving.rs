@@ -2,15 +2,16 @@
 //!
 //! The run's row and its snapshot are replaced. Its timeline and its journals are only added to.
 
+use super::listing::tools_of;
 use super::repeats::{self, CallKey};
 use super::{SealedAs, millis};
 use crate::format;
 use crate::format::run::Run;
 use crate::format::snapshot::{PluginVersion, Snapshot};
 use crate::store::database::{Cell, Sql};
-use crate::store::{Store, broken};
+use crate::store::{Addressed, Store, broken};
 use crate::support::{idling, lock_patiently, shared_entry};
-use crate::tool::{ErrorKind, Result, RunId};
+use crate::tool::{ErrorKind, Remembered, Result, RunId};
 use serde::Serialize;
 use std::time::{Duration, Instant};
 
@@ -27,6 +28,9 @@ pub(crate) struct Saving<'s> {
     pub snapshot: Option<&'s Snapshot>,
     /// Of the call that began to wait, if its caller may repeat it.
     pub call: Option<&'s CallKey>,
+    /// Of an answer that also approves later calls.
+    pub remembered: Option<&'s Remembered>,
+    pub notices: &'s [Addressed<'s>],
     /// Gives the bytes of a plugin that the store does not have yet.
     pub read_plugin: &'s dyn Fn(&PluginVersion) -> Result<Vec<u8>>,
     /// A new run is refused if its tenant has this many open ones.
@@ -163,7 +167,10 @@ impl Store {
             keep_plugins(sql, run, saving)?;
             saving.call.map_or(Ok(()), |call| repeats::add(sql, call, run.id, true))?;
         }
-        if run.has_ended() {
+        saving.remembered.map_or(Ok(()), |remembered| self.remember(sql, remembered))?;
+        self.queue(sql, run, saving.notices)?;
+        if run.has_ended() && run.timeline.waits > 0 {
+            sql.execute("DELETE FROM remembered WHERE run = $1", &[run.id.into()])?;
             sql.execute("DELETE FROM checkpoints WHERE run = $1", &[run.id.into()])?;
             sql.execute("DELETE FROM journal_parts WHERE run = $1", &[run.id.into()])?;
             for PluginVersion { digest, .. } in &run.plugins {
@@ -191,7 +198,7 @@ impl Store {
             return Ok(Saved::Full(if lacks_space(sql, run, saving)? { Full::Space } else { Full::OpenRuns }));
         }
         sql.execute(
-            "INSERT INTO runs VALUES ($1, $2, $3, $4 + 1, $5, $6, $7, $8, $9, $10, $11)",
+            "INSERT INTO runs VALUES ($1, $2, $3, $4 + 1, $5, $6, $7, $8, $9, $10, $11, $12)",
             &self.cells(run, sealed),
         )?;
         Ok(Saved::Yes)
@@ -202,7 +209,8 @@ impl Store {
             return Ok(Saved::Full(Full::Space));
         }
         let update = "UPDATE runs SET state = $3, revision = $4 + 1, owner = $5, retry_key = $6, due_at = $7,
-            scope = $8, bytes = $9, sealed_brief = $10, sealed = $11 WHERE id = $1 AND tenant = $2 AND revision = $4";
+            scope = $8, bytes = $9, sealed_brief = $10, sealed = $11, tools = $12
+            WHERE id = $1 AND tenant = $2 AND revision = $4";
         if sql.execute(update, &self.cells(run, sealed))? == 0 {
             return Ok(Saved::Superseded);
         }
@@ -212,7 +220,7 @@ impl Store {
         Ok(Saved::Yes)
     }
 
-    fn cells(&self, run: &Run, sealed: &Sealed) -> [Cell; 11] {
+    fn cells(&self, run: &Run, sealed: &Sealed) -> [Cell; 12] {
         let [brief, whole] = sealed.run.clone().map(Cell::Bytes);
         [
             run.id.into(),
@@ -226,6 +234,7 @@ impl Store {
             sealed.bytes.into(),
             brief,
             whole,
+            tools_of(run),
         ]
     }
 }
@@ -242,7 +251,7 @@ fn lacks_space(sql: &mut dyn Sql, run: &Run, saving: &Saving) -> Result<bool> {
 }
 
 /// Adds to what a tenant has.
-pub(super) fn count(sql: &mut dyn Sql, tenant: Cell, open_runs: i64, bytes: i64) -> Result<()> {
+pub(in crate::store) fn count(sql: &mut dyn Sql, tenant: Cell, open_runs: i64, bytes: i64) -> Result<()> {
     let update = "UPDATE tenants SET open_runs = open_runs + $2, bytes = bytes + $3 WHERE id = $1";
     sql.execute(update, &[tenant, open_runs.into(), bytes.into()]).map(drop)
 }

@@ -171,7 +171,7 @@ impl Schema {
     }
 
     /// Since 2026-07-28, MCP has its clients take all of draft 2020-12.
-    pub(super) fn published_over_mcp(&self, takes_whole_draft: bool) -> Object {
+    pub(crate) fn published_over_mcp(&self, takes_whole_draft: bool) -> Object {
         let as_written = takes_whole_draft.then(|| publish::as_written(self.json())).flatten();
         as_written.unwrap_or_else(|| {
             let declared = self.json().get("$schema").filter(|uri| *uri == publish::DRAFT);
