@@ -1,5 +1,8 @@
 //! A held call runs only once a person has approved exactly it.
 
+mod editing;
+mod remembering;
+
 use crate::harness::*;
 use serde_json::json;
 use witfold::Answer::{Approve, Decline, Resume};

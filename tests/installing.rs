@@ -67,6 +67,17 @@ fn installing_and_granting_are_two_questions() {
 }
 
 #[test]
+fn a_plugin_that_requests_to_write_is_offered_review_first() {
+    let project = Project::empty();
+    project.write("p.wasm", requesting(json!({"workspace": "write"})));
+    for (name, reply, granted) in [("a", "y", Some("review")), ("b", "w", Some("write")), ("c", "", None)] {
+        let asked = on_a_terminal(&project, &format!("add p.wasm --name {name}"), &format!("y\n{reply}\n"));
+        asked.expect(0, &["once the changes are approved", "[w] to let it write without review"]);
+        assert_eq!(table(&project, name)["workspace"].as_str(), granted);
+    }
+}
+
+#[test]
 fn add_refuses_bad_input_and_changes_nothing() {
     let project = Project::empty();
     project.write("page.wasm", "<html>");

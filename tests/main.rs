@@ -29,6 +29,7 @@ mod mounts;
 mod native;
 mod nested;
 mod network;
+mod notices;
 mod per_caller;
 mod plain;
 mod policy;

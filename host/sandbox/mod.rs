@@ -141,7 +141,7 @@ impl Sandbox {
         Ok(match runtime.linker.instantiate_pre(&self.load(&runtime.engine, &version.digest, nans)?) {
             Ok(linked) => Ok(mapped.insert(Prepared::new(linked, runtime)).clone()),
             Err(error) => Err(ErrorKind::InvalidInput.because(format!(
-                "it needs something that this host does not offer, which is WASI 0.2 and witfold:tool 0.1: {error:#}"
+                "it needs something that this host does not offer, which is WASI 0.2 and witfold:tool 0.1: {error:#}; build it without that import"
             ))),
         })
     }

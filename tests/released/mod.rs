@@ -16,6 +16,7 @@ async fn every_run_that_a_release_stored_finishes_and_nothing_else_is_lost() {
         let (project, kept) = unpack(&archive, &mock);
         let server = Server::start(&project);
         let api = server.api(kept["token"].as_str().unwrap());
+        check_runs_are_found(&api, &kept["runs"]["approval"]).await;
         finish_runs(&api, &kept["runs"]).await;
         check_ended_run(&project, &kept["runs"]["ended"]);
         check_each_effect_happened_once(&project);
@@ -50,6 +51,16 @@ fn unpack(archive: &Path, mock: &Mock) -> (Project, Value) {
 
 fn address(mock: &Mock) -> String {
     format!("127.0.0.1:{}", mock.port)
+}
+
+async fn check_runs_are_found(api: &Api, held: &Value) {
+    let search = format!("/v1/runs?search={}", held["waiting"]["tool"].as_str().unwrap());
+    let row = async || {
+        let page = api.get(&search).await.expect(200, &[]);
+        page["runs"].as_array().unwrap().iter().find(|row| row["run"] == held["run"]).cloned()
+    };
+    eventually("an old run was found by its tool", async || row().await.is_some()).await;
+    assert_eq!(row().await.unwrap()["input_summary"], "n: 1");
 }
 
 async fn finish_runs(api: &Api, runs: &Value) {

@@ -9,12 +9,12 @@ use std::path::Path;
 use witfold::{Answer, Outcome};
 
 /// What may stand at each of the programs' usual paths beforehand.
-fn beginning() -> impl Strategy<Value = Vec<&'static str>> {
+pub(super) fn beginning() -> impl Strategy<Value = Vec<&'static str>> {
     let links = prop::sample::select(&["->a", "->d", "->../b", "->e/a", "->d/", "->/a"][..]);
     prop::collection::vec(prop_oneof![3 => Just(""), 4 => Just("file"), 3 => Just("folder"), 1 => links], 7)
 }
 
-fn plant(root: &Path, beginning: &[&str]) {
+pub(super) fn plant(root: &Path, beginning: &[&str]) {
     std::fs::create_dir_all(root).unwrap();
     for (name, what) in ["a", "b", "d", "e", "d/a", "d/e", "e/a"].into_iter().zip(beginning) {
         let path = root.join(name);
@@ -28,7 +28,7 @@ fn plant(root: &Path, beginning: &[&str]) {
 }
 
 /// With each link's target in place of what it leads to.
-fn tree(root: &Path) -> Vec<(String, Option<Vec<u8>>)> {
+pub(super) fn tree(root: &Path) -> Vec<(String, Option<Vec<u8>>)> {
     let target = |path: &str| root.join(path).read_link().ok().map(|to| format!("->{}", to.display()).into_bytes());
     programs::tree(root).into_iter().map(|(path, contents)| (path.clone(), target(&path).or(contents))).collect()
 }

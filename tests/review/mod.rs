@@ -3,6 +3,8 @@
 mod applying;
 mod equivalence;
 mod flow;
+mod leaving_out;
+mod renames;
 mod shapes;
 
 use crate::harness::programs::{self, CREATE, TRUNCATE, WRITE, open};

@@ -2,8 +2,10 @@
 
 mod access;
 mod api;
+mod approving;
 mod jwt;
 mod limits;
+mod lists;
 mod many_hosts;
 pub mod mcp;
 mod outside;

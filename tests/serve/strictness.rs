@@ -72,7 +72,7 @@ async fn every_operation_refuses_what_the_document_does_not_describe() {
         }
     }
     assert!(tried > 200, "{tried}");
-    for body in [json!({"approve": false}), json!({"input": {"n": 1}})] {
+    for body in [json!({"approve": false}), json!({"n": 1})] {
         admin.answer(&held, "approve", body).await.expect(400, &["unknown field"]);
     }
     assert_eq!(operator.get("/v1/runs").await.expect(200, &[])["runs"], runs_before["runs"]);

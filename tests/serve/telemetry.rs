@@ -5,7 +5,7 @@ use axum::body::Bytes;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::any_value;
-use opentelemetry_proto::tonic::metrics::v1::metric::Data;
+use opentelemetry_proto::tonic::metrics::v1::{metric::Data, number_data_point};
 use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
 use serde_json::{Value, json};
@@ -90,7 +90,8 @@ async fn every_call_has_a_span_in_its_callers_trace_and_none_holds_an_argument()
     assert!(!collector.has_seen("MARKER") && !collector.has_seen("asking 0") && collector.has_seen("service.name"));
 
     let exported = collector.decoded::<ExportMetricsServiceRequest>("/v1/metrics").pop().unwrap();
-    let metric = &exported.resource_metrics[0].scope_metrics[0].metrics[0];
+    let metrics = &exported.resource_metrics[0].scope_metrics[0].metrics;
+    let metric = metrics.iter().find(|metric| metric.name.starts_with("gen_ai")).unwrap();
     let Some(Data::Histogram(durations)) = &metric.data else { panic!("{metric:?}") };
     assert_eq!(
         (&*metric.name, durations.data_points.iter().map(|point| point.count).sum()),
@@ -101,6 +102,32 @@ async fn every_call_has_a_span_in_its_callers_trace_and_none_holds_an_argument()
     let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let printed = lines.iter().find(|line| line["message"] == "asking 0").unwrap();
     assert_eq!([&printed["tool"], &printed["tenant"], &printed["level"]], ["waits_rounds", "acme", "INFO"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn open_waits_and_pending_notices_are_metrics_whichever_process_made_them() {
+    let policy = "[[notify]]\nurl = '{env.NO_SUCH_HOOK}'\nformat = 'slack'\n";
+    let ((collector, url), project) = (Collector::start().await, Project::new(policy, &["waits"]));
+    let _server = Server::with(&project, |command| {
+        command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &url).env("OTEL_METRIC_EXPORT_INTERVAL", "100");
+    });
+    let latest = |name: &str| {
+        let mut exported = collector.decoded::<ExportMetricsServiceRequest>("/v1/metrics").pop()?;
+        let metrics = exported.resource_metrics.pop()?.scope_metrics.pop()?.metrics;
+        let Data::Gauge(gauge) = metrics.into_iter().find(|metric| metric.name == name)?.data? else { return None };
+        gauge.data_points[0].value
+    };
+    let reads = async |counts: [i64; 2]| {
+        let expected = counts.map(|count| Some(number_data_point::Value::AsInt(count)));
+        eventually("it was counted", async || {
+            ["witfold.waits.open", "witfold.notices.pending"].map(latest) == expected
+        })
+        .await;
+    };
+    let held = ["{}", r#"{"n":1}"#].map(|input| project.json(&["call", "waits_gated", input]));
+    reads([2, 2]).await;
+    project.cli(&["decline", held[0]["waiting"]["id"].as_str().unwrap()]).expect(1, &[]);
+    reads([1, 4]).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -58,9 +58,9 @@ pub struct Skipped {
 
 pub(super) fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outline> {
     if !Parser::is_component(&wasm) {
-        bail!("it is not a WebAssembly component");
+        bail!("it is not a WebAssembly component; replace it with the .wasm file that a build gives, or remove it");
     }
-    let damaged = "it is no valid component, and may be damaged or only half copied";
+    let damaged = "it is no valid component, and may be damaged or only half copied; copy or build it again";
     if let Some(name) = use_of_wasi_0_3(&wasm) {
         bail!(
             "it was built for WASI 0.3, as it uses {name}, and this host runs WASI 0.2; build it for that, as with Rust's target wasm32-wasip2"
@@ -69,7 +69,7 @@ pub(super) fn read(mut wasm: Vec<u8>, wit: Option<&str>) -> anyhow::Result<Outli
     let embedded = Docs::take_from(&mut wasm).context(damaged)?;
     let docs = wit.map_or(Ok(embedded), Docs::from_source)?;
     let DecodedWasm::Component(resolve, world) = decode(&wasm).context(damaged)? else {
-        bail!("it is a WIT package, which has types but no code");
+        bail!("it is a WIT package, which has types but no code; replace it with a component that is built from it");
     };
     let world = &resolve.worlds[world];
     for item in world.imports.values() {

@@ -102,10 +102,12 @@ pub(super) async fn ask<T>(
         work(&prepared.component, store, instance).await
     });
     match tokio::time::timeout(DESCRIBE_TIME, asking).await {
-        Ok(answer) => {
-            answer.map_err(|error| frame.refusals.explain(error).about(format_args!("its `{export}` failed")))
-        }
-        Err(_) => Err(ErrorKind::Timeout.because(format!("its `{export}` did not return within {DESCRIBE_TIME:?}"))),
+        Ok(answer) => answer.map_err(|error| {
+            frame.refusals.explain(error).about(format_args!("its `{export}` failed, which its author must mend"))
+        }),
+        Err(_) => Err(ErrorKind::Timeout.because(format!(
+            "its `{export}` did not return within {DESCRIBE_TIME:?}; its author must make it quicker"
+        ))),
     }
 }
 

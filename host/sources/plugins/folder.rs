@@ -271,7 +271,9 @@ async fn load(
 }
 
 pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let unreadable = |why: &dyn std::fmt::Display| ErrorKind::InvalidInput.because(format!("it cannot be read: {why}"));
+    let unreadable = |why: &dyn std::fmt::Display| {
+        ErrorKind::InvalidInput.because(format!("it cannot be read: {why}; mend or remove it"))
+    };
     match path.metadata().map_err(|error| unreadable(&error))? {
         found if !found.is_file() => Err(unreadable(&"it is not a regular file")),
         found if found.len() > MAX_FILE_SIZE.as_u64() => {

@@ -35,7 +35,9 @@ pub(super) fn describe(Exports { functions: exported, command, mut skipped }: Ex
     if functions.is_empty() && command.is_none() {
         let reasons: String =
             skipped.iter().take(10).map(|export| format!("; {}: {}", export.name, export.reason)).collect();
-        return Err(ErrorKind::InvalidInput.because(format!("it exports no function that can be a tool{reasons}")));
+        return Err(ErrorKind::InvalidInput.because(format!(
+            "it exports no function that can be a tool{reasons}; export one, as a plugin from `witfold new` does"
+        )));
     }
     Ok(Description::Plain(Exports { functions, command, skipped }))
 }

@@ -1,0 +1,57 @@
+//! A file that was renamed and edited is one change to a person.
+
+use super::*;
+use crate::harness::*;
+use witfold::{Approval, WaitKind};
+
+const TEXT: &str = "one\ntwo\nthree\nfour\n";
+
+#[tokio::test]
+async fn however_the_tool_did_it_and_only_if_it_did() {
+    let files = [("renamed", "short"), ("copied", TEXT), ("same", "the same\n"), ("gone", "other\nwords\n"), ("x", "")];
+    let project = project("", &files);
+    let host = project.host().await;
+    let ops = [
+        vec![
+            json!({"Rename": [0, "renamed", 0, "a"]}),
+            open("a", 0, WRITE),
+            json!({"Append": [1, "er"]}),
+            json!({"Close": 1}),
+        ],
+        write("b", &TEXT.replace("two", "2")),
+        write("c", "the same\n"),
+        write("d", "unlike\nany\n"),
+        write("e", ""),
+        ["copied", "same", "gone", "x"].map(remove).concat(),
+    ];
+    let wait = run(&host, &ops).await.waiting();
+    let changes = wait.changes().unwrap();
+    let listed = changes.files.iter().map(|file| json!([file.path, file.change, file.from, file.edited]));
+    assert_eq!(
+        listed.collect::<Value>(),
+        json!([
+            ["/a", "moved", "/renamed", true],
+            ["/b", "moved", "/copied", true],
+            ["/c", "moved", "/same", false],
+            ["/d", "created", null, false],
+            ["/e", "created", null, false],
+            ["/gone", "deleted", null, false],
+            ["/x", "deleted", null, false],
+        ])
+    );
+    assert_says(
+        &changes.diff,
+        &["--- a/copied\n+++ b/b\n@@ -1,4 +1,4 @@\n one\n-two\n+2\n", "--- a/renamed\n+++ b/a\n"],
+    );
+    project.cli(&["runs", "show", &wait.id]).expect(0, &["moved    /b, from /copied, with edits"]);
+
+    host.approve(&wait.id, Approval::default().leave_out("/b")).await.unwrap().done();
+    assert_eq!(Vec::from_iter(tree(&project).into_keys()), ["a", "c", "copied", "d", "e"]);
+}
+
+#[tokio::test]
+async fn a_rule_still_sees_that_the_old_contents_go() {
+    let project = project("auto_apply = 'changes.deleted + changes.modified == 0'", &[("old", TEXT)]);
+    let wait = run(&project.host().await, &[write("new", &TEXT.replace("two", "2")), remove("old")]).await.waiting();
+    assert_eq!((wait.kind, wait.changes().unwrap().moved), (WaitKind::Changes, 1));
+}
