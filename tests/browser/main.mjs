@@ -7,6 +7,8 @@ import "./signing-in.mjs";
 import "./inbox.mjs";
 import "./forms.mjs";
 import "./changes.mjs";
+import "./answering.mjs";
+import "./slips.mjs";
 import "./tools.mjs";
 
 after(() => Promise.all([browser.close(), server.stop()]));
