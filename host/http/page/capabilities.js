@@ -1,8 +1,8 @@
 // What a plugin requested, beside what it was granted.
 
 /** @import { Capabilities, Mount, Plugin } from "./types.js" */
-import { h } from "./dom.js";
-import { badge, section } from "./widgets.js";
+import { button, h } from "./dom.js";
+import { badge, notice, section } from "./widgets.js";
 
 /** @param {Mount} mount */
 const mountText = ({ at, access, path, shared }) =>
@@ -20,7 +20,7 @@ const KINDS = {
 };
 
 /** @param {Plugin} plugin */
-export function capabilitiesView({ requests, grant }) {
+export function capabilitiesView({ requests, grant, missing }) {
   /** @type {(items: string[], otherwise: HTMLElement) => HTMLElement} */
   const cell = (items, otherwise) =>
     h("td", {}, items.length > 0 ? items.map((item) => h("div", {}, h("code", {}, item))) : otherwise);
@@ -36,7 +36,26 @@ export function capabilitiesView({ requests, grant }) {
     : "It has no manifest, so it gets what is granted, and its private /data.";
   return section(
     "What the plugin may use",
+    missing.length > 0 && missingView(missing),
     rows.length > 0 && h("table", { class: "capabilities" }, h("thead", {}, head), h("tbody", {}, rows)),
     h("p", { class: "hint" }, rows.length > 0 ? rule : "Only its private /data."),
   );
+}
+
+/** @param {Plugin["missing"]} missing */
+const missingView = (missing) =>
+  notice(
+    "warn",
+    h("strong", {}, "It lacks what it requests."),
+    " If you trust it with this, run in the project folder:",
+    missing.map(({ need, command }) => h("div", { class: "remedy" }, `To ${need}`, commandView(command))),
+  );
+
+/** @param {string} command */
+function commandView(command) {
+  const copy = button("Copy", () => navigator.clipboard.writeText(command).then(() => (copy.textContent = "Copied")), {
+    class: "link",
+  });
+  // Browsers have a clipboard only over HTTPS and on loopback.
+  return h("div", { class: "command" }, h("code", {}, command), isSecureContext && copy);
 }

@@ -44,11 +44,11 @@ export const setEnabled = (element, enabled) => element.setAttribute("aria-disab
 export const isEnabled = (element) => element.getAttribute("aria-disabled") !== "true";
 
 /**
- * A form that the browser never submits. Ctrl+Enter sends it from any field.
+ * A form that the browser never submits, nor offers to the next person. Ctrl+Enter sends it from any field.
  * @type {(send: () => void, ...children: (Child | Child[])[]) => HTMLFormElement}
  */
 export function form(send, ...children) {
-  const element = h("form", { novalidate: true }, ...children);
+  const element = h("form", { novalidate: true, autocomplete: "off" }, ...children);
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     send();

@@ -1,65 +1,105 @@
-// The filters and the pager of a list.
+// The filters of a list. Each changes the address, and shows what the address says.
 
-import { button, h, setEnabled } from "./dom.js";
+/** @import { Filters } from "./route.js" */
+import { request } from "./api.js";
+import { button, fill, h, newId } from "./dom.js";
+import { oneAtATime } from "./live.js";
+import { changeFilters } from "./route.js";
 
-/** @type {(label: string, value: string, onChange: (tenant: string) => void) => HTMLInputElement} */
-export function tenantBox(label, value, onChange) {
-  const box = h("input", {
-    value,
-    placeholder: label,
-    title: "Tenant",
-    "aria-label": "Tenant",
-    autocapitalize: "off",
-    spellcheck: "false",
-    enterkeyhint: "go",
-    "data-focus-key": "/",
-  });
-  // Not when it loses the focus, which would change the rows under the click that took it.
-  box.addEventListener("keydown", (event) => event.key === "Enter" && onChange(box.value));
-  return box;
+const TYPING_PAUSE_MS = 250;
+
+/** @typedef {{element: HTMLElement, show: (filters: Filters) => void}} Filter */
+
+/** @type {(name: string, control: HTMLInputElement | HTMLSelectElement) => Filter["show"]} */
+function shows(name, control) {
+  let shown = "";
+  return ({ [name]: value = "" }) => {
+    // What is being typed stays, unless the address has gone somewhere else.
+    if (value !== shown && value !== control.dataset.sent) control.value = value;
+    if (value !== shown) delete control.dataset.sent;
+    shown = value;
+  };
 }
 
-/** @type {(label: string, onChange: (words: string) => void) => HTMLInputElement} */
+/** @type {(name: string, box: HTMLInputElement) => void} */
+function send(name, box) {
+  box.dataset.sent = box.value.trim();
+  changeFilters({ [name]: box.dataset.sent }, "replace");
+}
+
+/** @type {(name: string, box: HTMLInputElement, signal: AbortSignal) => void} */
+function sendAsTyped(name, box, signal) {
+  let timer = 0;
+  box.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => signal.aborted || send(name, box), TYPING_PAUSE_MS);
+  });
+}
+
+/** @param {Record<string, string>} attributes */
+const textBox = (attributes) =>
+  h("input", { autocapitalize: "off", autocomplete: "off", spellcheck: "false", ...attributes });
+
+/**
+ * For a list that is no part of the address.
+ * @type {(label: string, onChange: (words: string) => void) => HTMLInputElement}
+ */
 export function searchBox(label, onChange) {
-  const box = h("input", { type: "search", placeholder: label, "aria-label": label, autocapitalize: "off" });
+  const box = textBox({ type: "search", placeholder: label, "aria-label": label });
   box.addEventListener("input", () => onChange(box.value.toLowerCase()));
   return box;
 }
 
+/** @type {(label: string, signal: AbortSignal) => Filter} */
+export function searchFilter(label, signal) {
+  const box = textBox({ type: "search", placeholder: label, "aria-label": label, "data-focus-key": "/" });
+  sendAsTyped("search", box, signal);
+  return { element: box, show: shows("search", box) };
+}
+
+/** @type {(placeholder: string, signal: AbortSignal) => Filter & {box: HTMLInputElement}} */
+function tenantBox(placeholder, signal) {
+  const [known, nextLook] = [h("datalist", { id: newId() }), oneAtATime(signal)];
+  const box = textBox({ placeholder, title: "Tenant", "aria-label": "Tenant", list: known.id, enterkeyhint: "go" });
+  async function suggest() {
+    const query = { search: box.value.trim() };
+    // The box works without suggestions.
+    const reply = await request("GET", ["tenants"], { query, signal: nextLook() }).catch(() => undefined);
+    if (reply)
+      fill(
+        known,
+        reply.tenants.map((/** @type {string} */ value) => h("option", { value })),
+      );
+  }
+  box.addEventListener("focus", suggest);
+  box.addEventListener("input", suggest);
+  return { element: h("span", { class: "tenant-box" }, box, known), box, show: shows("tenant", box) };
+}
+
+/** @type {(signal: AbortSignal) => Filter} */
+export function tenantFilter(signal) {
+  const filter = tenantBox("All tenants", signal);
+  sendAsTyped("tenant", filter.box, signal);
+  return filter;
+}
+
+/**
+ * Not sent as it is typed: listing a tenant's tools starts its upstream servers.
+ * @type {(signal: AbortSignal) => Filter & {box: HTMLInputElement}}
+ */
+export function tenantChoice(signal) {
+  const choice = tenantBox("Tenant: default", signal);
+  choice.box.addEventListener("change", () => signal.aborted || send("tenant", choice.box));
+  return choice;
+}
+
+/** @type {(name: string, label: string, choices: [value: string, label: string][]) => Filter} */
+export function choiceFilter(name, label, choices) {
+  const options = choices.map(([value, label]) => h("option", { value }, label));
+  const select = h("select", { "aria-label": label }, options);
+  select.addEventListener("change", () => changeFilters({ [name]: select.value }));
+  return { element: select, show: shows(name, select) };
+}
+
 /** @param {() => void} refresh */
 export const refreshButton = (refresh) => button("Refresh", refresh, { "data-key": "r" });
-
-/** @param {() => void} onTurn */
-export function pager(onTurn) {
-  /** @type {string[]} */
-  const cursors = [];
-  /** @type {string | null} */
-  let next = null;
-  const summary = h("span", { role: "status" });
-  const newer = button("Newer", () => turn(() => cursors.pop()), { class: "quiet" });
-  const older = button("Older", () => turn(() => next && cursors.push(next)), { class: "quiet" });
-
-  /** @param {() => unknown} move */
-  function turn(move) {
-    move();
-    show("", null);
-    onTurn();
-  }
-
-  /** @type {(words: string, nextBefore: string | null) => void} */
-  function show(words, nextBefore) {
-    next = nextBefore;
-    const text = cursors.length > 0 || next ? `Page ${cursors.length + 1}${words && ` · ${words}`}` : words;
-    if (summary.textContent !== text) summary.textContent = text;
-    setEnabled(newer, cursors.length > 0);
-    setEnabled(older, next !== null);
-  }
-
-  show("", null);
-  return {
-    element: h("div", { class: "pager" }, summary, newer, older),
-    show,
-    before: () => cursors.at(-1),
-    rewind: () => turn(() => cursors.splice(0)),
-  };
-}

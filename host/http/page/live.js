@@ -20,7 +20,7 @@ export const connectionEvents = new EventTarget();
  * @property {AbortSignal} signal
  * @property {(reply: Reply) => void} onChange
  * @property {(error: ApiError) => void} onRefusal Nothing is followed after it.
- * @property {boolean} [glances] Looks now and then, and holds no connection.
+ * @property {boolean} [glances] Looks now and then, tells what it saw even if that is no news, and holds no connection.
  */
 
 /** @type {(query: Query, follower: Follower<RunPage>) => Promise<void>} */
@@ -30,7 +30,13 @@ export const followRuns = (query, follower) => follow(["runs"], query, (page) =>
 export const followRun = (path, follower) =>
   follow(path, {}, (run) => (hasEnded(run) ? undefined : run.revision), follower);
 
-/** @param {Run} run */
+/**
+ * Reads one reply, however long the server is away.
+ * @type {<Reply>(path: string[], query: Query, follower: Follower<Reply>) => Promise<void>}
+ */
+export const readOnce = (path, query, follower) => follow(path, query, () => undefined, follower);
+
+/** @param {Pick<Run, "status">} run */
 export const hasEnded = (run) => run.status === "done" || run.status === "failed";
 
 /**
@@ -59,7 +65,7 @@ async function follow(path, query, versionOf, { signal, onChange, onRefusal, gla
       failures = 0;
       connectionEvents.dispatchEvent(new Event("online"));
       const version = versionOf(reply);
-      if (version === undefined || version !== after) onChange(reply);
+      if (glances || version === undefined || version !== after) onChange(reply);
       if (version === undefined) return;
       after = version;
       await pause(holds ? SHORTEST_PAUSE_MS : GLANCE_PAUSE_MS, interrupted);

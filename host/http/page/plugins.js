@@ -5,6 +5,7 @@ import { request } from "./api.js";
 import { capabilitiesView } from "./capabilities.js";
 import { fill, h } from "./dom.js";
 import { refreshButton } from "./list-controls.js";
+import { listing } from "./listing.js";
 import { panes, rowLines } from "./panes.js";
 import { addressOf } from "./route.js";
 import { counted } from "./text.js";
@@ -12,59 +13,61 @@ import { badge, errorNotice, facts, placeholder, section } from "./widgets.js";
 
 /** @type {(signal: AbortSignal) => View} */
 export function pluginsView(signal) {
-  /** @type {Plugin[] | undefined} */
-  let plugins;
-  /** @type {Server[]} */
-  let servers = [];
+  /** @type {(signal: AbortSignal) => Promise<Plugins>} */
+  const read = (signal) => request("GET", ["plugins"], { signal });
+  const listed = listing(signal, read, show, "A new plugin takes a while to compile.");
   const view = panes({
     tab: "plugins",
     signal,
-    toolbar: [h("h2", {}, "Plugins"), refreshButton(load)],
+    toolbar: [[h("h2", {}, "Plugins"), refreshButton(listed.refresh)]],
+    onFilters: listed.load,
     overview: () => placeholder("No plugin is open here", "Choose one to see what it requested and was granted."),
     details(name) {
-      const server = servers.find((server) => server.name === name);
+      const loaded = listed.reply();
+      if (!loaded) return h("article", {}, listed.standIn());
+      const server = loaded.servers.find((server) => server.name === name);
       if (server) return serverDetails(server);
-      const plugin = plugins?.find((plugin) => plugin.name === name);
-      if (!plugin) return plugins && placeholder("There is no such plugin", "Its file may have been removed.");
-      return pluginDetails(plugin);
+      const plugin = loaded.plugins.find((plugin) => plugin.name === name);
+      return plugin ? pluginDetails(plugin) : placeholder("There is no such plugin", "Its file may have been removed.");
     },
   });
 
   /** @param {Plugins} loaded */
-  function show(loaded) {
-    plugins = loaded.plugins;
-    servers = loaded.servers;
+  function rowsOf({ plugins, servers, problems }) {
     const names = new Set(plugins.map((plugin) => plugin.name));
-    const unplaced = loaded.problems.filter(({ plugin }) => plugin === null || !names.has(plugin));
-    fill(
-      view.rows,
-      unplaced.map(({ plugin, message }) => errorNotice(plugin === null ? message : `${plugin}: ${message}`)),
-      plugins.map((plugin) => {
-        const note = plugin.problems[0]?.split("\n", 1)[0] ?? counted(plugin.tools.length, "tool");
+    const unplaced = problems.filter(({ plugin }) => plugin === null || !names.has(plugin));
+    return [
+      ...unplaced.map(({ plugin, message }) => errorNotice(plugin === null ? message : `${plugin}: ${message}`)),
+      ...plugins.map((plugin) => {
+        const needs = plugin.missing.map(({ need }) => need).join(", ");
+        const note = firstLine(plugin.problems) ?? (needs ? `Lacks: ${needs}` : counted(plugin.tools.length, "tool"));
         return view.row(plugin.name, ...rowLines({ title: plugin.name, mark: healthBadge(plugin), note }));
       }),
-      servers.map((server) => {
+      ...servers.map((server) => {
         const note = `Upstream server, ${counted(server.tools.length, "tool")}`;
         return view.row(server.name, ...rowLines({ title: server.name, mark: serverBadge(server), note }));
       }),
       plugins.length + servers.length === 0 && placeholder("No plugins", "Put a .wasm file in plugins/."),
-    );
+    ];
+  }
+
+  function show() {
+    const loaded = listed.reply();
+    fill(view.rows, loaded ? rowsOf(loaded) : listed.standIn());
     view.redraw();
   }
 
-  function load() {
-    request("GET", ["plugins"], { signal }).then(show, (error) => fill(view.rows, errorNotice(error)));
-  }
-
-  fill(view.rows, placeholder("Loading…", "A new plugin takes a while to compile."));
-  load();
   return view;
 }
 
+/** @param {string[]} problems */
+const firstLine = (problems) => problems[0]?.split("\n", 1)[0];
+
 /** @param {Plugin} plugin */
-function healthBadge({ sha256, problems }) {
-  if (problems.length === 0) return sha256 ? badge("Loaded", "good") : badge("Loading", "info");
-  return sha256 ? badge(counted(problems.length, "problem"), "warn") : badge("Does not load", "bad");
+function healthBadge({ sha256, problems, missing }) {
+  if (!sha256) return problems.length > 0 ? badge("Does not load", "bad") : badge("Loading", "info");
+  if (problems.length > 0) return badge(counted(problems.length, "problem"), "warn");
+  return missing.length > 0 ? badge("Needs a grant", "warn") : badge("Loaded", "good");
 }
 
 /** @param {Plugin} plugin */

@@ -19,13 +19,25 @@ export function beginSession(newToken, storage) {
   token = newToken;
 }
 
-export function endSession(reason = "") {
+export function forgetSession() {
   for (const storage of [sessionStorage, localStorage]) {
     if (storage.getItem(KEY) === token) storage.removeItem(KEY);
   }
+  // An empty token keeps this tab from falling back on the session that the other tabs have.
+  if (localStorage.getItem(KEY) !== null) sessionStorage.setItem(KEY, "");
   token = null;
+}
+
+/** @param {string} reason */
+export function endSession(reason) {
+  forgetSession();
   sessionEvents.dispatchEvent(new CustomEvent("ended", { detail: reason }));
 }
+
+window.addEventListener("storage", ({ key, oldValue, newValue }) => {
+  if (key === KEY && token && oldValue === token && newValue === null)
+    endSession("You were signed out in another tab.");
+});
 
 /** @type {(me: Me, kind: WaitKind) => boolean} */
 export const mayAnswer = (me, kind) => kind === "question" || me.role !== "caller" || me.answers.includes(kind);

@@ -1,51 +1,57 @@
 // The bar at the top, and the tab that the address names.
 
-/** @import { Me, RunPage, View } from "./types.js" */
-import { request } from "./api.js";
+/** @import { Me, View } from "./types.js" */
 import { button, fill, h } from "./dom.js";
 import { inboxView } from "./inbox.js";
 import { keysDialog, listenToKeys } from "./keys.js";
 import { connectionEvents, followRuns, oneAtATime } from "./live.js";
 import { pluginsView } from "./plugins.js";
-import { addressOf, currentRoute } from "./route.js";
+import { rememberedView } from "./remembered.js";
+import { addressOf, arrive } from "./route.js";
+import { totalText } from "./run-list.js";
 import { runsView } from "./runs.js";
-import { endSession } from "./session.js";
 import { capitalized } from "./text.js";
 import { toolsView } from "./tools.js";
 
-/** @type {(me: Me, signal: AbortSignal) => void} */
-export function showShell(me, signal) {
+/** @type {(me: Me, signal: AbortSignal, signOut: () => void) => void} */
+export function showShell(me, signal, signOut) {
   const [count, main, help] = [h("span", { class: "count" }), h("main"), keysDialog()];
-  /** @type {Map<string, (signal: AbortSignal) => View>} */
-  const tabs = new Map([
-    ["inbox", (signal) => inboxView(me, signal, showCount)],
-    ["runs", (signal) => runsView(me, signal)],
-    ["tools", (signal) => toolsView(me, signal)],
-  ]);
-  if (me.role === "admin") tabs.set("plugins", pluginsView);
-  const links = [...tabs.keys()].map((tab, index) =>
-    h("a", { href: addressOf(tab), "data-key": `${index + 1}` }, capitalized(tab), tab === "inbox" && count),
-  );
+  /** @type {{name: string, isOffered: boolean, makeView: (signal: AbortSignal) => View}[]} */
+  const allTabs = [
+    { name: "inbox", isOffered: true, makeView: (signal) => inboxView(me, signal, showCount) },
+    { name: "runs", isOffered: true, makeView: (signal) => runsView(me, signal) },
+    { name: "tools", isOffered: true, makeView: (signal) => toolsView(me, signal) },
+    { name: "plugins", isOffered: me.role === "admin", makeView: pluginsView },
+    { name: "remembered", isOffered: me.role !== "caller", makeView: (signal) => rememberedView(me, signal) },
+  ];
+  const tabs = allTabs.flatMap(({ name, isOffered, makeView }, index) => {
+    const link = h("a", { "data-key": `${index + 1}` }, capitalized(name), name === "inbox" && count);
+    return isOffered ? [{ name, makeView, link }] : [];
+  });
+  const links = tabs.map(({ link }) => link);
 
-  /** @param {RunPage} page */
-  function showCount({ runs, next_before }) {
-    count.textContent = runs.length === 0 ? "" : `${runs.length}${next_before ? "+" : ""}`;
-    document.title = count.textContent ? `(${count.textContent}) witfold` : "witfold";
+  /** @param {number} waits */
+  function showCount(waits) {
+    count.textContent = waits === 0 ? "" : totalText(waits);
+    document.title = waits === 0 ? "witfold" : `(${count.textContent}) witfold`;
   }
 
   const nextTab = oneAtATime(signal);
   /** @type {{tab: string, view: View} | undefined} */
   let shown;
   function showRoute() {
-    const route = currentRoute();
-    const { tab, id } = tabs.has(route.tab) ? route : { tab: "inbox", id: "" };
-    const makeView = tabs.get(tab);
-    if (makeView && shown?.tab !== tab) {
-      shown = { tab, view: makeView(nextTab()) };
+    const route = arrive(me.name);
+    const tab = tabs.find(({ name }) => name === route.tab);
+    if (!tab) return location.replace(addressOf("inbox"));
+    if (shown?.tab !== tab.name) {
+      shown = { tab: tab.name, view: tab.makeView(nextTab()) };
       fill(main, shown.view.element);
-      for (const link of links) link.ariaCurrent = link.hash === addressOf(tab) ? "page" : null;
     }
-    shown?.view.open(id);
+    for (const { name, link } of tabs) {
+      link.href = addressOf(name);
+      link.ariaCurrent = name === tab.name ? "page" : null;
+    }
+    shown.view.show(route);
   }
 
   fill(
@@ -71,7 +77,10 @@ export function showShell(me, signal) {
   document.title = "witfold";
   window.addEventListener("hashchange", showRoute, { signal });
   listenToKeys(signal);
-  followRuns({ state: "waiting" }, { signal, glances: true, onChange: showCount, onRefusal: () => fill(count) });
+  followRuns(
+    { state: "waiting", limit: 1 },
+    { signal, glances: true, onChange: ({ total }) => showCount(total), onRefusal: () => showCount(0) },
+  );
   showRoute();
 }
 
@@ -87,15 +96,4 @@ function connectionLight(signal) {
     connectionEvents.addEventListener(state, show, { signal });
   }
   return light;
-}
-
-async function signOut() {
-  try {
-    await request("POST", ["sign-out"]);
-  } catch {
-    return endSession("This browser has forgotten the session, but the server could not be told to end it.");
-  }
-  endSession();
-  // A new document keeps no draft for the next person.
-  location.replace("/");
 }

@@ -13,6 +13,7 @@ export function signInScreen(problem, onSignedIn) {
   async function signIn() {
     const token = input.value.trim().replace(/^Bearer\s+/i, "");
     if (!/^[!-~]+$/.test(token)) return fill(alert, errorNotice("Paste a whole token, with nothing around it."));
+    fill(alert);
     try {
       await request("GET", ["me"], { token });
       beginSession(token, sessionStorage);
