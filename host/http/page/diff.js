@@ -1,67 +1,72 @@
-// A unified diff, with line numbers.
+// Reads a unified diff.
 
-import { h } from "./dom.js";
-import { longText, showMore } from "./widgets.js";
+import { jsonEscape } from "./text.js";
 
-const LINES_AT_ONCE = 1000;
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 
-/** @typedef {{kind: "file" | "note" | "added" | "removed" | "kept", text: string, before?: number, after?: number}} Line */
+/**
+ * @typedef {object} Line
+ * @property {"note" | "added" | "removed" | "kept"} kind
+ * @property {string} text
+ * @property {number} [before] Its number in the old file.
+ * @property {number} [after]
+ * @property {"LF" | "CRLF" | "none"} [ending]
+ * @typedef {{path: string, isDeleted: boolean, lines: Line[]}} FileDiff
+ */
 
 /**
  * Counts the lines of each hunk, so that a file's contents cannot pass for the header of another file.
  * @param {string} diff
  */
-function readLines(diff) {
-  /** @type {Line[]} */
-  const lines = [];
+export function readDiff(diff) {
+  /** @type {FileDiff[]} */
+  const files = [];
+  /** @type {FileDiff} */
+  let file = { path: "", isDeleted: false, lines: [] };
   let [before, beforeEnd, after, afterEnd] = [0, 0, 0, 0];
-  for (const line of diff.replace(/\n$/, "").split("\n")) {
-    const [sign, text, last] = [line[0], line.slice(1), lines.at(-1)];
-    const hunk = HUNK.exec(line);
-    if (sign !== "\\" && (before < beforeEnd || after < afterEnd)) {
-      if (sign === "+") lines.push({ kind: "added", text, after: after++ });
-      else if (sign === "-") lines.push({ kind: "removed", text, before: before++ });
-      else lines.push({ kind: "kept", text, before: before++, after: after++ });
+  for (const line of diff.split("\n")) {
+    const [sign, last, hunk] = [line[0], file.lines.at(-1), HUNK.exec(line)];
+    if (sign === "\\" && last) {
+      if (last.ending === "CRLF") last.text += "\r";
+      last.ending = "none";
+    } else if (before < beforeEnd || after < afterEnd) {
+      const content = contentOf(line);
+      if (sign === "+") file.lines.push({ kind: "added", ...content, after: after++ });
+      else if (sign === "-") file.lines.push({ kind: "removed", ...content, before: before++ });
+      else file.lines.push({ kind: "kept", ...content, before: before++, after: after++ });
     } else if (hunk) {
       [before, after] = [Number(hunk[1]), Number(hunk[3])];
       [beforeEnd, afterEnd] = [before + Number(hunk[2] ?? 1), after + Number(hunk[4] ?? 1)];
-      lines.push({ kind: "note", text: line });
+      if (Math.max(before, after) > 1) file.lines.push({ kind: "note", text: line });
     } else if (line.startsWith("--- ")) {
-      lines.push({ kind: "file", text: line.slice(4) });
-    } else if (line.startsWith("+++ ") && last?.kind === "file") {
-      last.text = fileTitle(last.text, line.slice(4));
-    } else {
-      lines.push({ kind: "note", text: line });
+      file = { path: line.slice("--- a".length), isDeleted: true, lines: [] };
+      files.push(file);
+    } else if (line.startsWith("+++ b")) {
+      Object.assign(file, { path: line.slice("+++ b".length), isDeleted: false });
     }
   }
-  return lines;
+  return files;
 }
 
-/** @type {(before: string, after: string) => string} */
-function fileTitle(before, after) {
-  const paths = [before, after].filter((name) => name !== "/dev/null").map((name) => name.replace(/^[ab]\//, "/"));
-  return [...new Set(paths)].join(" → ");
+/** @type {(line: string) => Pick<Line, "text" | "ending">} */
+const contentOf = (line) =>
+  line.endsWith("\r") ? { text: line.slice(1, -1), ending: "CRLF" } : { text: line.slice(1), ending: "LF" };
+
+/**
+ * How most lines of the old file end, or of the new one if that is all there is.
+ * @param {Line[]} lines
+ * @returns {"LF" | "CRLF"}
+ */
+export function usualEnding(lines) {
+  const old = lines.filter((line) => line.before !== undefined);
+  /** @param {Line["ending"]} ending */
+  const count = (ending) => (old.length > 0 ? old : lines).filter((line) => line.ending === ending).length;
+  return count("CRLF") > count("LF") ? "CRLF" : "LF";
 }
 
-/** @param {Line} line */
-function lineView({ kind, text, before, after }) {
-  if (kind === "file" || kind === "note") return h("div", { class: `diff-${kind}` }, text);
-  return h(
-    "div",
-    { class: `diff-line ${kind}` },
-    h("span", { class: "number" }, before?.toString()),
-    h("span", { class: "number" }, after?.toString()),
-    h("span", { class: "sign" }, { added: "+", removed: "−", kept: "" }[kind]),
-    longText(text),
-  );
-}
-
-/** @param {string} diff */
-export function diffView(diff) {
-  const [lines, shown] = [readLines(diff), h("div", { class: "diff" })];
-  const more = showMore(shown, { total: lines.length, atOnce: LINES_AT_ONCE, noun: "line" }, (from, to) =>
-    lines.slice(from, to).map(lineView),
-  );
-  return [shown, more];
-}
+/**
+ * A path as the host writes it in a diff's headers.
+ * @param {string} path
+ */
+export const asInHeader = (path) =>
+  path.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (hidden) => (hidden === "\n" ? "\\n" : jsonEscape(hidden)));

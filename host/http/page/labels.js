@@ -2,25 +2,38 @@
 
 /** @import { BriefRun, WaitKind } from "./types.js" */
 /** @import { Tone } from "./widgets.js" */
-import { capitalized } from "./text.js";
+import { capitalized, counted } from "./text.js";
 import { badge } from "./widgets.js";
 
-/** @type {Record<WaitKind, {tone: Tone, need: string}>} */
+/** @type {Record<WaitKind, {tone: Tone, need: string, pastNeed: string}>} */
 const WAITS = {
-  approval: { tone: "warn", need: "needs approval before it runs" },
-  input: { tone: "info", need: "is suspended and needs an answer" },
-  question: { tone: "info", need: "has a question" },
-  changes: { tone: "violet", need: "has file changes to review" },
+  approval: { tone: "warn", need: "needs approval before it runs", pastNeed: "needed approval" },
+  input: { tone: "info", need: "is suspended and needs an answer", pastNeed: "needed an answer" },
+  question: { tone: "info", need: "has a question", pastNeed: "had a question" },
+  changes: { tone: "violet", need: "has file changes to review", pastNeed: "had file changes to review" },
 };
 
 /** @type {Record<BriefRun["status"], Tone>} */
 const STATES = { waiting: "warn", answered: "info", running: "info", done: "good", failed: "bad" };
+
+const UNITS = new Map(Object.entries({ s: "second", m: "minute", h: "hour", d: "day" }));
 
 /** @param {WaitKind} kind */
 export const waitBadge = (kind) => badge(capitalized(kind), WAITS[kind].tone);
 
 /** @param {WaitKind} kind */
 export const needOf = (kind) => WAITS[kind].need;
+
+/** @param {WaitKind} kind */
+export const pastNeedOf = (kind) => WAITS[kind].pastNeed;
+
+/** @param {string} period `run`, or a duration such as `8h`. */
+export function rememberedFor(period) {
+  if (period === "run") return "for the rest of this run";
+  const [, count, unit = ""] = /^(\d+) ?(\w+)$/.exec(period) ?? [];
+  const name = UNITS.get(unit);
+  return `for ${name ? counted(Number(count), name) : period}`;
+}
 
 /** @param {WaitKind} kind */
 export const takesValue = (kind) => kind === "input" || kind === "question";

@@ -1,8 +1,10 @@
 // One run, with its timeline.
 
+/** @import { Child } from "./dom.js" */
 /** @import { Changes, Moment, Run } from "./types.js" */
 import { request } from "./api.js";
 import { changesView } from "./changes.js";
+import { answerView, byWhom, historyAt } from "./decision.js";
 import { button, fill, h, setEnabled } from "./dom.js";
 import { errorLabel, needOf, stateBadge, takesValue } from "./labels.js";
 import { followRun, hasEnded } from "./live.js";
@@ -16,19 +18,21 @@ export function runDetails(id, signal, onChange) {
   const [header, timeline] = [h("header"), h("ol", { class: "timeline" })];
   const [outcome, alert] = [h("div", { class: "stack" }), h("div", { role: "alert" })];
   const cancel = button("Cancel the run…", cancelRun);
-  const element = h("article", {}, alert);
+  const element = h("article", {}, h("p", { class: "hint" }, "Loading…"));
 
   async function cancelRun() {
     if (!confirm("Cancel this run? What it has already done is not undone.")) return;
+    fill(alert);
     await request("POST", ["runs", id, "cancel"]).catch((error) => fill(alert, errorNotice(error)));
   }
 
   /** @param {Run} run */
   function show(run) {
-    if (!header.isConnected) {
-      element.prepend(header, section("Timeline", timeline), outcome);
-      if (!hasEnded(run)) element.append(h("div", { class: "actions" }, cancel));
+    if (!element.contains(header)) {
+      const actions = !hasEnded(run) && h("div", { class: "actions" }, cancel);
+      fill(element, header, section("Timeline", timeline), outcome, actions, alert);
     }
+    fill(alert);
     fill(
       header,
       stateBadge(run),
@@ -39,34 +43,37 @@ export function runDetails(id, signal, onChange) {
       ]),
     );
     // Only added to, so that what a person has unfolded stays so.
-    timeline.append(...run.timeline.slice(timeline.children.length).map(momentView));
+    for (const [index, moment] of run.timeline.entries()) {
+      if (index >= timeline.children.length) timeline.append(momentView(moment, particulars(run.timeline, index)));
+    }
     fill(outcome, outcomeView(run));
     setEnabled(cancel, !hasEnded(run));
     onChange(run);
   }
 
-  followRun(["runs", id], { signal, onChange: show, onRefusal: (error) => fill(alert, errorNotice(error)) });
+  /** @param {unknown} error */
+  const onRefusal = (error) => fill(element.contains(alert) ? alert : element, errorNotice(error));
+  followRun(["runs", id], { signal, onChange: show, onRefusal });
   return element;
 }
 
-/** @param {Moment} moment */
-function momentView(moment) {
-  const by = "by" in moment && moment.by && [" by ", h("bdi", {}, moment.by)];
+/** @type {(moment: Moment, particulars: Child[]) => HTMLElement} */
+function momentView(moment, particulars) {
+  const by = "by" in moment && byWhom(moment.by);
   return h(
     "li",
     { class: moment.event },
     h("span", {}, h("strong", {}, titleOf(moment)), by),
     exactTime(moment.at),
-    particulars(moment),
+    particulars,
   );
 }
 
-/** @param {Moment} moment */
-function particulars(moment) {
-  if (moment.event === "answered") {
-    return ["value" in moment && valueView(moment.value), moment.reason !== undefined && longText(moment.reason)];
-  }
-  if (moment.event !== "waiting") return [];
+/** @type {(timeline: Moment[], index: number) => Child[]} */
+function particulars(timeline, index) {
+  const moment = timeline[index];
+  if (moment?.event === "answered") return answerView(historyAt(timeline, index - 1));
+  if (moment?.event !== "waiting") return [];
   const { kind, message, input, payload } = moment;
   const hasPayload = payload !== undefined;
   return [

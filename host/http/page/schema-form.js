@@ -1,22 +1,27 @@
 // A form made from a JSON Schema, which can also be edited as JSON.
 
-/** @import { Reading } from "./fields.js" */
+/** @import { Place, Reading } from "./fields.js" */
 import { button, fill, h } from "./dom.js";
 import { field, pathTo } from "./fields.js";
 import { pretty } from "./json.js";
 import { longText } from "./widgets.js";
 
+/** A fault can quote a pattern that has a semicolon, so this also looks at how the next one begins. */
+const BETWEEN_FAULTS = /; (?=[`"A-Z]|it |and (?:perhaps )?more$)/;
+
 /**
  * @param {unknown} schema
  * @param {string} name
+ * @param {unknown} [given] A value to edit. What the person leaves alone comes back exactly as it was.
  */
-export function schemaForm(schema, name) {
+export function schemaForm(schema, name, given) {
   /** @type {(shownAs: unknown, initial?: unknown) => ReturnType<typeof field>} */
   const make = (shownAs, initial) =>
-    field({ name, schema: shownAs, required: true, initial, depth: 0 }, { root: schema, fields: 0 });
-  let root = make(schema);
-  /** @type {Reading["places"]} */
-  let places = new Map();
+    field(
+      { name, schema: shownAs, required: true, initial, isExact: initial !== undefined, depth: 0 },
+      { root: schema, fields: 0 },
+    );
+  let root = make(schema, given);
   const shown = h("div");
   const toggle = button("", switchEditor, { class: "link", hidden: root.kind === "json" });
   const source = h("details", {}, h("summary", {}, "Schema"), longText(pretty(schema), "json"));
@@ -27,16 +32,29 @@ export function schemaForm(schema, name) {
     source.hidden = root.kind !== "json" && !root.element.querySelector("textarea.json");
   }
 
-  /** @param {{mayBeBlank: boolean}} options */
-  function gather({ mayBeBlank }) {
+  function look() {
     /** @type {Reading} */
     const reading = { places: new Map(), faults: [] };
-    const value = root.read("", reading);
-    const faults = reading.faults.filter((fault) => !(mayBeBlank && fault.isBlank));
-    places = reading.places;
-    for (const { place, message } of faults) place.showFault(message);
-    faults[0]?.place.focus();
-    return faults.length === 0 ? { value } : undefined;
+    return { value: root.read("", reading), ...reading };
+  }
+
+  /**
+   * Shows these faults in place of all earlier ones, and goes to the one that stands first.
+   * @param {{place: Place | undefined, message: string}[]} faults
+   */
+  function showOnly(faults) {
+    const places = [...look().places.values()];
+    for (const place of places) place.clearFaults();
+    for (const { place, message } of faults) place?.addFault(message);
+    places.find((place) => faults.some((fault) => fault.place === place))?.goTo();
+  }
+
+  /** @param {{mayBeBlank: boolean}} options */
+  function gather({ mayBeBlank }) {
+    const { value, faults } = look();
+    const counting = faults.filter((fault) => !(mayBeBlank && fault.isBlank));
+    showOnly(counting);
+    return counting.length === 0 ? { value } : undefined;
   }
 
   function switchEditor() {
@@ -46,24 +64,20 @@ export function schemaForm(schema, name) {
     root = make(wantsForm ? schema : {}, gathered.value);
     show();
     if (wantsForm && root.kind === "json") {
-      gather({ mayBeBlank: true });
-      places.get("")?.showFault("The form has no place for this value.");
+      showOnly([{ place: look().places.get(""), message: "The form has no place for this value." }]);
     }
   }
 
   /**
-   * Puts each part of the server's refusal beside the field that it names.
-   * @param {string} message
+   * Puts each part of the server's refusal beside the field that it names. Returns whether it was such a refusal.
+   * @param {string} refusal
    */
-  function showFaults(message) {
-    const listed = /^the (?:input|answer) does not match its schema: (.*)/s.exec(message)?.[1];
-    for (const fault of listed?.split("; ") ?? []) {
-      const named = /`([^`]+)`/.exec(fault)?.[1];
-      const missing = /"([^"]+)" is a required property/.exec(fault)?.[1];
-      const path = named ? `/${named}` : "";
-      const place = (missing && places.get(pathTo(path, missing))) || places.get(path);
-      place?.showFault(fault);
-    }
+  function showFaults(refusal) {
+    const listed = /^the [\w ]*(?:input|answer) does not match its schema: (.*)/s.exec(refusal)?.[1];
+    const { places } = look();
+    const messages = listed?.split(BETWEEN_FAULTS) ?? [];
+    showOnly(messages.map((message) => ({ place: nearestPlace(places, pathIn(message)), message })));
+    return messages.length > 0;
   }
 
   show();
@@ -71,6 +85,26 @@ export function schemaForm(schema, name) {
     element: h("div", { class: "schema-form" }, shown, source, toggle),
     /** The value, or undefined once it has shown what is wrong. */
     read: () => gather({ mayBeBlank: false })?.value,
+    /** The value, or undefined while something is wrong. It shows nothing, so it can be used as one types. */
+    peek() {
+      const { value, faults } = look();
+      return faults.length === 0 ? value : undefined;
+    },
     showFaults,
   };
 }
+
+/** @param {string} fault */
+function pathIn(fault) {
+  const named = /`([^`]+)`/.exec(fault)?.[1];
+  const missing = /"([^"]+)" is a required property/.exec(fault)?.[1];
+  const path = named ? `/${named}` : "";
+  return missing ? pathTo(path, missing) : path;
+}
+
+/**
+ * A part of a value that is typed as JSON has no field of its own.
+ * @type {(places: Reading["places"], path: string) => Place | undefined}
+ */
+const nearestPlace = (places, path) =>
+  places.get(path) ?? (path ? nearestPlace(places, path.slice(0, path.lastIndexOf("/"))) : undefined);

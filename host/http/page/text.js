@@ -41,8 +41,20 @@ export const hidesCharacters = (text) => text.search(HIDDEN_IN_BLOCK) >= 0;
  * For JSON in a text box, where nothing can be marked. It means the same afterwards.
  * @param {string} json
  */
-export const escapeHidden = (json) =>
-  json.replace(HIDDEN_IN_BLOCK, (run) => run.replace(/./gs, (unit) => `\\u${hex(unit.charCodeAt(0))}`));
+export const escapeHidden = (json) => json.replace(HIDDEN_IN_BLOCK, jsonEscape);
+
+/** @param {string} text */
+export const jsonEscape = (text) => text.replace(/./gs, (unit) => `\\u${hex(unit.charCodeAt(0))}`);
+
+/**
+ * A slice that cuts no character in two.
+ * @type {(text: string, from: number, to: number) => string}
+ */
+export function partOf(text, from, to) {
+  /** @param {number} at */
+  const boundary = (at) => ((text.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at);
+  return text.slice(boundary(from), boundary(to));
+}
 
 /** @type {(text: string, length: number) => string} */
 export const clipped = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);

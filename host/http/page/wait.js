@@ -1,101 +1,139 @@
 // One wait. It is drawn once, and never gives way to another: not even to the next of its own run.
 
+/** @import { Asked } from "./decision.js" */
+/** @import { LeftOut } from "./leave-out.js" */
 /** @import { Changes, Me, Run, Wait } from "./types.js" */
 import { answerControls, forgetDraft } from "./answer.js";
-import { request } from "./api.js";
 import { changesView } from "./changes.js";
+import { answerView, historyAt, verdictOf } from "./decision.js";
 import { fill, h } from "./dom.js";
-import { errorLabel, needOf, takesValue, waitBadge } from "./labels.js";
-import { followRun } from "./live.js";
+import { ignoreRestOfTyping } from "./keys.js";
+import { needOf, pastNeedOf, takesValue, waitBadge } from "./labels.js";
+import { leftOutFiles } from "./leave-out.js";
+import { followRun, readOnce } from "./live.js";
 import { outcomeView } from "./outcome.js";
 import { addressOf } from "./route.js";
 import { mayAnswer } from "./session.js";
-import { capitalized } from "./text.js";
 import { relativeTime } from "./time.js";
 import { badge, errorNotice, facts, longText, notice, section, toolSays, valueView } from "./widgets.js";
 
 /** @type {(me: Me, id: string, signal: AbortSignal, onClosed: (how: string) => void) => HTMLElement} */
 export function waitDetails(me, id, signal, onClosed) {
-  const ending = h("div", { class: "stack ending", role: "status", tabindex: "-1" });
-  const element = h("article", {}, ending);
+  const [header, ending] = [h("header"), h("div", { class: "ending", tabindex: "-1" })];
+  const article = h("article", {}, h("p", { class: "hint" }, "Loading…"));
+  const [verdict, tooLate] = [h("div"), h("div")];
+  const dock = h("div", { class: "dock" }, h("div", { role: "status" }, verdict, tooLate));
+  const element = h("div", { class: "wait", "aria-busy": "true" }, article, dock);
+  const open = new AbortController();
   /** @type {ReturnType<typeof answerControls> | undefined} */
   let controls;
+  /** @type {LeftOut | undefined} */
+  let leftOut;
   let revision = -1;
+  let isOwnAnswer = false;
+
+  /** @param {Run} run */
+  const historyIn = ({ timeline }) =>
+    historyAt(
+      timeline,
+      timeline.findIndex((moment) => moment.event === "waiting" && moment.wait === id),
+    );
+
+  /** @param {Run} run */
+  function show(run) {
+    element.ariaBusy = null;
+    const wait = run.waiting?.id === id ? run.waiting : undefined;
+    const asked = wait ?? historyIn(run).asked;
+    if (wait && mayAnswer(me, wait.kind)) {
+      controls = answerControls(run, wait, { signal: AbortSignal.any([signal, open.signal]), onReply });
+    } else if (wait) {
+      fill(verdict, notice("plain", `Your credential cannot answer a wait of kind ${wait.kind}. An approver must.`));
+    }
+    if (asked?.kind === "changes" && asked.payload) {
+      leftOut = controls?.leftOut ?? leftOutFiles(/** @type {Changes} */ (asked.payload).files);
+    }
+    if (wait) fill(header, waitBadge(wait.kind), heading(run, wait, wait.expires_at));
+    fill(article, header, ending, asked && account(asked, leftOut), controls?.fields);
+    dock.append(controls?.bar ?? "");
+    controls?.start(element);
+    showEnding(run);
+    followRun(["runs", run.run], { signal, onChange: showEnding, onRefusal: showRefusal });
+  }
 
   /** @param {Run} run */
   function showEnding(run) {
     if (run.waiting?.id === id || run.revision <= revision) return;
     revision = run.revision;
-    const { how, by } = howItClosed(run, id);
-    controls?.close(how);
-    element.querySelector("header .badge")?.replaceWith(badge(how));
-    forgetDraft(id);
-    onClosed(how);
+    const history = historyIn(run);
+    const { how, tone, words } = verdictOf(history);
     const link = h("a", { href: addressOf("runs", run.run) }, "See the run");
-    const verdict = h("strong", {}, how, by && [" by ", h("bdi", {}, by)], ".");
-    fill(ending, notice("plain", verdict, " This wait is closed. ", link), outcomeView(run));
+    fill(header, badge(how, tone), heading(run, history.asked));
+    fill(ending, answerView(history), outcomeView(run));
+    fill(verdict, notice(tone, h("strong", {}, words), " This wait is closed. ", link));
+    leftOut?.settle(history.answer?.left_out ?? []);
+    removeControls();
+    onClosed(how);
   }
 
-  /** @param {string} run */
-  async function onAnswered(run) {
-    // If this fails, following the run brings the same news.
-    await request("GET", ["runs", run], { signal }).then(showEnding, () => {});
-    // Unless the person has gone on to something else, they now want to see what came of it.
-    if (element.contains(document.activeElement)) ending.focus();
+  /** What was typed here must not pass for the answer that counted. */
+  function removeControls() {
+    if (open.signal.aborted) return;
+    open.abort();
+    forgetDraft(id);
+    const parts = controls ? [controls.fields, controls.bar] : [];
+    const hadFocus = parts.some((part) => part.contains(document.activeElement));
+    if (hadFocus && !controls?.hasSent()) ignoreRestOfTyping();
+    for (const part of parts) part.remove();
+    if (hadFocus) ending.focus({ preventScroll: true });
+    if (isOwnAnswer) showOwnResult();
   }
 
-  /** @param {Run} run */
-  function show(run) {
-    const wait = run.waiting;
-    if (wait?.id === id) {
-      controls = mayAnswer(me, wait.kind) ? answerControls(wait, () => onAnswered(run.run)) : undefined;
-      const refusal = `Your credential cannot answer a wait of kind ${wait.kind}. An approver must.`;
-      fill(element, account(run, wait), controls?.element ?? notice("plain", refusal), ending);
-    } else {
-      element.prepend(h("header", {}, h("h2", {}, h("code", {}, run.tool))));
-    }
-    showEnding(run);
-    followRun(["runs", run.run], { signal, onChange: showEnding, onRefusal: showError });
+  /**
+   * The reply to an answer and the news that the wait has closed can come in either order.
+   * @param {boolean} counted
+   */
+  function onReply(counted) {
+    isOwnAnswer = counted;
+    if (!counted) fill(tooLate, notice("warn", h("strong", {}, "Your answer did not count."), " It came too late."));
+    else if (open.signal.aborted) showOwnResult();
   }
+
+  const showOwnResult = () => header.scrollIntoView({ block: "nearest" });
 
   /** @param {unknown} error */
-  function showError(error) {
-    fill(ending, errorNotice(error));
+  function showRefusal(error) {
+    element.ariaBusy = null;
+    removeControls();
+    if (header.isConnected) fill(verdict, errorNotice(error));
+    else fill(article, errorNotice(error));
   }
 
-  request("GET", ["waits", id], { signal }).then(show, showError);
+  readOnce(["waits", id], {}, { signal, onChange: show, onRefusal: showRefusal });
   return element;
 }
 
-/** @type {(run: Run, wait: Wait) => HTMLElement[]} */
-function account(run, { kind, tool, input, message, payload, expires_at }) {
-  const header = h(
-    "header",
-    {},
-    waitBadge(kind),
-    h("h2", {}, h("code", {}, tool), ` ${needOf(kind)}`),
+/** @type {(run: Run, asked: Wait | Asked | undefined, expiry?: string) => HTMLElement[]} */
+function heading(run, asked, expiry) {
+  const tool = asked?.tool ?? run.tool;
+  return [
+    h("h2", {}, h("code", {}, tool), asked && ` ${expiry ? needOf(asked.kind) : pastNeedOf(asked.kind)}`),
     facts([
       ["Tenant", run.tenant],
       ["Called by", run.tool !== tool && run.tool],
       ["Started", relativeTime(run.started_at)],
-      ["Expires", relativeTime(expires_at)],
+      ["Expires", expiry && relativeTime(expiry)],
       ["Run", h("a", { href: addressOf("runs", run.run) }, "Timeline")],
     ]),
-  );
-  if (kind === "changes") {
-    const folded = h("details", {}, h("summary", {}, "The tool's input"), valueView(input));
-    return [header, ...changesView(/** @type {Changes} */ (payload)), folded];
-  }
-  const given = section("Input", valueView(input));
-  if (!takesValue(kind)) return [header, given];
-  return [header, given, toolSays(longText(message, "lead"), payload !== null && valueView(payload))];
+  ];
 }
 
-/** @type {(run: Run, id: string) => {how: string, by?: string | null}} */
-function howItClosed({ timeline }, id) {
-  const began = timeline.findIndex((moment) => moment.event === "waiting" && moment.wait === id);
-  const next = began < 0 ? undefined : timeline[began + 1];
-  if (next?.event === "failed") return { how: errorLabel(next.error), by: next.by };
-  if (next?.event !== "answered") return { how: "Closed" };
-  return { how: next.answer === "resumed" ? "Answered" : capitalized(next.answer), by: next.by };
+/** @type {(asked: Wait | Asked, leftOut: LeftOut | undefined) => HTMLElement[]} */
+function account({ kind, input, message, payload = null }, leftOut) {
+  if (kind === "changes" && payload) {
+    const folded = h("details", {}, h("summary", {}, "The tool's input"), valueView(input));
+    return [...changesView(/** @type {Changes} */ (payload), leftOut), folded];
+  }
+  const given = section("Input", valueView(input));
+  if (!takesValue(kind)) return [given];
+  return [given, toolSays(longText(message, "lead"), payload !== null && valueView(payload))];
 }

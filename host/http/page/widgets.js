@@ -3,7 +3,7 @@
 /** @import { Child } from "./dom.js" */
 import { button, h } from "./dom.js";
 import { isObject, pretty } from "./json.js";
-import { counted, printable } from "./text.js";
+import { counted, partOf, printable } from "./text.js";
 
 const CHARACTERS_AT_ONCE = 20_000;
 const MOST_TABLE_ROWS = 50;
@@ -70,10 +70,8 @@ export function showMore(into, { total, atOnce, noun }, draw) {
 /** @type {(text: string, style?: string) => HTMLElement} */
 export function longText(text, style = "") {
   const shown = h("span");
-  /** @param {number} at */
-  const boundary = (at) => ((text.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at);
   const more = showMore(shown, { total: text.length, atOnce: CHARACTERS_AT_ONCE, noun: "character" }, (from, to) => [
-    printable(text.slice(boundary(from), boundary(to))),
+    printable(partOf(text, from, to)),
   ]);
   return h("div", { class: `text ${style}` }, shown, more);
 }
