@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { server } from "./server.mjs";
-import { button, details, field, hasFocus, pageTest, rowOf, sees, signIn, untilEnabled } from "./tab.mjs";
+import { button, details, field, PHONE, pageTest, rowOf, sees, signIn, untilEnabled } from "./tab.mjs";
 
 const statusOf = async (outcome) => (await server.api(`runs/${outcome.run}`)).status;
 
@@ -28,14 +28,14 @@ pageTest("a wait arrives, is approved, and its run has a timeline", {}, async (p
 pageTest("the keyboard alone approves and declines", {}, async (page) => {
   const first = await server.call("keys", "waits_gated", { n: 1 });
   const second = await server.call("keys", "waits_gated", { n: 2 });
-  await signIn(page, server.approver("keys"));
+  await signIn(page, server.approver("keys"), "inbox?order=oldest");
   await rowOf(page, second).waitFor();
 
   await page.keyboard.press("j");
   await untilEnabled(button(page, "Approve"));
   await page.keyboard.press("a");
   assert.equal(await statusOf(first), "waiting");
-  await page.keyboard.press("Enter");
+  await page.keyboard.press("Control+Shift+Enter");
   await sees(details(page), "The tool returned");
 
   await page.keyboard.press("j");
@@ -58,8 +58,7 @@ pageTest("waits that come and go move no row, and take no other's answer", {}, a
   await rowOf(page, first).click();
   await untilEnabled(button(page, "Approve"));
   await page.keyboard.press("a");
-  const places = () =>
-    Promise.all([rowOf(page, first), rowOf(page, second), button(page, "Approve")].map((it) => it.boundingBox()));
+  const places = () => Promise.all([rowOf(page, first), rowOf(page, second)].map((it) => it.boundingBox()));
   const before = await places();
 
   const third = await hold(3);
@@ -67,8 +66,7 @@ pageTest("waits that come and go move no row, and take no other's answer", {}, a
   await rowOf(page, third).waitFor();
   await sees(details(page), "Declined by api");
   assert.deepEqual(await places(), before);
-  assert.ok(await hasFocus(button(page, "Approve")));
-  await page.keyboard.press("Enter");
+  await page.keyboard.press("Control+Shift+Enter");
 
   await page.keyboard.press("r");
   await rowOf(page, first).waitFor({ state: "detached" });
@@ -95,22 +93,6 @@ pageTest("a half-filled form outlasts a restart and a look elsewhere", { failure
   assert.equal(await field(page, "comment").inputValue(), "half a thought");
 });
 
-pageTest("the inbox pages, and filters by tenant", {}, async (page) => {
-  const oldest = await server.call("many", "waits_gated", { n: 0 });
-  await server.call("few", "waits_gated");
-  for (let n = 1; n <= 52; n++) await server.call("many", "waits_gated", { n });
-  await signIn(page, server.admin);
-  await field(page, "Tenant").fill("many");
-  await page.keyboard.press("Enter");
-  await sees(page, "Page 1 · 50 waiting");
-  await button(page, "Older").click();
-  await sees(page, "Page 2 · 3 waiting");
-  await rowOf(page, oldest).waitFor();
-  assert.deepEqual(await page.locator(".row .tenant").allTextContents(), ["many", "many", "many"]);
-  await button(page, "Newer").click();
-  await sees(page, "Page 1 · 50 waiting");
-});
-
 pageTest("a run is cancelled from its timeline", {}, async (page) => {
   const held = await server.call("cancel", "waits_gated");
   await signIn(page, server.approver("cancel"), "runs");
@@ -121,8 +103,6 @@ pageTest("a run is cancelled from its timeline", {}, async (page) => {
   await sees(page.locator("a.row"), "Cancelled");
   assert.equal(await statusOf(held), "failed");
 });
-
-const PHONE = { viewport: { width: 360, height: 700 }, isMobile: true, hasTouch: true, colorScheme: "dark" };
 
 pageTest("a phone shows one pane, no wider than itself", PHONE, async (page) => {
   const held = await server.call("phone", "command_run", { stdin: "hold", args: ["x".repeat(300)] });

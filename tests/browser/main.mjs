@@ -5,10 +5,14 @@ import { server } from "./server.mjs";
 import { browser } from "./tab.mjs";
 import "./signing-in.mjs";
 import "./inbox.mjs";
+import "./lists.mjs";
 import "./forms.mjs";
 import "./changes.mjs";
 import "./answering.mjs";
 import "./slips.mjs";
+import "./remembered.mjs";
 import "./tools.mjs";
+import "./plugins.mjs";
+import "./firefox.mjs";
 
 after(() => Promise.all([browser.close(), server.stop()]));

@@ -10,7 +10,13 @@ import { createInterface } from "node:readline";
 
 export const MARKUP = `<img src=x onerror="document.title='run'"><script>document.title='run'</script><b>bold</b> &amp;`;
 
-const GUESTS = ["examples/expenses", "test-guests/waits", "test-guests/command", "test-guests/file_program"];
+const GUESTS = [
+  "examples/expenses",
+  "test-guests/waits",
+  "test-guests/command",
+  "test-guests/file_program",
+  "test-guests/calls_tools",
+];
 const POLICY = `
 [workspace]
 review = true
@@ -24,6 +30,9 @@ workspace = "write"
 [plugins.file_program]
 workspace = "review"
 
+[plugins.calls_tools]
+calls = ["waits_*"]
+
 [plugins.command]
 description = ${JSON.stringify(`${MARKUP}\u202e`)}
 http = ["https://api.example.com"]
@@ -32,6 +41,9 @@ http = ["https://api.example.com"]
 command = "python3"
 args = ["-S", ${JSON.stringify(resolve("tests/upstream/scripted_server.py"))}]
 shared = true
+
+[tools.waits_gated]
+remember = "8h"
 
 [tools.command_run]
 approval = "input.stdin == 'hold'"
@@ -92,6 +104,18 @@ async function api(path, body) {
   return response.json();
 }
 
+/** Adds to the policy and the files while `body` runs. */
+async function withChanges(policy, files, body) {
+  write("witfold.toml", POLICY + policy);
+  for (const [path, contents] of Object.entries(files)) write(path, contents);
+  try {
+    await body();
+  } finally {
+    for (const path of Object.keys(files)) rmSync(join(project, path));
+    write("witfold.toml", POLICY);
+  }
+}
+
 // This waits for the plugins to compile.
 await api("plugins");
 
@@ -103,6 +127,7 @@ export const server = {
   api,
   token,
   write,
+  withChanges,
   stop,
   restart: () => start(new URL(url).host),
   approver: (tenant) => token("--tenant", tenant, "--role", "approver", "--name", "approver"),

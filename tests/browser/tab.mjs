@@ -3,11 +3,15 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { server } from "./server.mjs";
 
 // Unlike `import`, this looks in NODE_PATH.
 const { chromium } = createRequire(import.meta.url)("playwright-core");
 const PATIENCE_MS = 20_000;
+
+export const PHONE = { viewport: { width: 360, height: 700 }, isMobile: true, hasTouch: true, colorScheme: "dark" };
 
 export const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
@@ -49,6 +53,10 @@ export function pageTest(name, { failures, ...options }, body) {
 
 export async function signIn(page, token, route = "") {
   await page.goto(`/#/${route}`);
+  await pasteToken(page, token);
+}
+
+export async function pasteToken(page, token) {
   await page.getByLabel("Or paste a token").fill(token);
   await page.keyboard.press("Enter");
   await button(page, "Sign out").waitFor();
@@ -57,9 +65,18 @@ export async function signIn(page, token, route = "") {
 export const button = (page, name) => page.getByRole("button", { name, exact: true });
 export const field = (page, name) => page.getByLabel(name, { exact: true });
 export const details = (page) => page.getByRole("region", { name: "Details" });
-export const rowOf = (page, outcome) => page.locator(`a.row[href$="${outcome.waiting.id}"]`);
+export const rowOf = (page, outcome) => page.locator(`a.row[data-id="${outcome.waiting.id}"]`);
+export const tabLink = (page, name) => page.getByRole("navigation").getByRole("link", { name });
 export const sees = (within, text) => within.getByText(text).first().waitFor();
 export const hasFocus = (locator) => locator.evaluate((element) => element === document.activeElement);
 
 /** Keys, unlike Playwright's clicks, do not wait for a button to be enabled. */
 export const untilEnabled = (locator) => locator.click({ trial: true });
+
+/** Reads again and again, until it gets what is expected. */
+export async function until(read, expected) {
+  const deadline = Date.now() + PATIENCE_MS;
+  let actual = await read();
+  while (!isDeepStrictEqual(actual, expected) && Date.now() < deadline) actual = await sleep(50).then(read);
+  assert.deepEqual(actual, expected);
+}

@@ -49,6 +49,8 @@ const missingView = (missing) =>
     h("strong", {}, "It lacks what it requests."),
     " If you trust it with this, run in the project folder:",
     missing.map(({ need, command }) => h("div", { class: "remedy" }, `To ${need}`, commandView(command))),
+    missing.some(({ command }) => /\b(ORIGIN|VALUE|FOLDER)\b/.test(command)) &&
+      h("p", { class: "hint remedy" }, "Put your own words in place of ORIGIN, VALUE or FOLDER."),
   );
 
 /** @param {string} command */

@@ -88,7 +88,7 @@ export function tenantFilter(signal) {
  * @type {(signal: AbortSignal) => Filter & {box: HTMLInputElement}}
  */
 export function tenantChoice(signal) {
-  const choice = tenantBox("Tenant: default", signal);
+  const choice = tenantBox("default", signal);
   choice.box.addEventListener("change", () => signal.aborted || send("tenant", choice.box));
   return choice;
 }

@@ -50,8 +50,8 @@ export function runList({ tab, me, signal, fixed, filter, overview, details, ...
     me.tenant === null ? tenantFilter(signal) : undefined,
   ];
   const order = choiceFilter("order", "Order", [
-    ["", "Newest first"],
-    ["oldest", "Oldest first"],
+    ["", "Newest"],
+    ["oldest", "Oldest"],
   ]);
   const summary = h("span", { role: "status" });
   const listedRuns = () => [...listed.values()].map(({ run }) => run).sort();

@@ -30,7 +30,7 @@ export function runsView(me, signal) {
     me,
     signal,
     filter: choiceFilter("state", "State", [
-      ["", "Any state"],
+      ["", "State"],
       ...STATES.map((state) => /** @type {[string, string]} */ ([state, capitalized(state)])),
     ]),
     noun: (total) => (total === 1 ? "run" : "runs"),

@@ -1,7 +1,7 @@
 // The screen for someone with no session.
 
 import { request } from "./api.js";
-import { fill, form, h } from "./dom.js";
+import { fill, form, h, isEnabled, setEnabled } from "./dom.js";
 import { beginSession } from "./session.js";
 import { errorNotice } from "./widgets.js";
 
@@ -9,17 +9,21 @@ import { errorNotice } from "./widgets.js";
 export function signInScreen(problem, onSignedIn) {
   const input = h("input", { id: "token", type: "password", autocomplete: "off" });
   const alert = h("div", { role: "alert" }, problem && errorNotice(problem));
+  const send = h("button", { class: "primary" }, "Sign in");
 
   async function signIn() {
+    if (!isEnabled(send)) return;
     const token = input.value.trim().replace(/^Bearer\s+/i, "");
     if (!/^[!-~]+$/.test(token)) return fill(alert, errorNotice("Paste a whole token, with nothing around it."));
     fill(alert);
+    setEnabled(send, false);
     try {
       await request("GET", ["me"], { token });
       beginSession(token, sessionStorage);
       onSignedIn();
     } catch (error) {
       fill(alert, errorNotice(error));
+      setEnabled(send, true);
     }
   }
 
@@ -44,7 +48,7 @@ export function signInScreen(problem, onSignedIn) {
         h("p", { class: "hint" }, "It is kept until you close this tab."),
       ),
       alert,
-      h("button", { class: "primary" }, "Sign in"),
+      send,
     ),
   );
 }

@@ -23,7 +23,9 @@ export function toolsView(me, signal) {
     tab: "tools",
     signal,
     filters: [search, choice],
-    toolbar: [choice && [choice.element], [search.element, refreshButton(listed.refresh)]].filter((line) => !!line),
+    toolbar: [choice && ["Tenant", choice.element], [search.element, refreshButton(listed.refresh)]].filter(
+      (line) => !!line,
+    ),
     onFilters(filters) {
       words = filters.search?.toLowerCase() ?? "";
       if (tenantNamed(filters.tenant) === tenant) return showRows();

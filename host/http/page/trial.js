@@ -68,8 +68,8 @@ function newTrial({ name, inputSchema }, tenant) {
       result.scrollIntoView({ block: "nearest" });
     } catch (error) {
       fill(result, errorNotice(error));
-      result.scrollIntoView({ block: "nearest" });
-      if (error instanceof Error) fields.showFaults(error.message);
+      const isBesideFields = error instanceof Error && fields.showFaults(error.message);
+      if (!isBesideFields) result.scrollIntoView({ block: "nearest" });
     }
     await shortest;
     setEnabled(call, true);
