@@ -95,7 +95,7 @@ function callApproval(run, wait) {
     },
     body() {
       const edited = editor ? editor.read() : {};
-      return edited && { ...edited, remember: remember?.read() };
+      return edited && { ...edited, remember: remember?.read() || undefined };
     },
     summary() {
       const period = remember?.read();

@@ -141,7 +141,7 @@ function fileRow(file, block, leftOut) {
     edited && badge("Edited", "info"),
     change === "modified" && size === 0 && badge("Emptied", "bad"),
     not_shown && badge(`Not shown: ${NOT_SHOWN[not_shown] ?? not_shown}`, "warn"),
-    h("small", { class: "size" }, kind === "file" ? byteSize(size) : kind),
+    h("small", {}, kind === "file" ? byteSize(size) : kind),
     leftOut.slot(file),
   );
 }

@@ -16,7 +16,8 @@ const WAITS = {
 /** @type {Record<BriefRun["status"], Tone>} */
 const STATES = { waiting: "warn", answered: "info", running: "info", done: "good", failed: "bad" };
 
-const UNITS = new Map(Object.entries({ s: "second", m: "minute", h: "hour", d: "day" }));
+/** @type {Record<string, string>} */
+const UNITS = { s: "second", m: "minute", h: "hour", d: "day" };
 
 /** @param {WaitKind} kind */
 export const waitBadge = (kind) => badge(capitalized(kind), WAITS[kind].tone);
@@ -30,9 +31,10 @@ export const pastNeedOf = (kind) => WAITS[kind].pastNeed;
 /** @param {string} period `run`, or a duration such as `8h`. */
 export function rememberedFor(period) {
   if (period === "run") return "for the rest of this run";
-  const [, count, unit = ""] = /^(\d+) ?(\w+)$/.exec(period) ?? [];
-  const name = UNITS.get(unit);
-  return `for ${name ? counted(Number(count), name) : period}`;
+  const spelled = period.replace(/(\d+)(s|m|h|d|days?)\b/g, (_, count, unit) =>
+    counted(Number(count), UNITS[unit[0]] ?? unit),
+  );
+  return `for ${spelled}`;
 }
 
 /** @param {WaitKind} kind */

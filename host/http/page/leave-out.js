@@ -80,29 +80,33 @@ export function leftOutFiles(files) {
  * @type {(files: ChangedFile[], named: Set<string>) => Set<string>}
  */
 function withDependents(files, named) {
-  const out = new Set(named);
-  for (let known = 0; known < out.size; ) {
-    known = out.size;
-    const [touched, absentFolders, keptFolders] = [new Set(), new Set(), new Set()];
-    for (const file of files.filter(({ path }) => out.has(path))) {
-      for (const place of placesOf(file)) touched.add(place);
-      if (file.kind === "folder" && (named.has(file.path) || file.change !== "deleted")) absentFolders.add(file.path);
-      const staysAt = file.change === "created" ? "" : (file.from ?? file.path);
-      for (const folder of foldersAbove(staysAt)) keptFolders.add(folder);
-    }
-    for (const file of files) {
-      const isBound =
-        placesOf(file).some((place) => touched.has(place)) ||
-        foldersAbove(file.path).some((folder) => absentFolders.has(folder)) ||
-        (file.change === "deleted" && keptFolders.has(file.path));
-      if (isBound) out.add(file.path);
+  /** @param {string} change */
+  const foldersThatAre = (change) =>
+    new Set(files.filter((file) => file.kind === "folder" && file.change === change).flatMap(placesOf));
+  const [created, deleted] = [foldersThatAre("created"), foldersThatAre("deleted")];
+  const namedPlaces = new Set([...named].map(placeOf));
+  /** The places that stay as they are. */
+  const kept = new Set(namedPlaces);
+  /** @param {string} folder */
+  const keepsContents = (folder) => namedPlaces.has(folder) || (kept.has(folder) && created.has(folder));
+  /** @param {ChangedFile} file */
+  const isOut = (file) => placesOf(file).some((place) => kept.has(place) || foldersAbove(place).some(keepsContents));
+
+  for (let known = 0; known < kept.size; ) {
+    known = kept.size;
+    for (const place of files.filter(isOut).flatMap(placesOf)) {
+      kept.add(place);
+      for (const folder of foldersAbove(place)) if (deleted.has(folder)) kept.add(folder);
     }
   }
-  return out;
+  return new Set(files.filter(isOut).map((file) => file.path));
 }
 
-/** @param {ChangedFile} file */
-const placesOf = ({ path, from }) => (from ? [path, from] : [path]).map((place) => place.replace(/\/$/, ""));
-
 /** @param {string} path */
-const foldersAbove = (path) => [...path.matchAll(/\/(?!$)/g)].map((slash) => path.slice(0, slash.index + 1));
+const placeOf = (path) => path.replace(/\/$/, "");
+
+/** @param {ChangedFile} file */
+const placesOf = ({ path, from }) => (from ? [path, from] : [path]).map(placeOf);
+
+/** @param {string} place */
+const foldersAbove = (place) => [...place.matchAll(/(?!^)\//g)].map((slash) => place.slice(0, slash.index));
