@@ -1,23 +1,19 @@
 import assert from "node:assert/strict";
 import { server } from "./server.mjs";
-import { button, details, field, pageTest, sees, signIn, untilEnabled } from "./tab.mjs";
+import { button, details, field, hasFocus, pageTest, sees, signIn, untilEnabled } from "./tab.mjs";
+import { openWait, texts, YES } from "./waits.mjs";
 
-async function openWait(page, tenant, tool, input) {
-  const outcome = await server.call(tenant, tool, input);
-  await signIn(page, server.approver(tenant), `inbox/${outcome.waiting.id}`);
-  return outcome;
-}
-
-/** Shows a form for a schema that no guest has, and returns a function that reads it as JSON text. */
-async function showForm(page, schema) {
+/** Shows a form for a schema that no guest has, perhaps with JSON text to edit. Returns what reads it as JSON text. */
+async function showForm(page, schema, given) {
   await page.goto("/");
   await sees(page, "Sign in to witfold");
-  const form = await page.evaluateHandle(async (text) => {
-    const form = (await import("/page/schema-form.js")).schemaForm(JSON.parse(text), "Answer");
-    document.body.replaceChildren(form.element);
-    return form;
-  }, JSON.stringify(schema));
-  return () => form.evaluate((form) => JSON.stringify(form.read()));
+  const show = async ([schema, given]) => {
+    const [{ schemaForm }, { parse }] = [await import("/page/schema-form.js"), await import("/page/json.js")];
+    window.form = schemaForm(parse(schema), "Answer", given && parse(given));
+    document.body.replaceChildren(window.form.element);
+  };
+  await page.evaluate(show, [JSON.stringify(schema), given]);
+  return () => page.evaluate(() => JSON.stringify(window.form.read()));
 }
 
 pageTest("a resume form is made from its schema", {}, async (page) => {
@@ -29,7 +25,7 @@ pageTest("a resume form is made from its schema", {}, async (page) => {
 
   await field(page, "Yes").check();
   await field(page, "comment").fill("enjoy it");
-  await page.keyboard.press("Control+Enter");
+  await page.keyboard.press(YES);
   await sees(details(page), "The tool returned");
   assert.equal(server.file("resume", "expenses.log"), 'submitted "keyboard" 80\napproved "keyboard" "enjoy it"\n');
 });
@@ -45,11 +41,11 @@ pageTest("large integers stay exact, and a run's next wait is opened by choice",
   await field(page, "Answer").fill(large);
   await button(page, "Send answer").click();
   await page.getByRole("link", { name: "Open the wait" }).waitFor();
-  assert.ok(await button(page, "Send answer").isDisabled());
+  assert.equal(await button(page, "Send answer").count(), 0);
   await page.getByRole("link", { name: "Open the wait" }).click();
   await untilEnabled(button(page, "Send answer"));
   await field(page, "Answer").fill(`-${large}`);
-  await page.keyboard.press("Enter");
+  await page.keyboard.press(YES);
   await sees(details(page), `[ ${large}, -${large} ]`);
 });
 
@@ -122,4 +118,92 @@ pageTest("a schema that contains itself makes a form that ends", {}, async (page
   await showForm(page, { type: "object", required: names, properties });
   const fields = await page.locator(".field").count();
   assert.ok(fields > names.length && fields < 2000, `${fields} fields`);
+});
+
+pageTest("an edited value differs only where it was edited", {}, async (page) => {
+  const text = { type: "string" };
+  const row = { type: "object", properties: { id: { type: "number" }, note: { ...text, default: "none" } } };
+  const properties = {
+    name: text,
+    empty: text,
+    emptyByDefault: { ...text, default: "" },
+    absent: { type: ["string", "null"], default: "filled" },
+    absentChoice: { type: "boolean", default: true },
+    nothing: { type: ["string", "null"] },
+    lines: text,
+    at: { ...text, format: "date-time" },
+    noDay: { ...text, format: "date" },
+    rows: { type: "array", items: row },
+    none: { type: "array", items: text },
+    inner: row,
+  };
+  const given = `{"undeclared":{"a":1.0},"rows":[{"id":1},{"id":9007199254740993},{"note":"","id":1.50}],"name":"old",\
+"empty":"","emptyByDefault":"","nothing":null,"lines":" a\\r\\nb ","at":"2027-01-04T10:00:30.123456+05:30",\
+"noDay":"2027-02-30","none":[],"inner":{},"__proto__":"own"}`;
+  const read = await showForm(page, { type: "object", properties }, given);
+  assert.equal(await read(), given);
+
+  await field(page, "name").fill("new");
+  await button(page, "Remove Item 1").click();
+  const edited = given.replace('"old"', '"new"').replace('{"id":1},', "");
+  assert.equal(await read(), edited);
+  await button(page, "Edit as JSON").click();
+  await button(page, "Edit as a form").click();
+  assert.equal(await field(page, "name").inputValue(), "new");
+  assert.equal(await read(), edited);
+});
+
+pageTest("a form uses titles, and has inputs for dates", { timezoneId: "Asia/Tokyo" }, async (page) => {
+  const read = await showForm(page, {
+    type: "object",
+    properties: {
+      due: { type: "string", format: "date", title: "Pay by", description: "At the latest." },
+      sent_at: { type: "string", format: "date-time", title: "Sent At" },
+    },
+  });
+  assert.deepEqual(await texts(page, ".group .field code, .group .hint"), ["due", "At the latest."]);
+  assert.equal(await field(page, "Pay by").getAttribute("type"), "date");
+  await field(page, "Pay by").pressSequentially("1");
+  assert.equal(await read(), undefined);
+  await sees(page, "Enter a whole date.");
+  await field(page, "Pay by").fill("2027-03-01");
+  await field(page, "Sent At").fill("2027-03-01T08:30");
+  assert.deepEqual(JSON.parse(await read()), { due: "2027-03-01", sent_at: "2027-02-28T23:30:00Z" });
+});
+
+pageTest("all of a field's errors stand beside it", {}, async (page) => {
+  const properties = { code: { type: "string" }, labels: { type: "object", additionalProperties: {} } };
+  await showForm(page, { type: "object", properties });
+  const faults = ["`code` is shorter than 3 characters", '`code` does not match "^a; b$"', "`labels/a` is too long"];
+  const refusal = `the input does not match its schema: ${faults.join("; ")}`;
+  await page.evaluate((refusal) => window.form.showFaults(refusal), refusal);
+  assert.deepEqual(await texts(page.locator(".group .field").first(), ".fault"), faults.slice(0, 2));
+  assert.deepEqual(await texts(page.locator(".group .field").last(), ".fault"), faults.slice(2));
+});
+
+pageTest("a form scrolls to its first error", { failures: /400/ }, async (page) => {
+  await openWait(page, "scroll", "waits_nested_answer");
+  const members = Array.from({ length: 30 }, (_, n) => ({ name: n === 3 || n === 28 ? [] : "a" }));
+  await button(page, "Edit as JSON").click();
+  await page.locator("textarea.json").fill(JSON.stringify({ members }));
+  await button(page, "Edit as a form").click();
+  await button(page, "Send answer").click();
+  const first = page.locator(".fault").first();
+  await sees(first, "`members/3/name`");
+  const isInSight = (element) => {
+    const { x, y } = element.getBoundingClientRect();
+    return document.elementFromPoint(x + 2, y + 2) === element;
+  };
+  assert.ok(await first.evaluate(isInSight));
+  assert.ok(await hasFocus(field(page, "name").nth(3)));
+});
+
+pageTest("Enter adds no line break, and sends a tool's form", {}, async (page) => {
+  await signIn(page, server.token("--tenant", "enter"), "tools/command_run");
+  await field(page, "stdin").pressSequentially("one\n");
+  await sees(details(page), "The tool returned");
+  assert.equal(await field(page, "stdin").inputValue(), "one");
+  await field(page, "stdin").press("Shift+Enter");
+  await page.keyboard.type("two\nthree");
+  assert.equal(await field(page, "stdin").inputValue(), "one\ntwo\nthree");
 });

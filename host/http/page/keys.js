@@ -43,7 +43,7 @@ let isLeaving = false;
 
 /** @param {boolean} isReason */
 function catchTyping(isReason) {
-  stray = { text: "", lastKeyAt: performance.now(), isReason, address: location.hash };
+  stray = { text: "", lastKeyAt: Date.now(), isReason, address: location.hash };
 }
 
 function endTyping() {
@@ -81,8 +81,8 @@ function takeStrayKey({ key }) {
   if (key === "Escape") endTyping();
   if (!stray || stray.isEnded) return false;
   const isLoading = document.querySelector(".wait[aria-busy]") !== null;
-  if (!isLoading && performance.now() - stray.lastKeyAt > TYPING_PAUSE_MS) return false;
-  stray.lastKeyAt = performance.now();
+  if (!isLoading && Date.now() - stray.lastKeyAt > TYPING_PAUSE_MS) return false;
+  stray.lastKeyAt = Date.now();
   // Enter ends the text, but declines nothing that has not been seen.
   stray.isEnded = key === "Enter";
   if (key === "Backspace") stray.text = stray.text.replace(/.$/u, "");

@@ -40,11 +40,15 @@ export function yesButton(label, { onYes, onOtherKey, signal }) {
   );
   let isUsable = false;
   let pressBeganArmed = false;
-  let armedAt = "";
+  let armedAt = new DOMRect();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
 
-  const place = () => JSON.stringify(element.getBoundingClientRect());
+  /** Scrolling can shift it by a part of a pixel. */
+  function hasMoved() {
+    const { x, y } = element.getBoundingClientRect();
+    return Math.hypot(x - armedAt.x, y - armedAt.y) > 2;
+  }
 
   function isUnderLastPress() {
     const { left, right, top, bottom } = element.getBoundingClientRect();
@@ -59,13 +63,13 @@ export function yesButton(label, { onYes, onOtherKey, signal }) {
   }
 
   function arm() {
-    armedAt = place();
+    armedAt = element.getBoundingClientRect();
     setEnabled(element, true);
   }
 
   /** @param {PointerEvent} event */
   function onPress({ target }) {
-    pressBeganArmed = target === element && isEnabled(element) && place() === armedAt;
+    pressBeganArmed = target === element && isEnabled(element) && !hasMoved();
     // So a run of taps that began too early never gets through, however long it goes on.
     if (!pressBeganArmed && isUnderLastPress()) armLater();
   }
