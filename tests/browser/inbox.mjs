@@ -43,7 +43,7 @@ pageTest("the keyboard alone approves and declines", {}, async (page) => {
   await page.keyboard.press("d");
   await page.keyboard.type("ask again\n");
   await sees(details(page), "Declined by approver");
-  await page.locator("[role=status]:focus").waitFor();
+  await page.locator(".ending:focus").waitFor();
   assert.match((await server.api(`runs/${second.run}`)).error.message, /ask again/);
   assert.equal(server.file("keys", "log"), "gated 1\n");
 
@@ -68,6 +68,7 @@ pageTest("waits that come and go move no row, and take no other's answer", {}, a
   assert.deepEqual(await places(), before);
   await page.keyboard.press("Control+Shift+Enter");
 
+  await page.keyboard.press("Escape");
   await page.keyboard.press("r");
   await rowOf(page, first).waitFor({ state: "detached" });
   await sees(page, "2 waiting");

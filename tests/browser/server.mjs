@@ -58,7 +58,8 @@ function write(path, contents) {
   writeFileSync(join(project, path), contents);
 }
 
-const cli = (...args) => JSON.parse(execFileSync(binary, ["--dir", project, "--json", ...args], { encoding: "utf8" }));
+const cli = (...args) =>
+  JSON.parse(execFileSync(binary, ["--dir", project, "--json", ...args], { encoding: "utf8", stdio: "pipe" }));
 
 async function start(address) {
   child = spawn(binary, ["--dir", project, "--json", "serve", "--listen", address]);
