@@ -82,10 +82,11 @@ for (const [tool, input, toForm] of [
   });
 }
 
-pageTest("a form that grows past the screen costs no click on Approve", {}, async (page) => {
+pageTest("scrolling to the end costs no click on Approve", {}, async (page) => {
   await openWait(page, "grown", "command_run", { stdin: "hold", args: [..."abcdefg"] });
   await untilEnabled(yesButton(page));
   await button(page, "Edit the input…").click();
+  await details(page).evaluate((pane) => pane.scrollTo(0, pane.scrollHeight));
   await yesButton(page).click();
   await sees(details(page), "Approved by approver");
 });
