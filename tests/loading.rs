@@ -44,7 +44,11 @@ fn a_plugin_for_a_newer_contract() {
 #[test]
 fn a_describe_that_hangs_or_traps() {
     reported("", Plugin { prelude: "(loop (br 0))", ..Plugin::default() }.build(), &["`describe` did not return"]);
-    reported("", Plugin { prelude: "(unreachable)", ..Plugin::default() }.build(), &["`describe` failed, which its author must mend"]);
+    reported(
+        "",
+        Plugin { prelude: "(unreachable)", ..Plugin::default() }.build(),
+        &["`describe` failed, which its author must mend"],
+    );
 }
 
 #[test]
