@@ -75,13 +75,14 @@ pub mod cli;
 pub use async_trait::async_trait;
 pub use broker::{PluginInfo, Problem, ServerInfo};
 pub use call::{Call, Level, NativeTool, Progress, Reply, Tool};
+pub use files::Omission;
 pub use format::run::RunState;
 pub use format::timeline::{Event, Moment};
-pub use library::{Host, HostBuilder, workspace};
-pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, Mount, MountRequest, Requests, Role};
+pub use library::{Exported, Host, HostBuilder, workspace};
+pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, KeptFolder, Mount, MountRequest, Requests, Role};
 pub use runs::{ApprovalOptions, Request, Runs, StoredRun};
 pub use sandbox::outline::Skipped;
-pub use store::{RunFilter, TokenInfo, TokenPurpose};
+pub use store::{RunFilter, TenantInfo, TokenInfo, TokenPurpose};
 pub use tool::{
     AgentContext, Annotations, Answer, Approval, ChangeKind, ChangedFile, Changes, Content, Context, Error, ErrorKind,
     Format, McpContext, NotShown, Object, Outcome, Output, Remember, Remembered, Result, RunId, Schema, TenantId,

@@ -46,6 +46,7 @@ mod serve;
 mod stress;
 mod suspension;
 mod tables;
+mod tenants;
 mod tmp;
 mod upstream;
 mod workspace;

@@ -20,15 +20,16 @@ pub use servers::ServerInfo;
 pub(crate) use starting::Setup;
 
 use crate::call::Tool;
+use crate::files::Deletions;
 use crate::network::Network;
 use crate::notices::Courier;
 use crate::policy::{Policy, Project};
 use crate::sandbox::Sandbox;
-use crate::share::Shares;
+use crate::share::{Activity, Shares};
 use crate::sources::builtin::Builtins;
 use crate::store::LazyStore;
 use crate::support::text::printable;
-use crate::tool::Result;
+use crate::tool::{Result, TenantId};
 use audit::Audit;
 use catalog::Sources;
 use parking_lot::Mutex;
@@ -78,6 +79,17 @@ impl Broker {
         self.update(|sources| tools.into_iter().try_for_each(|tool| sources.add_native(tool)))
     }
 
+    pub fn activity_of(&self, tenant: &TenantId) -> Arc<Activity> {
+        self.shares.activities.of(tenant, || Deletions::of(&self.policy().layout).is_pending(tenant))
+    }
+
+    /// Drops what this host keeps for a tenant between its calls.
+    pub async fn forget(&self, tenant: &TenantId) {
+        self.builtins.forget(tenant);
+        let upstreams = self.sources.lock().upstreams.clone();
+        upstreams.close(Some(tenant)).await;
+    }
+
     /// Sends the notices that are due, closes upstream servers, and writes out the audit log.
     pub async fn close(&self) {
         if self.courier.has_begun()
@@ -86,7 +98,7 @@ impl Broker {
             self.courier.send_last(&store, &self.policy()).await;
         }
         let upstreams = self.sources.lock().upstreams.clone();
-        upstreams.close().await;
+        upstreams.close(None).await;
         self.audit.flush();
     }
 

@@ -37,7 +37,8 @@ pub(crate) struct Position<'p> {
 
 impl Broker {
     pub fn new_attempt(self: &Arc<Self>, run: RunId, context: Context) -> Attempt {
-        let mut attempt = Attempt::new(run, context, self.builtins.volumes.clone());
+        let activity = self.activity_of(&context.tenant);
+        let mut attempt = Attempt::new(run, context, self.builtins.volumes.clone(), activity);
         attempt.gateway = Some(self.clone());
         attempt
     }

@@ -7,7 +7,7 @@ use crate::format::run::{Finished, Unspent};
 use crate::format::snapshot::Tally;
 use crate::journal::{Effect, EffectGate};
 use crate::policy::Limit;
-use crate::share::Admission;
+use crate::share::{Activity, Admission};
 use crate::tool::{Context, Error, ErrorKind, Object, Output, Result, RunId, json};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
@@ -53,6 +53,7 @@ pub(crate) struct Attempt {
     /// The answer that this attempt began with.
     pub answer: Option<Box<Unspent>>,
     pub admission: Arc<Admission>,
+    pub activity: Arc<Activity>,
     pub tally: Mutex<Tally>,
     /// Set once the run is stored.
     pub store_gate: OnceLock<Arc<dyn StoreGate>>,
@@ -74,7 +75,7 @@ struct AfterWait {
 }
 
 impl Attempt {
-    pub fn new(run: RunId, context: Context, volumes: Arc<Volumes>) -> Self {
+    pub fn new(run: RunId, context: Context, volumes: Arc<Volumes>, activity: Arc<Activity>) -> Self {
         Self {
             state: Mutex::new(context.workflow.as_ref().map(|workflow| workflow.state.clone())),
             admission: Admission::new(context.tenant.clone()),
@@ -82,6 +83,7 @@ impl Attempt {
             run,
             context,
             volumes,
+            activity,
             gateway: None,
             store_gate: OnceLock::new(),
             refusal: OnceLock::new(),

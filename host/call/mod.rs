@@ -231,7 +231,7 @@ impl Frame {
             LazyLock::new(|| NativeTool::new("describe", "", async |_: Object, _| Ok(())).into());
         let tool = BoundTool { limits, ..BoundTool::new(NO_TOOL.clone(), None, policy) };
         let request_context = context.request.clone();
-        let attempt = Attempt::new(RunId::starting_at(SystemTime::now()), context, Arc::default());
+        let attempt = Attempt::new(RunId::starting_at(SystemTime::now()), context, Arc::default(), Arc::default());
         Self::new(attempt.into(), tool.into(), None, Arc::default(), request_context, None)
     }
 

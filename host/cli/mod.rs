@@ -7,6 +7,7 @@ mod context;
 mod grant;
 mod init;
 mod installing;
+mod key;
 mod list;
 mod logging;
 #[cfg(feature = "telemetry")]
@@ -17,6 +18,7 @@ mod search;
 mod secret;
 #[cfg(feature = "server")]
 mod serve;
+mod tenant;
 mod terminal;
 mod timeline;
 
@@ -88,6 +90,11 @@ enum Command {
     Revoke(grant::RevokeArgs),
     /// Store, list or remove a tenant's secrets, which credentials can use
     Secret(secret::SecretArgs),
+    /// List, export or delete tenants
+    Tenant(tenant::TenantArgs),
+    /// Change the key that the store is encrypted with
+    #[command(subcommand)]
+    Key(key::Action),
     /// Call a tool. Exits with 0 when done, 1 on failure, and 3 when the run waits for a person
     Call(call::CallArgs),
     #[command(flatten)]
@@ -173,6 +180,8 @@ impl Invocation {
             #[cfg(feature = "server")]
             Command::Serving(command) => serve::run(self, command).await,
             Command::Secret(args) => secret::run(self, args).await,
+            Command::Tenant(args) => tenant::run(self, args).await,
+            Command::Key(action) => key::run(self, action).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "witfold", &mut script);

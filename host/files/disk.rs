@@ -52,6 +52,10 @@ impl Disk {
         Self(Dir::open_ambient_dir(folder, cap_std::ambient_authority()).unwrap())
     }
 
+    pub fn into_dir(self) -> Dir {
+        self.0
+    }
+
     /// Bytes that an ordinary user can still write on this disk.
     pub fn free_space(&self) -> FileResult<u64> {
         let disk = rustix::fs::fstatvfs(&self.0)?;

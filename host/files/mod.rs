@@ -3,9 +3,12 @@
 //! Paths open handles, and handles read and write. A path is relative to a mount's root and can
 //! never lead out of it.
 
+mod archive;
 mod call_files;
 mod changes;
+mod deletions;
 mod disk;
+mod erasing;
 mod error;
 mod exact_names;
 mod ledger;
@@ -24,11 +27,15 @@ mod workspace_lock;
 pub(crate) use crate::format::file_events::{
     Change, Edit, Entry, Fault, FileError, HandleId, Kind, NewTime, Node, OpenMode, Stat,
 };
+pub(crate) use archive::Archive;
+pub use archive::Omission;
 pub(crate) use call_files::CallFiles;
 #[cfg(feature = "search")]
 pub(crate) use changes::ChangeFeed;
 pub(crate) use changes::change_listener;
+pub(crate) use deletions::{Attendance, Deleter, Deletions, tenants_in};
 pub(crate) use disk::create_folder;
+pub(crate) use erasing::{catch_up_with_deletions, erase_local, erase_tenant, indexed_roots, note_for_other_machines};
 pub(crate) use error::FileResult;
 #[cfg(feature = "search")]
 pub(crate) use mounts::RealWorkspace;

@@ -52,6 +52,10 @@ impl Volumes {
         self.choose_root.as_ref().map(|choose| choose(context)).transpose()
     }
 
+    pub fn forget(&self, tenant: &TenantId) {
+        self.usage.lock().retain(|(owner, _), _| owner != tenant);
+    }
+
     /// The tenant's next write that does not fit measures again first.
     pub(super) fn note_freed(&self, tenant: &TenantId) {
         let is_its = |(owner, _): &(TenantId, Option<PathBuf>)| owner == tenant;

@@ -10,6 +10,7 @@
 
 use super::staging::finish_interrupted;
 use super::{Fault, FileError, FileResult};
+use crate::format::staging::PHASES;
 use crate::policy::Layout;
 use crate::support::{blocking, idling};
 use crate::tool::ErrorKind;
@@ -112,6 +113,12 @@ impl WorkspaceLock {
 
     pub(super) fn record(&self, phase: &str) -> PathBuf {
         self.record.with_extension(phase)
+    }
+
+    /// All that the host keeps on disk for it.
+    pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let locks = [self.file.clone(), self.file.with_extension("keeper"), self.change_log.clone()];
+        PHASES.map(|phase| self.record(phase)).into_iter().chain(locks)
     }
 
     /// Takes the keeper's lock if it is free, and finishes what the last keeper left.

@@ -1,6 +1,7 @@
 //! Puts a host together.
 
 use super::Host;
+use super::tenants::follow_deletions;
 use crate::broker::{Broker, Setup};
 use crate::call::{Closure, Tool};
 use crate::files::sweep_tmp;
@@ -81,6 +82,7 @@ impl HostBuilder {
     /// Reads the policy. Plugins that are not in the cache go on compiling in the background.
     pub async fn open(self) -> Result<Host> {
         let (broker, following) = Broker::start(self.setup).await?;
+        follow_deletions(&broker);
         let runner = Runner::new(broker.clone());
         let status = Arc::new(RunStatus::new(Arc::downgrade(&runner)));
         broker.add_natives([status as _].into_iter().chain(self.natives).collect())?;

@@ -4,20 +4,23 @@ mod builder;
 mod secrets;
 #[cfg(feature = "server")]
 mod serving;
+mod tenants;
 pub(crate) mod tokens;
 pub mod workspace;
 
 pub use builder::HostBuilder;
+pub use tenants::Exported;
 
 use crate::broker::{Broker, Catalog, PluginInfo, Problem, ServerInfo};
 use crate::call::Tool;
 use crate::policy::{Identity, Policy, Project};
 use crate::runs::{Request, Runner, Runs, StoredRun};
 use crate::share::Admission;
-use crate::store::RunFilter;
+use crate::store::{Rotated, RunFilter};
 use crate::support::text::one_line;
 use crate::tool::{Answer, Approval, Context, Outcome, Result, ResultForm, RunId, TenantId, ToolSpec};
 use builder::Tasks;
+use std::pin::pin;
 use std::sync::Arc;
 use tokio::sync::watch;
 
@@ -53,7 +56,7 @@ impl Host {
             let _place = if catalog.dynamic.is_empty() { None } else { Some(entering.await?) };
             catalog.list_for(context).await
         };
-        let (tools, problems) = self.in_share_of(&context.tenant, listing).await?;
+        let (tools, problems) = self.for_tenant(&context.tenant, listing).await??;
         problems.iter().for_each(|problem| tracing::warn!("{}", one_line(&problem.message)));
         Ok(tools.iter().map(|tool| tool.listed_spec()).collect())
     }
@@ -145,7 +148,19 @@ impl Host {
     }
 
     pub(crate) async fn servers_where(&self, context: &Context, is_wanted: impl Fn(&str) -> bool) -> Vec<ServerInfo> {
-        self.in_share_of(&context.tenant, self.broker.catalog().servers_for(context, is_wanted)).await
+        self.for_tenant(&context.tenant, self.broker.catalog().servers_for(context, is_wanted))
+            .await
+            .unwrap_or_default()
+    }
+
+    /// As [`Self::in_share_of`], for work that is no call. Deleting the tenant stops it.
+    async fn for_tenant<F: Future>(&self, tenant: &TenantId, work: F) -> Result<F::Output> {
+        self.broker.activity_of(tenant).unless_stopped(pin!(self.in_share_of(tenant, work))).await
+    }
+
+    /// For a host that has not used the store.
+    pub(crate) fn rotate_key(&self, skip_damaged: bool) -> Result<Rotated> {
+        self.broker.store.rotate_key(skip_damaged)
     }
 
     pub(crate) fn runner(&self) -> &Arc<Runner> {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 const DATA: &str = "data";
 const STAGED: &str = "staged";
 const CONFLICTS: &str = "conflicts";
+const TURNS: &str = "turns";
 
 /// A host folder that one tenant may use.
 #[derive(Clone, Debug)]
@@ -47,13 +48,28 @@ impl Layout {
     }
 
     /// Those of the host's folders that count towards a tenant's disk use.
-    pub(super) fn charged_to(&self, tenant: &TenantId) -> [PathBuf; 3] {
+    pub fn charged_to(&self, tenant: &TenantId) -> [PathBuf; 3] {
         [DATA, STAGED, CONFLICTS].map(|kind| self.own(kind, tenant, "").anchor)
+    }
+
+    /// The host's folders that hold one for each tenant, on all machines.
+    pub fn by_tenant(&self) -> [PathBuf; 4] {
+        [DATA, STAGED, CONFLICTS, TURNS].map(|kind| self.private(kind))
+    }
+
+    /// Holds a folder for each tenant, and in that one for each of its workspaces.
+    pub fn search(&self) -> PathBuf {
+        self.local.join("search")
+    }
+
+    /// Where tenants that are being deleted are noted.
+    pub fn deletions(&self) -> PathBuf {
+        self.private("deleting")
     }
 
     /// Where changes to each workspace are noted, for its search indexes.
     pub fn change_logs(&self) -> PathBuf {
-        self.local.join("search/.changes")
+        self.search().join(".changes")
     }
 
     /// A plugin's private folder for one tenant.
@@ -117,6 +133,6 @@ impl Layout {
     /// The file whose lock is a plugin's turn. Where tenants share a folder, they share the turn.
     pub fn plugin_lock(&self, plugin: &str, tenant: Option<&TenantId>) -> PathBuf {
         let holder = tenant.map_or(".shared".into(), TenantId::folder_name);
-        self.private("turns").join(holder).join(plugin)
+        self.private(TURNS).join(holder).join(plugin)
     }
 }

@@ -40,6 +40,7 @@ pub(crate) use notify::{Endpoint, NoticeFormat, NoticeKind, Receiver, receiver_n
 pub(crate) use project::Project;
 pub(crate) use project::user_cache;
 pub(crate) use refusals::Refusals;
+pub use roots::KeptFolder;
 use roots::Roots;
 pub(crate) use rule::{Condition, Unevaluated};
 pub(crate) use secrecy::{MIN_SECRET_BYTES, Marked, ORDINARY_VARIABLES, Place, secrets_in_url};

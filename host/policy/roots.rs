@@ -1,5 +1,9 @@
 //! Which host folder a tenant gets for a root or a mount, and which it must never get.
 
+mod owned;
+
+pub use owned::KeptFolder;
+
 use super::project::PRIVATE;
 use super::workspace::WorkspaceSettings;
 use super::{Access, HostFolder, Layout, Mount, Project};

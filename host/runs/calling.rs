@@ -8,6 +8,7 @@ use crate::broker::{AuditRecord, RUN_STATUS};
 use crate::store::{CallKey, Saved, Store};
 use crate::tool::{Context, ErrorKind, Outcome, Result, RunId, json};
 use serde_json::{Value, json};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -52,20 +53,24 @@ impl Runner {
         attempt.on_progress = on_progress;
         let waits = if may_be_retry && idempotency_key.is_none() { self.waits(&tool) } else { Waits::Never };
         let (run, digest) = (attempt.run, (waits != Waits::Never).then(|| json::digest(&input)));
+        let activity = attempt.activity.clone();
         let work = Work { runner: self.clone(), attempt: attempt.into(), tool, digest, lease: None };
-        let called = match (work.earlier_run(), idempotency_key, patience) {
-            (Err(error), ..) if waits == Waits::ByDesign => Err(error),
-            (Ok(Some(earlier)), ..) => Box::pin(work.join(earlier, None, patience)).await,
-            (_, Some(key), _) => Box::pin(work.call_once(input, &key, patience)).await,
-            (_, None, Some(patience)) => Box::pin(work.call_within(patience, input)).await,
-            (_, None, None) => {
-                let (ended, record) = self.broker.pass_from_top(&work.attempt, &work.tool, input).await;
-                match work.conclude(ended, Some(record)) {
-                    Ending::Own(outcome) => return Called::Anew(outcome),
-                    Ending::Joined(earlier, record) => Box::pin(work.join(earlier, record, None)).await,
+        let calling = pin!(async move {
+            match (work.earlier_run(), idempotency_key, patience) {
+                (Err(error), ..) if waits == Waits::ByDesign => Err(error),
+                (Ok(Some(earlier)), ..) => Box::pin(work.join(earlier, None, patience)).await,
+                (_, Some(key), _) => Box::pin(work.call_once(input, &key, patience)).await,
+                (_, None, Some(patience)) => Box::pin(work.call_within(patience, input)).await,
+                (_, None, None) => {
+                    let (ended, record) = work.runner.broker.pass_from_top(&work.attempt, &work.tool, input).await;
+                    match work.conclude(ended, Some(record)) {
+                        Ending::Own(outcome) => Ok(Called::Anew(outcome)),
+                        Ending::Joined(earlier, record) => Box::pin(work.join(earlier, record, None)).await,
+                    }
                 }
             }
-        };
+        });
+        let called = activity.unless_stopped(calling).await.flatten();
         called.unwrap_or_else(|error| Called::Anew(Outcome::Failed { run, error }))
     }
 

@@ -31,6 +31,7 @@ use crate::tool::{ErrorKind, Outcome, Result, RunId, TenantId};
 use parking_lot::Mutex;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::pin::pin;
 use std::sync::Arc;
 use tokio_util::task::TaskTracker;
 
@@ -68,10 +69,11 @@ impl Runner {
         tenant: TenantId,
         work: W,
     ) -> impl Future<Output = Result<Outcome>> + use<W> {
-        let broker = self.broker.clone();
-        let task = self.background.spawn(async move { broker.shares.cores.run(&tenant, work).await });
+        let (broker, activity) = (self.broker.clone(), self.broker.activity_of(&tenant));
+        let running = async move { activity.unless_stopped(pin!(broker.shares.cores.run(&tenant, work))).await };
+        let task = self.background.spawn(running);
         async {
-            task.await.map_err(|why| ErrorKind::Interrupted.because(format!("the host stopped in the run: {why}")))
+            task.await.map_err(|why| ErrorKind::Interrupted.because(format!("the host stopped in the run: {why}")))?
         }
     }
 }

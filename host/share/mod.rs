@@ -1,10 +1,12 @@
 //! How tenants share the host: its places for calls, its memory and its cores.
 
+mod activity;
 mod admission;
 mod cores;
 mod memory;
 mod places;
 
+pub(crate) use activity::Activity;
 pub(crate) use admission::{Admission, Admitted, Charge};
 pub(crate) use cores::Cores;
 #[cfg(feature = "server")]
@@ -12,11 +14,13 @@ pub(crate) use memory::Held;
 pub(crate) use memory::{Amount, Memory};
 
 use crate::policy::HostSettings;
+use activity::Activities;
 use bytesize::ByteSize;
 use places::Places;
 use std::sync::Arc;
 
 pub(crate) struct Shares {
+    pub activities: Activities,
     pub places: Arc<Places>,
     pub cores: Arc<Cores>,
     /// What running calls hold.
@@ -29,7 +33,8 @@ impl Shares {
     /// `slots` are those of the instance pool.
     pub fn new(settings: &HostSettings, slots: u32) -> Self {
         let (memory, arriving) = (Memory::new(slots), Memory::new(0));
-        let shares = Self { places: Places::new(settings), cores: Cores::new().into(), memory, arriving };
+        let (activities, places) = (Activities::default(), Places::new(settings));
+        let shares = Self { activities, places, cores: Cores::new().into(), memory, arriving };
         shares.follow(settings);
         shares
     }

@@ -66,6 +66,14 @@ impl<K: Clone + Eq + Hash + Send + 'static, V: ?Sized + Send + Sync + 'static> F
         drop_slowly(evicted);
         value
     }
+
+    #[cfg(feature = "search")]
+    pub fn forget(&self, tenant: &TenantId) {
+        let mut state = self.state.lock();
+        let shelf = state.shelves.remove(tenant).inspect(|shelf| state.weight -= shelf.weight);
+        drop(state);
+        drop_slowly(Vec::from_iter(shelf));
+    }
 }
 
 impl<V: ?Sized> Entry<V> {

@@ -1,12 +1,18 @@
 //! The little that the store needs of a database.
 
 use super::{broken, unavailable};
-use crate::tool::{Result, RunId};
+use crate::tool::{Error, ErrorKind, Result, RunId};
 use std::time::Duration;
 
 pub(super) trait Database: Send + Sync {
     /// Runs `work` in one transaction, which is durable once this returns `Ok`.
     fn write(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()>;
+
+    /// As [`Self::write`], unless another host has the database open. None can open it meanwhile.
+    fn write_alone(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()>;
+
+    /// Takes what was deleted out of the database's files, as far as a client can.
+    fn scrub(&self) -> Result<()>;
 
     /// Runs one query outside any transaction.
     fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>>;
@@ -46,6 +52,50 @@ impl dyn Database + '_ {
         })?;
         result.ok_or_else(|| unavailable("the transaction did not run"))
     }
+}
+
+/// Some of a table's rows, however many. They are read a few at a time, as each can have megabytes.
+pub(super) struct Rows<'r> {
+    pub table: &'r str,
+    /// The columns of the primary key.
+    pub key: &'r str,
+    pub columns: &'r str,
+    pub test: &'r str,
+}
+
+impl Rows<'_> {
+    /// Sets `column` to what `make` gives for each row, if it gives anything.
+    pub fn replace(
+        &self,
+        sql: &mut dyn Sql,
+        column: &str,
+        mut make: impl FnMut(Row) -> Result<Option<Cell>>,
+    ) -> Result<()> {
+        let Self { table, key, columns, test } = self;
+        let width = key.split(',').count();
+        let values = placeholders(width);
+        let update = format!("UPDATE {table} SET {column} = ${} WHERE ({key}) = ({values})", width + 1);
+        let mut last = Vec::new();
+        loop {
+            let after = if last.is_empty() { String::new() } else { format!("AND ({key}) > ({values})") };
+            let select = format!("SELECT {key}, {columns} FROM {table} WHERE {test} {after} ORDER BY {key} LIMIT 32");
+            let rows = sql.query(&select, &last)?;
+            if rows.is_empty() {
+                return Ok(());
+            }
+            for mut row in rows {
+                last = row.0.by_ref().take(width).collect();
+                if let Some(cell) = make(row)? {
+                    sql.execute(&update, &Vec::from_iter(last.iter().cloned().chain([cell])))?;
+                }
+            }
+        }
+    }
+}
+
+/// `$1, $2` and so on.
+pub(super) fn placeholders(count: usize) -> String {
+    Vec::from_iter((1..=count).map(|number| format!("${number}"))).join(", ")
 }
 
 #[derive(Clone, Debug)]
@@ -108,6 +158,12 @@ impl Row {
     }
 }
 
-pub(super) fn damaged() -> crate::tool::Error {
+pub(super) fn not_alone(others: usize) -> Error {
+    ErrorKind::Conflict.because(format!(
+        "the store is open in {others} other process(es); stop every `witfold serve`, `witfold mcp` and program that uses this project"
+    ))
+}
+
+pub(super) fn damaged() -> Error {
     broken("a record in it is damaged; restore the database from a backup")
 }

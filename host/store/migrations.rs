@@ -83,6 +83,8 @@ const FORMAT_6: &[&str] = &[
     )",
     "CREATE INDEX notices_by_turn ON notices (receiver, tenant, due_at)",
     "CREATE INDEX notices_by_run ON notices (run, receiver, number)",
+    "ALTER TABLE search_wishes ADD COLUMN tenant TEXT",
+    "CREATE INDEX search_wishes_by_tenant ON search_wishes (tenant, id)",
 ];
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";

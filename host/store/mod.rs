@@ -1,27 +1,33 @@
 //! Durable state. The logic is written once, in SQL that SQLite and PostgreSQL both take.
 
 mod database;
+mod key;
 mod migrations;
 mod outbox;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod remembered;
+mod rotation;
 mod runs;
 mod sealing;
 mod secrets;
 mod sqlite;
+mod tenants;
 mod tokens;
 pub(crate) mod workspace;
 
 pub(crate) use outbox::{Addressed, Queued};
+pub(crate) use rotation::Rotated;
 pub use runs::RunFilter;
 pub(crate) use runs::{CallKey, Detail, Full, RunPage, Saved, Saving, unreadable};
+pub use tenants::TenantInfo;
 pub use tokens::{TokenInfo, TokenPurpose};
 
 use crate::policy::{Policy, Project, Template};
 use crate::support::{idling, lock_patiently};
 use crate::tool::{Error, ErrorKind, Result, TenantId};
 use database::Database;
+use key::KeyHolder;
 use parking_lot::Mutex;
 use sealing::Sealer;
 use std::collections::HashMap;
@@ -68,9 +74,15 @@ impl LazyStore {
 
     /// Only looking makes no database.
     pub fn existing(&self) -> Result<Option<Arc<Store>>> {
-        let exists =
-            self.is_shared() || lock_patiently(&self.store).is_some() || self.project.private(DATABASE_FILE).exists();
-        exists.then(|| self.open()).transpose()
+        self.exists().then(|| self.open()).transpose()
+    }
+
+    fn exists(&self) -> bool {
+        self.is_shared() || lock_patiently(&self.store).is_some() || self.project.private(DATABASE_FILE).exists()
+    }
+
+    fn key_holder(&self) -> KeyHolder {
+        KeyHolder::new(self.project.private("key"))
     }
 
     fn connect(&self) -> Result<Store> {
@@ -84,7 +96,7 @@ impl LazyStore {
             _ => Box::new(sqlite::Sqlite::open(&project.private(DATABASE_FILE), project.private("hosts"))?),
         };
         migrations::migrate(&*database)?;
-        let sealer = Sealer::for_database(&*database, &project.private("key"))?;
+        let sealer = Sealer::for_database(&*database, &self.key_holder())?;
         Ok(Store { database, sealer, writers: Mutex::default() })
     }
 }

@@ -1,6 +1,6 @@
 //! The embedded database, which several processes can share.
 
-use super::database::{Cell, Database, Row, Sql};
+use super::database::{Cell, Database, Row, Sql, not_alone};
 use super::{broken, unavailable};
 use crate::platform::network_volume;
 use crate::support::{idling, lock_patiently};
@@ -11,7 +11,7 @@ use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
 const LOCK_WAIT: Duration = Duration::from_secs(30);
@@ -29,14 +29,18 @@ pub(super) struct Sqlite {
 impl Sqlite {
     pub fn open(path: &Path, hosts: PathBuf) -> Result<Self> {
         check_is_local(path)?;
-        // Starting hosts take turns: switching to WAL does not wait for locks, and a host's
-        // file must not be swept between its creation and its lock.
-        let starting = fs::create_dir_all(&hosts).and_then(|()| File::open(&hosts)).map_err(unavailable)?;
-        starting.lock().map_err(unavailable)?;
+        let _starting = take_turn(&hosts)?;
         let (host_id, presence) = announce(&hosts).map_err(unavailable)?;
         let (writer, reader) = (connect(path).map_err(explain)?.into(), connect(path).map_err(explain)?.into());
         Ok(Self { writer, reader, hosts, host_id, _presence: presence })
     }
+}
+
+/// Starting hosts take turns: switching to WAL does not wait for locks, and a host's
+/// file must not be swept between its creation and its lock.
+fn take_turn(hosts: &Path) -> Result<File> {
+    let folder = fs::create_dir_all(hosts).and_then(|()| File::open(hosts)).map_err(unavailable)?;
+    folder.lock().map(|()| folder).map_err(unavailable)
 }
 
 /// The write-ahead log needs memory that all of the database's users share.
@@ -96,6 +100,30 @@ impl Database for Sqlite {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(explain)?;
             work(&mut &*transaction)?;
             transaction.commit().map_err(explain)
+        })
+    }
+
+    fn write_alone(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
+        let _starting = idling(|| take_turn(&self.hosts))?;
+        let hosts = fs::read_dir(&self.hosts).map_err(unavailable)?.flatten();
+        let others = hosts.filter(|host| host.file_name() != *self.host_id && is_locked(&host.path())).count();
+        if others > 0 { Err(not_alone(others)) } else { self.write(work) }
+    }
+
+    /// Writes the file anew, and empties the write-ahead log.
+    fn scrub(&self) -> Result<()> {
+        idling(|| {
+            let connection = self.writer.lock();
+            connection.execute_batch("VACUUM").map_err(explain)?;
+            // This fails at once while another host is making a checkpoint.
+            let give_up_at = Instant::now() + LOCK_WAIT;
+            while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map_err(explain)? {
+                if Instant::now() > give_up_at {
+                    return Err(unavailable("another process keeps its write-ahead log in use; try again"));
+                }
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            Ok(())
         })
     }
 

@@ -4,7 +4,7 @@ use super::Store;
 use super::database::{Cell, Row};
 use super::runs::millis;
 use crate::policy::Identity;
-use crate::tool::Result;
+use crate::tool::{Result, TenantId};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::time::SystemTime;
@@ -71,6 +71,19 @@ impl Store {
     pub fn remove_token(&self, id: &str) -> Result<bool> {
         let (delete, values) = ("DELETE FROM tokens WHERE id = $1 OR hash = $2", [id.into(), Cell::Text(hash(id))]);
         Ok(self.database.transaction(|sql| sql.execute(delete, &values))? > 0)
+    }
+
+    /// Those that have expired too. One that is damaged is no tenant's, and lets nobody in.
+    pub fn remove_tokens_of(&self, tenant: &TenantId) -> Result<()> {
+        self.database.transaction(|sql| {
+            for row in sql.query("SELECT hash, sealed FROM tokens", &[])? {
+                if let Some(token) = self.read_token(row).ok().filter(|it| it.identity.tenant.as_ref() == Some(tenant))
+                {
+                    sql.execute("DELETE FROM tokens WHERE id = $1", &[Cell::Text(token.id)])?;
+                }
+            }
+            Ok(())
+        })
     }
 
     fn read_token(&self, mut row: Row) -> Result<TokenInfo> {

@@ -33,6 +33,11 @@ impl TenantId {
         name
     }
 
+    pub(crate) fn from_folder_name(name: &str) -> Option<Self> {
+        let id: Self = percent_encoding::percent_decode_str(name).decode_utf8().ok()?.parse().ok()?;
+        (id.folder_name() == name).then_some(id)
+    }
+
     pub(crate) fn is_default(&self) -> bool {
         self.as_str() == DEFAULT
     }

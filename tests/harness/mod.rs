@@ -6,6 +6,7 @@ mod postgres;
 pub mod programs;
 mod registry;
 mod server;
+mod unpacked;
 pub mod wat;
 
 pub use mcp::Client;
@@ -13,6 +14,7 @@ pub use mock::{CHARSETS, Mock, Received};
 pub use postgres::{PgBouncer, Postgres};
 pub use registry::{Registry, sha256};
 pub use server::{Api, OPENAPI, Replied, Server, send, try_send};
+pub use unpacked::Unpacked;
 
 use serde_json::Value;
 use std::fs;
@@ -153,6 +155,16 @@ impl Project {
                 database.query_row(statement, [], |row| row.get(0)).unwrap()
             }
         }
+    }
+
+    /// As [`Self::sql`], for a column of text.
+    pub fn sql_texts(&self, statement: &str) -> Vec<String> {
+        let Some(url) = &self.store else {
+            let database = rusqlite::Connection::open(self.path(".witfold/witfold.db")).unwrap();
+            let mut statement = database.prepare(statement).unwrap();
+            return statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
+        };
+        postgres::psql(url, statement).lines().map(String::from).collect()
     }
 
     /// On SQLite.

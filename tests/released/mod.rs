@@ -3,17 +3,24 @@
 use crate::harness::*;
 use serde_json::{Value, json};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-#[tokio::test(flavor = "multi_thread")]
-async fn every_run_that_a_release_stored_finishes_and_nothing_else_is_lost() {
+fn archives() -> Vec<PathBuf> {
     let files = fs::read_dir(repository().join("tests/released")).unwrap().map(|file| file.unwrap().path());
     let archives: Vec<_> = files.filter(|file| file.extension().is_some_and(|it| it == "xz")).collect();
     assert!(!archives.is_empty());
-    for archive in archives {
+    archives
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_run_that_a_release_stored_finishes_and_nothing_else_is_lost() {
+    for (archive, changes_key) in archives().into_iter().flat_map(|it| [(it.clone(), false), (it, true)]) {
         let mock = Mock::start(async |_| "").await;
         let (project, kept) = unpack(&archive, &mock);
+        if changes_key {
+            project.cli(&["key", "rotate"]).expect(0, &[]);
+        }
         let server = Server::start(&project);
         let api = server.api(kept["token"].as_str().unwrap());
         check_runs_are_found(&api, &kept["runs"]["approval"]).await;
@@ -26,19 +33,33 @@ async fn every_run_that_a_release_stored_finishes_and_nothing_else_is_lost() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_tenant_of_a_release_is_exported_and_deleted_whole() {
+    for archive in archives() {
+        let (project, _) = unpack(&archive, &Mock::start(async |_| "").await);
+        project.cli(&["tenant", "export", "acme", "acme.tar"]).expect(0, &[]);
+        let out = Unpacked::from(&project.path("acme.tar"));
+        assert_eq!(out.records("memory"), [json!({"owner": null, "memory": "Likes tea."})]);
+        assert!(out.records("indexed").iter().any(|it| it["content"] == "A walrus."));
+        project.cli(&["tenant", "delete", "acme", "--yes"]).expect(0, &[]);
+        for table in ["runs", "checkpoints", "memories", "search_wishes", "secrets", "tokens"] {
+            assert_eq!(project.sql(&format!("SELECT COUNT(*) FROM {table}")), 0, "{table}");
+        }
+    }
+}
+
 /// Also returns what the project's user had kept: outcomes, a token and the address of a server.
 fn unpack(archive: &Path, mock: &Mock) -> (Project, Value) {
-    let (project, unpacked) = (Project::empty(), tempfile::tempdir().unwrap());
-    succeed(Command::new("tar").args(["--extract", "--no-same-owner", "--file"]).arg(archive).current_dir(&unpacked));
-    let written = unpacked.path().join(if project.postgres_url().is_some() { "postgres" } else { "sqlite" });
+    let (project, unpacked) = (Project::empty(), Unpacked::from(archive));
+    let written = unpacked.path(if project.postgres_url().is_some() { "postgres" } else { "sqlite" });
     succeed(Command::new("cp").arg("-R").arg(written.join(".")).arg(project.dir()));
     if let Some(url) = project.postgres_url() {
         succeed(Command::new("psql").args([url, "--set=ON_ERROR_STOP=1", "--file=store.sql"]).current_dir(&written));
     }
-    for plugin in fs::read_dir(unpacked.path().join("plugins")).unwrap().map(|file| file.unwrap().path()) {
+    for plugin in fs::read_dir(unpacked.path("plugins")).unwrap().map(|file| file.unwrap().path()) {
         // Machine code is shared by file name, and today's guests have the plain ones.
         let name = plugin.file_stem().unwrap().to_str().unwrap();
-        let renamed = unpacked.path().join(format!("{}-{name}.wasm", archive.file_stem().unwrap().display()));
+        let renamed = unpacked.path(format!("{}-{name}.wasm", archive.file_stem().unwrap().display()));
         fs::copy(&plugin, &renamed).unwrap();
         project.install(name, &renamed);
     }

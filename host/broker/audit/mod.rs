@@ -13,13 +13,13 @@ use crate::call::{Attempt, BoundTool, Stop};
 use crate::format::run::{Phase, Run};
 use crate::policy::{Project, Refusals};
 use crate::support::text::clipped;
-use crate::tool::{Approval, ErrorKind, Outcome, Output, Remembered, RunId};
+use crate::tool::{Approval, ErrorKind, Outcome, Output, Remembered, RunId, TenantId};
 use bytesize::ByteSize;
 use entry::{Entry, Terms};
 use log::Log;
 use std::io;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 /// For a refusal's message or a credential's name. A plugin or a caller can choose parts of those.
 const MAX_TEXT_BYTES: usize = 512;
@@ -74,6 +74,12 @@ impl Audit {
         let terms = Terms { remembered: Some(id.clone()), revoked_by: Some(shortened(by)), ..Terms::default() };
         let entry = Entry::cancelled(*run, tenant, tool);
         self.0.add(Entry { is_call: false, outcome: "revoked", error: None, terms: Some(terms.into()), ..entry });
+    }
+
+    /// `deed` stands in the place of an outcome.
+    pub fn note_about_tenant(&self, tenant: &TenantId, deed: &'static str) {
+        let entry = Entry::cancelled(RunId::starting_at(SystemTime::now()), tenant, "");
+        self.0.add(Entry { is_call: false, outcome: deed, error: None, ..entry });
     }
 
     pub fn flush(&self) {

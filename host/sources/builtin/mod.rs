@@ -13,6 +13,7 @@ use crate::call::{BoundTool, Tool};
 use crate::files::{ChooseRoot, Volumes};
 use crate::policy::{Access, Authority, BUILT_IN, Condition, Grant, Policy, Project};
 use crate::store::LazyStore;
+use crate::tool::TenantId;
 use std::sync::Arc;
 
 /// What a library user chooses before the host opens.
@@ -42,6 +43,12 @@ impl Builtins {
             search: search::Search::new(project, policy, store.clone(), options.embedder),
             store,
         })
+    }
+
+    pub fn forget(&self, tenant: &TenantId) {
+        self.volumes.forget(tenant);
+        #[cfg(feature = "search")]
+        self.search.close_indexes_of(tenant);
     }
 
     /// The table that would switch on a built-in tool of this name.

@@ -120,8 +120,8 @@ impl Lines {
         });
     }
 
-    pub fn take_all(&mut self) -> Vec<Arc<Line>> {
-        self.entries.drain(..).map(|entry| entry.line).collect()
+    pub fn take(&mut self, is_wanted: impl Fn(&Key) -> bool) -> Vec<Arc<Line>> {
+        self.entries.extract_if(.., |entry| is_wanted(&entry.line.key)).map(|entry| entry.line).collect()
     }
 
     fn find(&self, key: &Key, suits: impl Fn(&Entry) -> bool) -> Option<usize> {

@@ -29,7 +29,7 @@ use crate::files::create_folder;
 use crate::network::{Network, Secrets};
 use crate::policy::{Piece, Policy, Project, ServerSettings};
 use crate::support::{blocking, blocking_in_task};
-use crate::tool::{Context, Error, ErrorKind, Result};
+use crate::tool::{Context, Error, ErrorKind, Result, TenantId};
 use async_trait::async_trait;
 use calls::Listener;
 use connection::Connection;
@@ -114,9 +114,11 @@ impl Upstreams {
         policy.servers.iter().map(source).collect()
     }
 
-    /// Closes every connection, and waits for the processes to end.
-    pub async fn close(&self) {
-        let lines: Vec<_> = self.servers.lock().values().flat_map(|server| server.lines.lock().take_all()).collect();
+    /// Closes every connection, or one tenant's own, and waits for the processes to end.
+    pub async fn close(&self, tenant: Option<&TenantId>) {
+        let is_wanted = |key: &Key| tenant.is_none() || key.tenant.as_ref() == tenant;
+        let lines: Vec<_> =
+            self.servers.lock().values().flat_map(|server| server.lines.lock().take(is_wanted)).collect();
         let close = async |line: Arc<Line>| {
             if let Some(connection) = line.connection() {
                 connection.close().await;

@@ -5,7 +5,7 @@ mod presence;
 mod session;
 mod tls;
 
-use super::database::{Cell, Database, Row, Sql};
+use super::database::{Cell, Database, Row, Sql, not_alone};
 use super::{Listener, broken, unavailable};
 use crate::support::idling;
 use crate::tool::{Error, Result};
@@ -96,6 +96,21 @@ impl Database for Postgres {
             connection.is_idle = ended.is_ok();
             worked.and(ended)
         })
+    }
+
+    fn write_alone(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
+        self.write(&mut |sql| {
+            self.exclude_others(sql)?;
+            match sql.query(presence::HOSTS, &[])?.len() {
+                0 | 1 => work(sql),
+                hosts => Err(not_alone(hosts - 1)),
+            }
+        })
+    }
+
+    /// The server reuses the space in its own time.
+    fn scrub(&self) -> Result<()> {
+        Ok(())
     }
 
     fn read(&self, statement: &str, values: &[Cell]) -> Result<Vec<Row>> {

@@ -11,6 +11,8 @@ use bytesize::ByteSize;
 /// What a row costs besides its contents, so that empty ones are bounded too.
 const ROW_COST: usize = 256;
 
+type WishWithText = (Wish, Option<GivenText>);
+
 /// Whose index it is.
 #[derive(Clone, Debug)]
 pub(crate) struct Space {
@@ -51,7 +53,10 @@ impl Store {
                     "the tenant's indexed content would pass {limit}; remove some, or raise {setting}"
                 )));
             }
-            sql.execute("UPDATE search_tenants SET bytes = $2 WHERE tenant = $1", &[tenant, (used + growth).into()])?;
+            sql.execute(
+                "UPDATE search_tenants SET bytes = $2 WHERE tenant = $1",
+                &[tenant.clone(), (used + growth).into()],
+            )?;
             let row = [
                 id,
                 Cell::Text(space_id),
@@ -59,8 +64,9 @@ impl Store {
                 bytes.into(),
                 Cell::Bytes(sealed),
                 Cell::Bytes(sealed_text),
+                tenant,
             ];
-            sql.execute("INSERT INTO search_wishes VALUES ($1, $2, $3, $4, $5, $6)", &row).map(drop)
+            sql.execute("INSERT INTO search_wishes VALUES ($1, $2, $3, $4, $5, $6, $7)", &row).map(drop)
         })
     }
 
@@ -80,11 +86,27 @@ impl Store {
         row.map_or(Ok(None), |mut row| self.sealer.unseal(&format!("text {id}"), &row.bytes()?))
     }
 
+    /// The tenant's next wish after the one with this id, with its own id.
+    pub fn wish_after(&self, tenant: &TenantId, id: &str) -> Result<Option<(String, Result<WishWithText>)>> {
+        let select = "SELECT id, space, sealed, sealed_text FROM search_wishes
+            WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT 1";
+        let Some(mut row) = self.database.read(select, &[tenant.as_str().into(), id.into()])?.pop() else {
+            return Ok(None);
+        };
+        let id = row.text()?;
+        let mut read = || {
+            let wish = self.sealer.unseal(&format!("wish {}", row.text()?), &row.bytes()?)?;
+            Ok((wish, self.sealer.unseal(&format!("text {id}"), &row.bytes()?)?))
+        };
+        let wish = read();
+        Ok(Some((id, wish)))
+    }
+
     fn text_id(&self, space: &Space, path: &WorkspacePath) -> String {
         self.wish_id(space, &format!("text {path}"))
     }
 
     fn wish_id(&self, space: &Space, subject: &str) -> String {
-        self.sealer.tag(&format!("search {}/{}/{subject}", space.tenant.folder_name(), space.root))
+        self.space_tag(&space.tenant, &space.root, subject)
     }
 }

@@ -29,10 +29,11 @@ use crate::call::{Call, Progress, Tool};
 use crate::files::Volumes;
 use crate::policy::workspace::{SearchSettings, WorkspacePath};
 use crate::policy::{Policy, Project};
+use crate::share::Activity;
 use crate::sources::fair_cache::FairCache;
 use crate::store::LazyStore;
 use crate::store::workspace::Space;
-use crate::tool::{Error, ErrorKind, Result};
+use crate::tool::{Error, ErrorKind, Result, TenantId};
 use embedding::Embedders;
 use indexer::Indexer;
 use parking_lot::Mutex;
@@ -111,6 +112,7 @@ struct Job {
     policy: Arc<Policy>,
     volumes: Arc<Volumes>,
     call: Weak<crate::call::Frame>,
+    _activity: Arc<Activity>,
     /// Shortly before the call's time is up.
     deadline: Instant,
     /// The stage that is being reported, and the work of those before it.
@@ -125,12 +127,7 @@ impl Search {
         embedder: Option<Arc<dyn Embedder>>,
     ) -> Arc<Self> {
         let embedders = Embedders::new(project, embedder);
-        Arc::new(Self {
-            folder: policy.layout.local.join("search"),
-            store,
-            embedders,
-            open: FairCache::new(IDLE_TIME).into(),
-        })
+        Arc::new(Self { folder: policy.layout.search(), store, embedders, open: FairCache::new(IDLE_TIME).into() })
     }
 
     pub fn tools(self: &Arc<Self>) -> [Arc<dyn Tool>; 3] {
@@ -140,6 +137,10 @@ impl Search {
             builtin(INDEX_CONTENT, Conduct::Adds, move |input, call| b.clone().index_content(input, call)).shared(),
             builtin(SEARCH, Conduct::Reads, move |input, call| c.clone().search(input, call)).shared(),
         ]
+    }
+
+    pub fn close_indexes_of(&self, tenant: &TenantId) {
+        self.open.forget(tenant);
     }
 
     fn sources(&self, call: &Call) -> Result<Sources> {
@@ -157,6 +158,7 @@ impl Search {
             open: self.open.clone(),
             volumes: call.frame.attempt.volumes.clone(),
             call: Arc::downgrade(&call.frame),
+            _activity: call.frame.attempt.activity.clone(),
             deadline: Instant::now() + call.frame.limits.time.mul_f32(0.8),
             stage: Mutex::default(),
             index,

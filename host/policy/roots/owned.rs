@@ -1,0 +1,87 @@
+//! Which of the policy's folders hold a tenant's files, and which of those are the host's to delete.
+
+use super::{Roots, Template, canonical};
+use crate::policy::HostFolder;
+use crate::tool::TenantId;
+use serde::Serialize;
+use std::fs;
+use std::path::PathBuf;
+
+/// A folder that a tenant could use, and that is not deleted with it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct KeptFolder {
+    /// Where it is.
+    #[serde(serialize_with = "as_text")]
+    pub path: PathBuf,
+    /// Why it is left to the operator.
+    pub reason: &'static str,
+}
+
+fn as_text<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+pub(crate) struct TenantFolder {
+    pub folder: HostFolder,
+    pub is_workspace: bool,
+    /// Whether the tenant's calls, and no other's, can have written in it.
+    pub is_its_own: bool,
+    pub kept_because: Option<&'static str>,
+}
+
+impl Roots {
+    /// Those that exist, each once.
+    pub fn folders_of(&self, tenant: &TenantId) -> Vec<TenantFolder> {
+        let mut folders: Vec<TenantFolder> = Vec::new();
+        let mut templates = Vec::from_iter(self.templates.iter().enumerate());
+        templates.sort_by_key(|(_, template)| !template.writable);
+        for (index, template) in templates {
+            let may_hold_its_files = template.writable || template.affixes.is_some();
+            let Some(folder) = self.folder(template, tenant).ok().filter(|it| may_hold_its_files && it.path().exists())
+            else {
+                continue;
+            };
+            let kept_because = self.why_kept(template, tenant);
+            let is_covered = |other: &TenantFolder| {
+                other.kept_because.is_none() && folder.path().starts_with(other.folder.path()) && !template.writable
+            };
+            if !folders.iter().any(|other| other.folder.path() == folder.path() || is_covered(other)) {
+                let is_its_own = template.writable && !template.shared;
+                folders.push(TenantFolder { folder, is_workspace: index == 0, is_its_own, kept_because });
+            }
+        }
+        folders
+    }
+
+    pub fn kept_of(&self, tenant: &TenantId) -> Vec<KeptFolder> {
+        let kept = |it: TenantFolder| Some(KeptFolder { reason: it.kept_because?, path: canonical(&it.folder.path()) });
+        self.folders_of(tenant).into_iter().filter_map(kept).collect()
+    }
+
+    /// The tenants that have a folder which they can write in.
+    pub fn tenants(&self) -> Vec<TenantId> {
+        let mut named = vec![TenantId::default()];
+        for Template { base, affixes, .. } in &self.templates {
+            let Some((prefix, suffix)) = affixes else { continue };
+            let tenant_of = |entry: fs::DirEntry| {
+                TenantId::from_folder_name(entry.file_name().to_str()?.strip_prefix(prefix)?.strip_suffix(suffix)?)
+            };
+            named.extend(fs::read_dir(base).into_iter().flatten().flatten().filter_map(tenant_of));
+        }
+        named.retain(|tenant| self.folders_of(tenant).iter().any(|it| it.is_its_own && it.folder.path().is_dir()));
+        named
+    }
+
+    /// The host deletes only what it would have made itself.
+    fn why_kept(&self, template: &Template, tenant: &TenantId) -> Option<&'static str> {
+        let written = self.instantiate(template, tenant).path();
+        match template {
+            Template { shared: true, .. } => Some("all tenants share it"),
+            Template { writable: false, .. } => Some("it is mounted read-only, so another program keeps it"),
+            Template { affixes: None, .. } => Some("its path has no {tenant}, so it may hold your own files"),
+            _ if canonical(&written) != written => Some("a link leads to it"),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Each tenant's work on this host, so that deleting a tenant can stop all of it and wait for its end.
+
+use crate::support::sweep_if_full;
+use crate::tool::{ErrorKind, Result, TenantId};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use tokio_util::sync::CancellationToken;
+
+/// Whatever may still change a tenant's data holds this.
+#[derive(Default)]
+pub(crate) struct Activity(CancellationToken);
+
+#[derive(Default)]
+pub(crate) struct Activities(Mutex<HashMap<TenantId, Arc<Activity>>>);
+
+impl Activity {
+    pub async fn unless_stopped<F: Future>(&self, work: Pin<&mut F>) -> Result<F::Output> {
+        self.0.run_until_cancelled(work).await.ok_or_else(|| {
+            ErrorKind::Denied.because(
+                "the tenant is being deleted; if that was interrupted, the operator can finish it with `witfold tenant delete`",
+            )
+        })
+    }
+}
+
+impl Activities {
+    /// `is_being_deleted` is asked only for a tenant that has been stopped.
+    pub fn of(&self, tenant: &TenantId, is_being_deleted: impl FnOnce() -> bool) -> Arc<Activity> {
+        let mut all = self.0.lock();
+        if let Some(activity) = all.get(tenant).filter(|it| !it.0.is_cancelled() || is_being_deleted()) {
+            return activity.clone();
+        }
+        sweep_if_full(&mut all, |it| Arc::strong_count(it) > 1 || it.0.is_cancelled());
+        all.entry(tenant.clone()).insert_entry(Arc::default()).get().clone()
+    }
+
+    /// Stops these tenants and no others, and returns their work so far. Refused calls do not join that.
+    pub fn stop(&self, tenants: &[TenantId]) -> Vec<Weak<Activity>> {
+        let mut all = self.0.lock();
+        all.retain(|_, it| !it.0.is_cancelled());
+        let stopped = Arc::new(Activity::default());
+        stopped.0.cancel();
+        let running = tenants.iter().filter_map(|tenant| all.insert(tenant.clone(), stopped.clone()));
+        running.inspect(|it| it.0.cancel()).map(|it| Arc::downgrade(&it)).collect()
+    }
+}
