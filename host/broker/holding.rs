@@ -20,7 +20,11 @@ impl Broker {
     ) -> Result<Value, Stop> {
         let (held, limits) =
             (Pause::for_approval(tool, input, rule), caller.map_or(&tool.limits, |it| it.limits_of_run()));
-        if let Some(remembered) = self.remembered_for(attempt, tool)? {
+        // Such a call joins the identical one that is held. Otherwise approving that one would do it a second time.
+        let may_join = caller.is_none() && attempt.store_gate.get().is_none();
+        if let Some(remembered) = self.remembered_for(attempt, tool)?
+            && !(may_join && self.store.open()?.is_held_already(&attempt.context, &held.call)?)
+        {
             attempt.tally.lock().check_not_declined(&held.wait, limits)?;
             record.set_remembered(&remembered);
             return Ok(held.wait.input);

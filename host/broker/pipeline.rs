@@ -120,6 +120,11 @@ impl Broker {
                 let frame =
                     Frame::new(at.attempt.clone(), tool, at.caller.cloned(), Arc::default(), Object::new(), None);
                 let applied = frame.apply(&plan, true, *output).await;
+                if let (Err(Stop::Failed(why)), Some(gate)) = (&applied, at.attempt.store_gate.get())
+                    && !at.attempt.has_applied()
+                {
+                    gate.note_not_applied(why);
+                }
                 if !matches!(applied, Err(Stop::NotNow(_))) {
                     at.attempt.go_live();
                 }

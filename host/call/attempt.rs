@@ -38,6 +38,9 @@ pub(crate) trait StoreGate: Send + Sync {
     fn before_applying(&self, stage: &str, is_approved: bool, finished: Option<Finished>) -> Result<()>;
 
     fn has_unspent_answer(&self) -> bool;
+
+    /// For the timeline, with the run's next change.
+    fn note_not_applied(&self, why: &Error);
 }
 
 /// One host's work on a run: from its start or an answer, to its end or a wait.

@@ -27,6 +27,9 @@ pub(super) fn describe(run: &StoredRun) -> String {
                 let lines = lines.iter().flatten().map(|line| format!("\n{}", one_line(line)));
                 (format!("{answer}{}", by_whom(Some(by))), lines.collect())
             }
+            Event::NotApplied { error, message } => {
+                (format!("not applied ({error})"), format!("\n{}", one_line(message)))
+            }
             Event::Done => ("done".into(), String::new()),
             Event::Failed { error, by } => (format!("failed ({error}){}", by_whom(by.as_deref())), String::new()),
         };

@@ -67,6 +67,9 @@ pub(crate) struct Timeline {
     /// The answer to the latest wait, without its value, and who gave it.
     #[serde(rename = "last_answer")]
     pub last_answer: Option<(Answer, String)>,
+    /// What approvers have changed, for the caller of a run that fails, however it does.
+    #[serde(rename = "amended", default, skip_serializing_if = "Option::is_none")]
+    pub note_of_amendments: Option<String>,
     /// These get their rows when the run is next stored.
     #[serde(skip)]
     pub new_moments: Vec<Moment>,

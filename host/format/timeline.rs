@@ -82,6 +82,17 @@ pub enum Event {
         #[serde(rename = "remember", default, skip_serializing_if = "Option::is_none")]
         remember: Option<Remember>,
     },
+    /// The staged changes that were approved could not be applied, or not all of them.
+    #[serde(rename = "not_applied")]
+    #[non_exhaustive]
+    NotApplied {
+        /// How applying failed.
+        #[serde(rename = "error")]
+        error: ErrorKind,
+        /// What became of the changes.
+        #[serde(rename = "message")]
+        message: String,
+    },
     /// It finished.
     #[serde(rename = "done")]
     Done,

@@ -68,6 +68,13 @@ impl Line {
                 tracing::error!("the record of notice {id} is damaged, so it is dropped");
                 return None;
             };
+            if !receiver.wants(notice.kind, &notice.facts.tenant) {
+                tracing::info!(
+                    "{}: notice {id} is dropped, as the table no longer asks for it",
+                    receiver_name(round.index)
+                );
+                return None;
+            }
             request::post(&client, &endpoint, id, request::body(notice, receiver, origin)).await.err()
         };
         let failures = futures::future::join_all(Vec::from_iter(taken.iter().map(post))).await;

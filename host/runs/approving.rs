@@ -6,9 +6,11 @@ use super::state::moved_on;
 use crate::call::BoundTool;
 use crate::format::run::Run;
 use crate::policy::Role;
+use crate::support::text::{clipped, one_line};
 use crate::tool::{
     Answer, Approval, Error, ErrorKind, Outcome, Remember, Remembered, Result, Schema, TenantId, Wait, WaitKind,
 };
+use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -92,7 +94,15 @@ impl Runs {
             if !input.is_object() {
                 return Err(ErrorKind::InvalidInput.because("the new input must be a JSON object, with all its fields"));
             }
-            terms.input = Some(tool.prepare_input(input)?).filter(|input| *input != wait.input);
+            let prepared = tool.prepare_input(input.clone())?;
+            if let Some((path, value)) = unseen_default(&prepared, &input, &wait.input) {
+                return Err(ErrorKind::InvalidInput.because(format!(
+                    "the new input is not complete: `{}` would become its default, {}; give it a value",
+                    one_line(&clipped(&path, 200)),
+                    clipped(&value.to_string(), 200)
+                )));
+            }
+            terms.input = Some(prepared).filter(|input| *input != wait.input);
         }
         let remembered = terms.remember.map(|remember| self.remembering(run, &tool, remember)).transpose()?;
         Ok((terms, remembered))
@@ -149,6 +159,25 @@ impl Runs {
             return Ok(());
         }
         Err(ErrorKind::Denied.because(format!("this credential cannot {deed}; an approver can")))
+    }
+}
+
+/// A part of `prepared`, with its path, that the approver neither gave nor was shown in the held input.
+fn unseen_default<'v>(prepared: &'v Value, given: &Value, held: &Value) -> Option<(String, &'v Value)> {
+    let in_part = |name: &str, part: &'v Value, given: Option<&Value>, held: Option<&Value>| match given {
+        _ if held == Some(part) || part.is_null() => None,
+        None | Some(Value::Null) => Some((name.to_owned(), part)),
+        Some(given) => unseen_default(part, given, held.unwrap_or(&Value::Null))
+            .map(|(path, value)| (format!("{name}/{path}"), value)),
+    };
+    match (prepared, given) {
+        (Value::Object(fields), Value::Object(_)) => {
+            fields.iter().find_map(|(name, part)| in_part(name, part, given.get(name), held.get(name)))
+        }
+        (Value::Array(items), Value::Array(_)) => (0..)
+            .zip(items)
+            .find_map(|(at, part): (usize, _)| in_part(&at.to_string(), part, given.get(at), held.get(at))),
+        _ => None,
     }
 }
 

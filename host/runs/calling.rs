@@ -121,7 +121,7 @@ impl Work {
     pub fn call_key(&self, store: &Store, digest: &CallDigest) -> CallKey {
         let context = &self.attempt.context;
         let call = json!(["repeat", self.tool, hex::encode(digest), context.toolsets, context.credential]);
-        CallKey { call: fingerprint(store, context, call), caller: caller_tag(store, context) }
+        CallKey { call: store.fingerprint(context, call), caller: caller_tag(store, context) }
     }
 
     /// Stores the run before it begins, unless a call with this key has come before.
@@ -132,7 +132,7 @@ impl Work {
         let (runner, attempt) = (self.runner.clone(), self.attempt.clone());
         let (lease, hold) = (Lease::unstored(&runner.broker, &attempt, &self.tool)?, runner.hold(attempt.run));
         let context = &attempt.context;
-        let call = Some(fingerprint(&lease.store, context, json!([self.tool, input, context.toolsets])));
+        let call = Some(lease.store.fingerprint(context, json!([self.tool, input, context.toolsets])));
         lease.run().row.retry_key =
             Some(lease.store.tag(json!(["idempotency key", context.tenant, context.scope, key])));
         lease.run().fingerprint.clone_from(&call);
@@ -176,13 +176,6 @@ impl Work {
             Ending::Joined(earlier, record) => self.join(earlier, record, Some(patience)).await,
         }
     }
-}
-
-/// A model's retry differs in its call id, its messages and its MCP metadata, so those are left out.
-pub(super) fn fingerprint(store: &Store, context: &Context, call: Value) -> String {
-    let Context { tenant, scope, request, claimed, agent, workflow, .. } = context;
-    let agent = agent.as_ref().map(|agent| (&agent.thread_id, &agent.resource_id));
-    store.tag(json!([tenant, scope, call, request, claimed, agent, workflow]))
 }
 
 fn caller_tag(store: &Store, context: &Context) -> String {

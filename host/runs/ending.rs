@@ -1,6 +1,6 @@
 //! The one way for an attempt to end. What must be stored is, before anyone is told.
 
-use super::calling::{CallDigest, fingerprint};
+use super::calling::CallDigest;
 use super::lease::{Lease, WithWait};
 use super::state::{Trigger, moved_on};
 use super::{Hold, Runner};
@@ -8,11 +8,10 @@ use crate::broker::AuditRecord;
 use crate::call::{Attempt, Pause, Stop, StoreGate};
 use crate::files::discard_staged;
 use crate::format::run::{Phase, Run};
-use crate::format::snapshot::{Continuation, Snapshot};
+use crate::format::snapshot::Snapshot;
 use crate::store::Saved;
-use crate::tool::{Amendment, Error, ErrorKind, Outcome, Output, Result, RunId, Wait};
+use crate::tool::{Error, ErrorKind, Outcome, Output, Result, RunId, Wait};
 use bytesize::ByteSize;
-use serde_json::json;
 use std::sync::Arc;
 
 /// In memory, as a timeline is read in one piece. This is sixteen waits with the longest text that an input can have by default.
@@ -103,10 +102,7 @@ impl Work {
     fn fail(&self, error: Error, has_run: bool) -> Outcome {
         let Some((lease, _)) = &self.lease else { return self.failed(error) };
         // The stored run ends here, and calling anew would repeat what it has done.
-        let mut error = if self.attempt.has_had_effect() { error.without_retry() } else { error };
-        if let Some(note) = Amendment::note(&self.attempt.tally.lock().amendments) {
-            error.message.push_str(&format!("\n{note}"));
-        }
+        let error = if self.attempt.has_had_effect() { error.without_retry() } else { error };
         if !has_run && !self.attempt.is_resumed() {
             // It did nothing, so a retry with its idempotency key may try anew.
             lease.run().fingerprint = None;
@@ -174,9 +170,10 @@ impl Work {
 
     fn store_wait(&self, lease: &Lease, wait: Wait, snapshot: &Snapshot) -> Result<Ending> {
         let mut run = lease.run();
-        if let (Continuation::Start(input), 0) = (&snapshot.call.continuation, run.row.revision) {
-            let covered = json!([snapshot.call.name, snapshot.call.plugin, input]);
-            run.row.retry_key = Some(fingerprint(&lease.store, &snapshot.context, covered));
+        if run.row.revision == 0
+            && let Some(key) = lease.store.key_of_held(&snapshot.context, &snapshot.call)
+        {
+            run.row.retry_key = Some(key);
         }
         drop(run);
         let mut call = self.digest.as_ref().map(|digest| self.call_key(&lease.store, digest));

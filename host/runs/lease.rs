@@ -11,7 +11,7 @@ use crate::notices;
 use crate::policy::RunSettings;
 use crate::store::{CallKey, Full, Saved, Saving, Store};
 use crate::support::lock_patiently;
-use crate::tool::{Error, ErrorKind, Result, json};
+use crate::tool::{Amendment, Error, ErrorKind, Result, json};
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -193,6 +193,11 @@ impl StoreGate for Lease {
     fn has_unspent_answer(&self) -> bool {
         self.run().phase().unspent().is_some()
     }
+
+    fn note_not_applied(&self, why: &Error) {
+        let event = Event::NotApplied { error: why.kind, message: why.message.clone() };
+        self.run().timeline.new_moments.push(Moment { at: SystemTime::now(), event });
+    }
 }
 
 /// The run's next revision: its state, and all that follows from that.
@@ -201,6 +206,9 @@ fn advanced(mut run: Run, trigger: Trigger, with_wait: Option<WithWait>, setting
         (SystemTime::now(), run.phase().as_shown(), matches!(trigger, Trigger::Answer { .. }));
     (run.state, run.updated_at) = (state::next(run.state, trigger)?, now);
     let timeline = &mut run.timeline;
+    if let (Phase::Failed { error, .. }, Some(note)) = (&mut run.state.phase, &timeline.note_of_amendments) {
+        error.message.push_str(&format!("\n{note}"));
+    }
     let event = match &run.state.phase {
         Phase::Waiting { wait, .. } if with_wait.is_some() => {
             let input = Some(hex::encode(json::digest(&wait.input)));
@@ -210,6 +218,7 @@ fn advanced(mut run: Run, trigger: Trigger, with_wait: Option<WithWait>, setting
         }
         Phase::Answered { unspent, .. } if is_answer => {
             timeline.last_answer = Some((unspent.answer.without_value(), unspent.by.clone()));
+            Amendment::of(&unspent.wait, &unspent.terms).inspect(|it| it.add_to(&mut timeline.note_of_amendments));
             Some(Event::answered(&unspent.answer, &unspent.terms, &unspent.by))
         }
         Phase::Done(_) => Some(Event::Done),

@@ -57,8 +57,10 @@ const FORMAT_5: &[&str] = &[
 ];
 
 const FORMAT_6: &[&str] = &[
-    "ALTER TABLE runs ADD COLUMN tools TEXT",
-    "CREATE INDEX runs_without_tools ON runs (id) WHERE tools IS NULL",
+    // As a column of `runs` it would lie behind the record, all of which SQLite walks to reach it.
+    "CREATE TABLE run_tools (run TEXT PRIMARY KEY, tools TEXT) /* WITHOUT ROWID */",
+    "INSERT INTO run_tools (run) SELECT id FROM runs",
+    "CREATE INDEX runs_without_tools ON run_tools (run) WHERE tools IS NULL",
     "CREATE TABLE remembered (
         id TEXT PRIMARY KEY,
         tenant TEXT NOT NULL,

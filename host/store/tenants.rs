@@ -7,7 +7,8 @@ use serde::Serialize;
 use std::collections::HashMap;
 
 /// Each has a column `run`.
-const PARTS_OF_RUNS: [&str; 6] = ["waits", "moments", "repeats", "checkpoints", "journal_parts", "plugin_uses"];
+const PARTS_OF_RUNS: [&str; 7] =
+    ["run_tools", "waits", "moments", "repeats", "checkpoints", "journal_parts", "plugin_uses"];
 /// Each has a column `tenant`.
 const OF_TENANTS: [&str; 7] =
     ["remembered", "notices", "secrets", "memories", "memory_tenants", "search_wishes", "search_tenants"];

@@ -147,8 +147,14 @@ impl Amendment {
 
     /// For a model or a person. `None` if there is nothing to tell.
     pub fn note(all: &[Self]) -> Option<String> {
-        let sentences = Vec::from_iter(all.iter().map(Self::sentence)).join(" ");
-        (!all.is_empty()).then(|| format!("Note from the host: {}", clipped(&sentences, 4 * MAX_NOTE_BYTES)))
+        let mut note = None;
+        all.iter().for_each(|amendment| amendment.add_to(&mut note));
+        note
+    }
+
+    pub fn add_to(&self, note: &mut Option<String>) {
+        let longer = format!("{} {}", note.as_deref().unwrap_or("Note from the host:"), self.sentence());
+        *note = Some(clipped(&longer, 4 * MAX_NOTE_BYTES).into());
     }
 
     fn sentence(&self) -> String {

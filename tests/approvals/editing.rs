@@ -4,7 +4,7 @@ use super::{GRANT, LOG};
 use crate::harness::*;
 use serde_json::{Value, json};
 use witfold::Answer::Resume;
-use witfold::ErrorKind::{Conflict, Denied, InvalidInput, ToolError};
+use witfold::ErrorKind::{Cancelled, Conflict, Denied, InvalidInput, ToolError};
 use witfold::{Approval, Identity, Outcome, Role, WaitKind};
 
 const NESTED: &str = "plugins.calls_tools.calls = ['waits_*']\n";
@@ -18,9 +18,14 @@ fn the_new_input_is_validated_runs_once_and_is_on_record_beside_the_old() {
     let project = Project::new(GRANT, &["waits"]);
     let held = project.json(&["call", "waits_gated", r#"{"n":80,"memo":"x"}"#, "--idempotency-key", "k"]);
     let wait = held["waiting"]["id"].as_str().unwrap();
-    for (input, code, why) in
-        [(r#"{"n":-1}"#, 1, "`n`"), ("null", 1, "JSON object"), ("[]", 1, "JSON object"), ("", 2, "")]
-    {
+    for (input, code, why) in [
+        (r#"{"n":-1}"#, 1, "`n`"),
+        (r#"{"N":5}"#, 1, "`n` would become its default, 100"),
+        (r#"{"n":null}"#, 1, "`n`"),
+        ("null", 1, "JSON object"),
+        ("[]", 1, "JSON object"),
+        ("", 2, ""),
+    ] {
         project.cli(&["approve", wait, "--input", input]).expect(code, &[why]);
     }
     project.cli(&["approve", wait, "--leave-out", "/log"]).expect(1, &["no files to leave out"]);
@@ -66,6 +71,15 @@ async fn the_caller_is_told_after_further_waits_on_another_host_and_of_a_failure
     let held = host.try_call("calls_tools_call", json!({"tool": "waits_free"})).await.waiting();
     let edit = with(json!({"tool": "waits_undeclared"}));
     host.approve(&held.id, edit).await.unwrap().failed(ToolError, &[r#"`tool` is now "waits_undeclared""#]);
+}
+
+#[tokio::test]
+async fn the_caller_of_a_run_that_is_cancelled_later_is_told_too() {
+    let project = Project::new(&format!("{GRANT}tools.waits_rounds.approval = true"), &["waits"]);
+    let host = project.host().await;
+    let held = host.try_call("waits_rounds", json!({"n": 5})).await.waiting();
+    let Outcome::Waiting { run, .. } = host.approve(&held.id, with(json!({"n": 1}))).await.unwrap() else { panic!() };
+    host.cancel(run).await.unwrap().failed(Cancelled, &["was cancelled", "`n` is now 1"]);
 }
 
 #[tokio::test]

@@ -49,6 +49,19 @@ async fn for_a_run_it_covers_that_tool_in_that_run_across_waits_and_hosts() {
 }
 
 #[tokio::test]
+async fn the_retry_of_a_call_that_is_still_held_joins_it_and_runs_once() {
+    let project = Project::new(&format!("{GRANT}tools.waits_gated.remember = '1h'"), &["waits"]);
+    let host = project.host().await;
+    let call = async |n| host.try_call("waits_gated", json!({"n": n})).await;
+    let (first, second) = (call(1).await.waiting(), call(2).await.waiting());
+    host.approve(&second.id, remembering(HOUR)).await.unwrap().done();
+    assert_eq!(call(1).await.waiting().id, first.id);
+    call(3).await.done();
+    host.reply(&first, Approve).await.done();
+    assert_eq!(project.read(LOG), "gated 2\ngated 3\ngated 1\n");
+}
+
+#[tokio::test]
 async fn a_no_still_stands_and_a_revocation_reaches_the_run() {
     let project = Project::new(&format!("{GRANT}{NESTED}"), &["waits", "calls_tools"]);
     let host = project.host().await;

@@ -26,7 +26,7 @@ pageTest("changes that end in a conflict do not stay approved", {}, async (page)
   const staged = await openWait(page, "conflict", "file_program_run", writing({ "a.txt": "the tool's\n" }));
   writeWorkspace("conflict", { "a.txt": "someone else's\n" });
   await yesButton(page).click();
-  await sees(details(page), /Approved by approver.*, but the changes were not applied: conflict/);
+  await sees(details(page), /Approved by approver.*, but applying the changes failed: conflict/);
   assert.equal(await details(page).locator("header .badge").textContent(), "Conflict");
   await sees(rowOf(page, staged), "Conflict");
 });

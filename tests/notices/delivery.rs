@@ -141,3 +141,18 @@ async fn after_seven_days_one_is_given_up_and_counted_even_if_its_table_has_gone
     project.cli(&["runs"]).expect(0, &["1 notices have not arrived"]);
     assert_eq!(project.sql("SELECT bytes FROM tenants"), project.sql("SELECT bytes FROM runs"));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn those_that_a_table_no_longer_asks_for_are_not_sent() {
+    let mock = Mock::start(async |_| "").await;
+    // A command that lacks the variable only queues them.
+    let project = Project::new(&format!("{GRANT}{}", table("{env.HOOK}", "")), &["waits"]);
+    for tenant in ["acme", "other"] {
+        project.cli(&["call", "waits_gated", "{}", "--tenant", tenant]).expect(3, &[]);
+    }
+    assert_eq!(project.sql(PENDING), 2);
+    project.write("witfold.toml", format!("{GRANT}{}", table("{env.HOOK}", "tenants = ['acme']")));
+    let _host = Server::with(&project, |command| _ = command.env("HOOK", &mock.url));
+    until_empty(&project).await;
+    assert_eq!(Vec::from_iter(mock.received().iter().map(|it| it.json()["data"]["tenant"].take())), ["acme"]);
+}

@@ -210,3 +210,17 @@ fn an_mcp_client_is_shown_the_diff_and_its_yes_applies_it() {
     assert_eq!(client.response(call)["result"]["isError"], false);
     assert_eq!(project.read(&format!("{ROOT}/a")), "new\n");
 }
+
+#[tokio::test]
+async fn the_timeline_tells_of_approved_changes_that_conflict_though_the_calling_tool_goes_on() {
+    let policy = "plugins.waits.workspace = 'review'\nplugins.calls_tools.calls = ['waits_*']";
+    let project = Project::new(policy, &["waits", "calls_tools"]);
+    let host = project.host().await;
+    let wait = host.try_call("calls_tools_catch", json!({"tool": "waits_free"})).await.waiting();
+    project.write("workspaces/default/log", "someone else's");
+    host.reply(&wait, witfold::Answer::Approve).await.done();
+    let timeline = project.json(&["runs", "show", &wait.id])["timeline"].take();
+    let events = Vec::from_iter(timeline.as_array().unwrap().iter().map(|moment| &moment["event"]));
+    assert_eq!(events, ["started", "waiting", "answered", "not_applied", "done"]);
+    assert_says(timeline[3]["message"].as_str().unwrap(), &["nothing was applied", "log"]);
+}

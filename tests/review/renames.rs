@@ -55,3 +55,34 @@ async fn a_rule_still_sees_that_the_old_contents_go() {
     let wait = run(&project.host().await, &[write("new", &TEXT.replace("two", "2")), remove("old")]).await.waiting();
     assert_eq!((wait.kind, wait.changes().unwrap().moved), (WaitKind::Changes, 1));
 }
+
+#[tokio::test]
+async fn leaving_out_the_new_name_keeps_the_old_file_whatever_it_is_and_wherever_it_went() {
+    let large = "x".repeat(300 << 10);
+    let files =
+        [("binary", "\0"), ("large", &large), ("over", "1"), ("target", "2"), ("refilled", "3"), ("emptied", "4")];
+    let project = project("", &files);
+    let (host, before) = (project.host().await, tree(&project));
+    let rename = |from: &str, to: &str| json!({"Rename": [0, from, 0, to]});
+    let edited =
+        |from, to| vec![rename(from, to), open(to, 0, WRITE), json!({"Append": [1, "!"]}), json!({"Close": 1})];
+    let ops = [
+        edited("binary", "a"),
+        edited("large", "b"),
+        edited("over", "target"),
+        edited("refilled", "c"),
+        write("refilled", "new"),
+        vec![rename("emptied", "d")],
+        write("d", ""),
+        write("unrelated", "applied"),
+    ];
+    let wait = run(&host, &ops).await.waiting();
+    let files = wait.changes().unwrap().files;
+    assert!(files.iter().any(|file| json!([file.path, file.change]) == json!(["/emptied", "deleted"])), "{files:?}");
+
+    let terms = ["/a", "/b", "/target", "/c", "/d"].into_iter().fold(Approval::default(), Approval::leave_out);
+    host.approve(&wait.id, terms).await.unwrap().done();
+    let mut after = tree(&project);
+    assert!(after.remove("unrelated").is_some());
+    assert!(after == before, "{:?}", after.keys());
+}

@@ -8,7 +8,7 @@ use crate::harness::*;
 use serde_json::{Value, json};
 use std::fs;
 
-/// The receiver is not there, so its notices stay queued.
+/// The variable for the receiver is not set, so its notices stay queued.
 fn project(more: &str) -> Project {
     let policy = format!(
         r#"{more}
@@ -16,7 +16,7 @@ fn project(more: &str) -> Project {
         [search]
         auto_index = ['/']
         [[notify]]
-        url = 'http://127.0.0.1:9/'
+        url = '{{env.WITFOLD_TEST_NO_RECEIVER}}'
         secret = 'whsec_dGhpcnR5LXR3byBieXRlcyBvZiBhIHRlc3QncyBrZXk='
         [plugins.steps]
         workspace = 'write'

@@ -91,20 +91,15 @@ impl ChangeReport {
         Ok(Changes::new(files.into_iter().map(|(file, ..)| file).collect(), diff))
     }
 
-    /// A deleted text file and a created one become one move, if the tool renamed the file or they are much alike.
+    /// A deleted file and a created one become one move, if the tool renamed the file or they are much alike.
     fn with_renames(&self) -> FileResult<Vec<Entry<'_>>> {
         let mut files = Vec::from_iter(self.files());
+        let mut rated = self.note_origins(&mut files);
         let has = |change| files.iter().any(|(file, ..)| file.change == change);
-        if !has(ChangeKind::Deleted) || !has(ChangeKind::Created) {
-            return Ok(files);
-        }
-        let (deleted, created) = (self.lines(&files, ChangeKind::Deleted)?, self.lines(&files, ChangeKind::Created)?);
-        let mut rated = Vec::new();
-        for (new, new_lines) in &created {
-            let origin = self.plan.steps[&files[*new].0.path[1..]].permissions_of.as_deref();
-            for (old, old_lines) in &deleted {
-                let is_renamed = origin == Some(&files[*old].0.path[1..]);
-                rated.push((if is_renamed { usize::MAX } else { old_lines.likeness(new_lines) }, [*old, *new]));
+        if has(ChangeKind::Deleted) && has(ChangeKind::Created) {
+            let deleted = self.lines(&files, ChangeKind::Deleted)?;
+            for (new, new_lines) in self.lines(&files, ChangeKind::Created)? {
+                rated.extend(deleted.iter().map(|(old, old_lines)| (old_lines.likeness(&new_lines), [*old, new])));
             }
         }
         let mut merged = HashSet::new();
@@ -117,11 +112,31 @@ impl ChangeReport {
         Ok(files.into_iter().enumerate().filter(|(index, _)| !merged.contains(index)).map(|(_, file)| file).collect())
     }
 
+    /// Gives each file that was renamed and edited its `from`, so that neither end is left out alone.
+    /// Returns those that can be shown as one move. One that was emptied is a deletion to a person.
+    fn note_origins(&self, files: &mut [Entry]) -> Vec<(usize, [usize; 2])> {
+        let deleted = files.iter().enumerate().filter(|(_, (file, ..))| file.change == ChangeKind::Deleted);
+        let deleted: HashMap<_, _> = deleted.map(|(index, (file, ..))| (file.path.clone(), index)).collect();
+        let mut moves = Vec::new();
+        for (index, (file, ..)) in files.iter_mut().enumerate().filter(|(_, (_, _, new))| new.is_some()) {
+            let path = &file.path[1..];
+            let Some(origin) = self.plan.steps[path].permissions_of.as_ref().filter(|origin| *origin != path) else {
+                continue;
+            };
+            let from = file.from.insert(format!("/{origin}"));
+            if file.change == ChangeKind::Created && file.size > 0 {
+                moves.extend(deleted.get(from).map(|old| (usize::MAX, [*old, index])));
+            }
+        }
+        moves
+    }
+
     /// Of the text files with this change, by their index.
     fn lines(&self, files: &[Entry], change: ChangeKind) -> FileResult<Vec<(usize, Lines)>> {
         let (mut all, mut bytes) = (Vec::new(), 0);
-        let is_candidate =
-            |file: &ChangedFile| file.change == change && file.kind == "file" && file.size <= MAX_FILE_BYTES;
+        let is_candidate = |it: &ChangedFile| {
+            it.change == change && it.kind == "file" && it.from.is_none() && it.size <= MAX_FILE_BYTES
+        };
         let candidates = files.iter().enumerate().filter(|(_, (file, ..))| is_candidate(file));
         for (index, (file, old, new)) in candidates.take(MOST_COMPARED) {
             bytes += file.size;

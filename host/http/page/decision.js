@@ -13,10 +13,11 @@ const PATHS_AT_ONCE = 10;
 
 /** @typedef {Extract<Moment, {event: "waiting"}>} Asked */
 /** @typedef {Extract<Moment, {event: "answered"}>} Answered */
+/** @typedef {Extract<Moment, {event: "failed" | "not_applied"}>} Failed */
 
 /**
  * The wait that begins at `index`, with the input that the timeline does not repeat, and how it went on.
- * @type {(timeline: Moment[], index: number) => {asked?: Asked, answer?: Answered, failure?: Extract<Moment, {event: "failed"}>}}
+ * @type {(timeline: Moment[], index: number) => {asked?: Asked, answer?: Answered, failure?: Failed}}
  */
 export function historyAt(timeline, index) {
   const [asked, next, later] = index < 0 ? [] : timeline.slice(index, index + 3);
@@ -25,25 +26,25 @@ export function historyAt(timeline, index) {
   const input = waits.findLast((wait) => wait.input !== undefined)?.input ?? null;
   const answer = next?.event === "answered" ? next : undefined;
   const last = answer ? later : next;
-  return { asked: { ...asked, input }, answer, failure: last?.event === "failed" ? last : undefined };
+  const failure = last?.event === "failed" || last?.event === "not_applied" ? last : undefined;
+  return { asked: { ...asked, input }, answer, failure };
 }
 
 /**
  * `how` is for a badge, and `words` say it in full.
  * @type {(history: ReturnType<typeof historyAt>) => {how: string, tone: Tone, words: Child[]}}
  */
-export function verdictOf({ asked, answer, failure }) {
+export function verdictOf({ answer, failure }) {
   if (!answer) {
     const how = failure ? errorLabel(failure.error) : "Closed";
-    return { how, tone: "plain", words: [how, ...byWhom(failure?.by), "."] };
+    return { how, tone: "plain", words: [how, ...byWhom(failure?.event === "failed" ? failure.by : null), "."] };
   }
   const how = answer.answer === "resumed" ? "Answered" : capitalized(answer.answer);
   const said = [how, ...byWhom(answer.by)];
   if (answer.answer === "declined") return { how, tone: "plain", words: [...said, "."] };
   if (!failure) return { how, tone: "good", words: [...said, "."] };
   const cause = errorLabel(failure.error);
-  const isUnapplied = asked?.kind === "changes" && failure.error === "conflict";
-  const sequel = isUnapplied ? "the changes were not applied" : "the run then failed";
+  const sequel = failure.event === "not_applied" ? "applying the changes failed" : "the run then failed";
   return { how: cause, tone: "bad", words: [...said, `, but ${sequel}: ${cause.toLowerCase()}.`] };
 }
 

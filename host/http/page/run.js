@@ -73,6 +73,7 @@ function momentView(moment, particulars) {
 function particulars(timeline, index) {
   const moment = timeline[index];
   if (moment?.event === "answered") return answerView(historyAt(timeline, index - 1));
+  if (moment?.event === "not_applied") return [longText(moment.message)];
   if (moment?.event !== "waiting") return [];
   const { kind, message, input, payload } = moment;
   const hasPayload = payload !== undefined;
@@ -104,6 +105,8 @@ function titleOf(moment) {
       return `${moment.tool} ${needOf(moment.kind)}`;
     case "answered":
       return capitalized(moment.answer);
+    case "not_applied":
+      return `Applying the changes failed: ${errorLabel(moment.error).toLowerCase()}`;
     case "failed":
       return moment.by ? errorLabel(moment.error) : `Failed: ${errorLabel(moment.error).toLowerCase()}`;
     default:

@@ -73,7 +73,7 @@ export function schemaForm(schema, name, given) {
    * @param {string} refusal
    */
   function showFaults(refusal) {
-    const listed = /^the [\w ]*(?:input|answer) does not match its schema: (.*)/s.exec(refusal)?.[1];
+    const listed = /^the [\w ]*(?:input|answer) (?:does not match its schema|is not complete): (.*)/s.exec(refusal)?.[1];
     const { places } = look();
     const messages = listed?.split(BETWEEN_FAULTS) ?? [];
     showOnly(messages.map((message) => ({ place: nearestPlace(places, pathIn(message)), message })));

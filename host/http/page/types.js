@@ -28,6 +28,7 @@
  *       payload?: unknown}
  *   | {event: "answered", answer: "approved" | "declined" | "resumed", by: string, value?: unknown, reason?: string,
  *       input?: unknown, left_out?: string[], remember?: string}
+ *   | {event: "not_applied", error: string, message: string}
  *   | {event: "done"}
  *   | {event: "failed", error: string, by: string | null}
  * )} Moment

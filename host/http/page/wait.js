@@ -1,6 +1,7 @@
 // One wait. It is drawn once, and never gives way to another: not even to the next of its own run.
 
 /** @import { Asked } from "./decision.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { LeftOut } from "./leave-out.js" */
 /** @import { Changes, Me, Run, Wait } from "./types.js" */
 import { answerControls, forgetDraft } from "./answer.js";
@@ -68,7 +69,9 @@ export function waitDetails(me, id, signal, onClosed) {
     const { how, tone, words } = verdictOf(history);
     const link = h("a", { href: addressOf("runs", run.run) }, "See the run");
     fill(header, badge(how, tone), heading(run, history.asked));
-    fill(ending, answerView(history), outcomeView(run));
+    // A run that has failed says the same.
+    const notApplied = history.failure?.event === "not_applied" && run.status !== "failed" && history.failure.message;
+    fill(ending, answerView(history), notApplied && longText(notApplied), outcomeView(run));
     fill(verdict, notice(tone, h("strong", {}, words), " This wait is closed. ", link));
     leftOut?.settle(history.answer?.left_out ?? []);
     removeControls();
@@ -119,6 +122,7 @@ function heading(run, asked, expiry) {
     h("h2", {}, h("code", {}, tool), asked && ` ${expiry ? needOf(asked.kind) : pastNeedOf(asked.kind)}`),
     facts([
       ["Tenant", run.tenant],
+      ["Caller", run.caller],
       ["Called by", run.tool !== tool && run.tool],
       ["Started", relativeTime(run.started_at)],
       ["Expires", expiry && relativeTime(expiry)],
@@ -127,13 +131,16 @@ function heading(run, asked, expiry) {
   ];
 }
 
-/** @type {(asked: Wait | Asked, leftOut: LeftOut | undefined) => HTMLElement[]} */
+/** @type {(asked: Wait | Asked, leftOut: LeftOut | undefined) => Child[]} */
 function account({ kind, input, message, payload = null }, leftOut) {
+  // The host's own message has a further line if the operator's rule failed.
+  const why = message.split("\n").slice(1).join(" ");
+  const note = why !== "" && notice("warn", why);
   if (kind === "changes" && payload) {
     const folded = h("details", {}, h("summary", {}, "The tool's input"), valueView(input));
-    return [...changesView(/** @type {Changes} */ (payload), leftOut), folded];
+    return [note, ...changesView(/** @type {Changes} */ (payload), leftOut), folded];
   }
   const given = section("Input", valueView(input));
-  if (!takesValue(kind)) return [given];
+  if (!takesValue(kind)) return [note, given];
   return [given, toolSays(longText(message, "lead"), payload !== null && valueView(payload))];
 }

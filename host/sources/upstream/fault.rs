@@ -68,9 +68,14 @@ impl Fault {
     pub fn of_server(&self, server: &str, secrets: &Secrets) -> Error {
         let scrubber = secrets.scrubber();
         let cause = self.cause(&scrubber);
-        let (kind, remedy) = match self.is_denial() {
-            true => (ErrorKind::Denied, format!("the operator must check `headers` under [servers.{server}]")),
-            false => (ErrorKind::Busy, format!("check [servers.{server}] and the log")),
+        let table = format!("[servers.{server}]");
+        let (kind, remedy) = match self {
+            _ if self.is_denial() => (ErrorKind::Denied, format!("the operator must check `headers` under {table}")),
+            Self::Unreachable(_) => {
+                (ErrorKind::Busy, format!("check {table}: its `command` must be installed, or its `url` be served"))
+            }
+            Self::Status { .. } => (ErrorKind::Busy, format!("check {table}: its `url` must be an MCP endpoint")),
+            _ => (ErrorKind::Busy, format!("check {table} and the log")),
         };
         let message = format!("the server {server} is not available: {}; {remedy}", clipped(&cause, MAX_CAUSE_BYTES));
         kind.because(with_scrubbing_note(message, scrubber.has_scrubbed()))

@@ -3,7 +3,7 @@
 use super::Detail;
 use crate::format::run::{Run, RunState};
 use crate::store::Store;
-use crate::store::database::Cell;
+use crate::store::database::{Cell, Sql};
 use crate::tool::{Result, RunId, TenantId};
 
 /// No index finds a part of a text, so a search looks at only this many runs.
@@ -66,9 +66,10 @@ impl RunFilter {
         if let Ok(id) = text.parse::<RunId>() {
             return clause.and("id = ?", Some(id));
         }
-        let newest = format!("SELECT id, tools FROM runs {} ORDER BY id DESC LIMIT {MOST_SEARCHED}", clause.0);
+        let newest = format!("SELECT id FROM runs {} ORDER BY id DESC LIMIT {MOST_SEARCHED}", clause.0);
         let found = format!(
-            "id IN (SELECT id FROM ({newest}) AS newest WHERE id LIKE ? ESCAPE '!' OR tools LIKE ? ESCAPE '!')"
+            "id IN (SELECT id FROM ({newest}) AS newest
+            WHERE id LIKE ? ESCAPE '!' OR (SELECT tools FROM run_tools WHERE run = newest.id) LIKE ? ESCAPE '!')"
         );
         clause.and(&found, Some(format!("%{}%", literally(&text.to_lowercase()))))
     }
@@ -86,8 +87,14 @@ fn literally(text: &str) -> String {
     text.replace('!', "!!").replace('%', "!%").replace('_', "!_")
 }
 
-/// The column `tools`.
-pub(super) fn tools_of(run: &Run) -> Cell {
+/// In the transaction that stores the run.
+pub(super) fn note_tools(sql: &mut dyn Sql, run: &Run) -> Result<()> {
+    let upsert = "INSERT INTO run_tools VALUES ($1, $2) ON CONFLICT (run) DO UPDATE SET tools = $2
+        WHERE COALESCE(run_tools.tools, '') <> $2";
+    sql.execute(upsert, &[run.id.into(), tools_of(run)]).map(drop)
+}
+
+fn tools_of(run: &Run) -> Cell {
     let waiting = run.open_wait().map_or("", |wait| &wait.tool);
     Cell::Text(format!("{} {waiting}", run.tool).to_lowercase().replace('\0', ""))
 }
@@ -101,13 +108,14 @@ impl Store {
 
     /// Makes up to `limit` runs of an earlier format found by their tools.
     pub fn note_tools_of_old_runs(&self, limit: u32) -> Result<()> {
-        let page = self.read_page("WHERE tools IS NULL LIMIT $1", &[i64::from(limit).into()], limit, Detail::Brief)?;
+        let old = "WHERE id IN (SELECT run FROM run_tools WHERE tools IS NULL LIMIT $1)";
+        let page = self.read_page(old, &[i64::from(limit).into()], limit, Detail::Brief)?;
         let unreadable = page.unreadable.iter().map(|id| [(*id).into(), "".into()]);
         let rows = Vec::from_iter(page.runs.iter().map(|run| [run.id.into(), tools_of(run)]).chain(unreadable));
         if rows.is_empty() {
             return Ok(());
         }
-        let update = "UPDATE runs SET tools = $2 WHERE id = $1 AND tools IS NULL";
+        let update = "UPDATE run_tools SET tools = $2 WHERE run = $1 AND tools IS NULL";
         self.database.transaction(|sql| rows.iter().try_for_each(|row| sql.execute(update, row).map(drop)))
     }
 

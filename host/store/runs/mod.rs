@@ -126,7 +126,7 @@ impl Store {
         if !ended.is_empty() {
             self.database.transaction(|sql| {
                 for id in ended {
-                    for table in ["waits", "moments", "repeats"] {
+                    for table in ["waits", "moments", "repeats", "run_tools"] {
                         sql.execute(&format!("DELETE FROM {table} WHERE run = $1"), &[id.into()])?;
                     }
                     // Another host may be clearing the same runs.

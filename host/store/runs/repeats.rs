@@ -1,8 +1,10 @@
 //! The calls whose runs have waited, and whose callers have not been given the outcome.
 
+use crate::format::snapshot::{Continuation, PausedCall};
 use crate::store::Store;
 use crate::store::database::Sql;
-use crate::tool::{Result, RunId};
+use crate::tool::{Context, Result, RunId};
+use serde_json::{Value, json};
 
 pub(super) const FIND: &str = "SELECT run FROM repeats WHERE call = $1";
 
@@ -13,6 +15,25 @@ pub(crate) struct CallKey {
 }
 
 impl Store {
+    /// A model's retry differs in its call id, its messages and its MCP metadata, so those are left out.
+    pub fn fingerprint(&self, context: &Context, call: Value) -> String {
+        let Context { tenant, scope, request, claimed, agent, workflow, .. } = context;
+        let agent = agent.as_ref().map(|agent| (&agent.thread_id, &agent.resource_id));
+        self.tag(json!([tenant, scope, call, request, claimed, agent, workflow]))
+    }
+
+    /// The same for all calls that one approval would cover. `None` for a call that has begun to run.
+    pub fn key_of_held(&self, context: &Context, call: &PausedCall) -> Option<String> {
+        let Continuation::Start(input) = &call.continuation else { return None };
+        Some(self.fingerprint(context, json!([call.name, call.plugin, input])))
+    }
+
+    pub fn is_held_already(&self, context: &Context, call: &PausedCall) -> Result<bool> {
+        let key = self.key_of_held(context, call);
+        let select = "SELECT 1 FROM runs WHERE retry_key = $1 AND state = 'waiting'";
+        Ok(!self.database.read(select, &[key.as_deref().into()])?.is_empty())
+    }
+
     pub fn run_of_call(&self, key: &CallKey) -> Result<Option<RunId>> {
         self.database.read(FIND, &[key.call.as_str().into()])?.pop().map(|mut row| row.run_id()).transpose()
     }

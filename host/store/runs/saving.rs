@@ -2,7 +2,7 @@
 //!
 //! The run's row and its snapshot are replaced. Its timeline and its journals are only added to.
 
-use super::listing::tools_of;
+use super::listing::note_tools;
 use super::repeats::{self, CallKey};
 use super::{SealedAs, millis};
 use crate::format;
@@ -154,6 +154,7 @@ impl Store {
         if !matches!(saved, Saved::Yes) {
             return Ok(saved);
         }
+        note_tools(sql, run)?;
         for (number, both) in &sealed.moments {
             let [brief, whole] = both.clone().map(Cell::Bytes);
             sql.execute(
@@ -198,7 +199,7 @@ impl Store {
             return Ok(Saved::Full(if lacks_space(sql, run, saving)? { Full::Space } else { Full::OpenRuns }));
         }
         sql.execute(
-            "INSERT INTO runs VALUES ($1, $2, $3, $4 + 1, $5, $6, $7, $8, $9, $10, $11, $12)",
+            "INSERT INTO runs VALUES ($1, $2, $3, $4 + 1, $5, $6, $7, $8, $9, $10, $11)",
             &self.cells(run, sealed),
         )?;
         Ok(Saved::Yes)
@@ -209,7 +210,7 @@ impl Store {
             return Ok(Saved::Full(Full::Space));
         }
         let update = "UPDATE runs SET state = $3, revision = $4 + 1, owner = $5, retry_key = $6, due_at = $7,
-            scope = $8, bytes = $9, sealed_brief = $10, sealed = $11, tools = $12
+            scope = $8, bytes = $9, sealed_brief = $10, sealed = $11
             WHERE id = $1 AND tenant = $2 AND revision = $4";
         if sql.execute(update, &self.cells(run, sealed))? == 0 {
             return Ok(Saved::Superseded);
@@ -220,7 +221,7 @@ impl Store {
         Ok(Saved::Yes)
     }
 
-    fn cells(&self, run: &Run, sealed: &Sealed) -> [Cell; 12] {
+    fn cells(&self, run: &Run, sealed: &Sealed) -> [Cell; 11] {
         let [brief, whole] = sealed.run.clone().map(Cell::Bytes);
         [
             run.id.into(),
@@ -234,7 +235,6 @@ impl Store {
             sealed.bytes.into(),
             brief,
             whole,
-            tools_of(run),
         ]
     }
 }
