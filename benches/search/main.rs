@@ -46,6 +46,10 @@ fn scratch(name: &str) -> PathBuf {
 /// A host with no index yet. `settings` goes under `[search]`.
 fn fresh_host(project: &Path, settings: &str) -> anyhow::Result<HostBuilder> {
     let _ = std::fs::remove_dir_all(project.join(".witfold"));
+    host(project, settings)
+}
+
+fn host(project: &Path, settings: &str) -> anyhow::Result<HostBuilder> {
     std::fs::create_dir_all(project)?;
     std::fs::write(
         project.join("witfold.toml"),

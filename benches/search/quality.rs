@@ -1,6 +1,6 @@
 //! Ranking quality on a test collection, with default settings.
 
-use crate::{call, fresh_host, median, scratch};
+use crate::{call, fresh_host, host, median, scratch};
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
 use serde_json::json;
@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::time::Instant;
-use witfold::Context;
 use witfold::workspace::{Mode, SearchOptions};
+use witfold::{Context, Host};
 
 const MODEL: &str = "embedding = 'local:sentence-transformers/all-MiniLM-L6-v2'";
 const CUT_OFF: usize = 10;
@@ -57,14 +57,13 @@ pub async fn measure(folder: &Path, with_model: bool) -> Result<()> {
     for document in &corpus {
         fs::write(project.join(format!("workspaces/default{}", file_name(&document.id))), &document.text)?;
     }
-    let host = fresh_host(&project, if with_model { MODEL } else { "" })?.open().await?;
+    let default = fresh_host(&project, if with_model { MODEL } else { "" })?.open().await?;
     // Loads the model, while nothing is indexed.
-    call(&host, "workspace_search", json!({"query": "load"})).await?;
-    let (counts, time) = call(&host, "workspace_index", json!({})).await?;
+    call(&default, "workspace_search", json!({"query": "load"})).await?;
+    let (counts, time) = call(&default, "workspace_index", json!({})).await?;
     println!("  {counts} in {time:.2?}: {:.1} documents a second", corpus.len() as f64 / time.as_secs_f64());
-    let workspace = host.workspace(Context::default());
-    for mode in [Mode::Bm25, Mode::Vector, Mode::Hybrid].into_iter().take(if with_model { 3 } else { 1 }) {
-        let (mut sum, mut times) = (0.0, Vec::new());
+    let evaluate = async |name: &str, host: &Host, mode| {
+        let (workspace, mut scores, mut times) = (host.workspace(Context::default()), Vec::new(), Vec::new());
         for query in &queries {
             let (gains, began) = (&judgements[&query.id], Instant::now());
             let options = SearchOptions { mode: Some(mode), top_k: CUT_OFF, ..SearchOptions::default() };
@@ -72,10 +71,31 @@ pub async fn measure(folder: &Path, with_model: bool) -> Result<()> {
             times.push(began.elapsed());
             let mut ideal: Vec<_> = gains.values().copied().collect();
             ideal.sort_by(|a, b| b.total_cmp(a));
-            sum += discounted(hits.iter().map(|hit| gains.get(&hit.path).copied().unwrap_or(0.0))) / discounted(ideal);
+            scores.push(
+                discounted(hits.iter().map(|hit| gains.get(&hit.path).copied().unwrap_or(0.0))) / discounted(ideal),
+            );
         }
-        let count = queries.len();
-        println!("  {mode:?}: nDCG@10 {:.4} on {count} queries, p50 {:.2?}", sum / count as f64, median(times));
+        println!("  {name}: nDCG@10 {:.4} on {} queries, p50 {:.2?}", mean(&scores), scores.len(), median(times));
+        anyhow::Ok(scores)
+    };
+    evaluate("BM25", &default, Mode::Bm25).await?;
+    if with_model {
+        evaluate("vector", &default, Mode::Vector).await?;
+        let with = evaluate("hybrid", &default, Mode::Hybrid).await?;
+        drop(default);
+        let plain = host(&project, &format!("{MODEL}\nfeedback = false"))?.open().await?;
+        let without = evaluate("hybrid without feedback", &plain, Mode::Hybrid).await?;
+        let gains: Vec<_> = with.iter().zip(without).map(|(with, without)| with - without).collect();
+        println!("  feedback adds {:.4} ± {:.4} (95%, paired)", mean(&gains), 1.96 * standard_error(&gains));
     }
     Ok(())
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+fn standard_error(values: &[f64]) -> f64 {
+    let (mean, count) = (mean(values), values.len() as f64);
+    (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt()
 }

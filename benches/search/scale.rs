@@ -1,6 +1,6 @@
 //! Speed and memory, on made-up text whose words follow Zipf's law.
 
-use crate::{call, compare, fresh_host, median, memory, scratch};
+use crate::{call, compare, fresh_host, host, median, memory, scratch};
 use anyhow::{Result, ensure};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -169,12 +169,24 @@ impl Embedder for Noise {
 }
 
 pub async fn vectors() -> Result<()> {
-    let host = fresh_host(&large_project()?, "")?.embedder(Noise).open().await?;
-    let (counts, _) = call(&host, "workspace_index", json!({})).await?;
+    let (project, queries) = (large_project()?, queries());
+    let with = fresh_host(&project, "")?.embedder(Noise).open().await?;
+    let (counts, _) = call(&with, "workspace_index", json!({})).await?;
     for mode in [Mode::Vector, Mode::Hybrid] {
-        let time = median_search(&host, &queries()[..200], mode).await?;
+        let time = median_search(&with, &queries[..200], mode).await?;
         println!("  {mode:?} p50 over {} passages of 384 dimensions: {time:.2?}", counts["embedded"]);
     }
+    // Shorter queries get no feedback.
+    let long: Vec<_> = queries.chunks(3).take(200).map(|three| three.join(" ")).collect();
+    let with_feedback = median_search(&with, &long, Mode::Hybrid).await?;
+    drop(with);
+    let without = host(&project, "feedback = false")?.embedder(Noise).open().await?;
+    compare(
+        "Hybrid p50 of nine words",
+        with_feedback,
+        "no feedback",
+        median_search(&without, &long, Mode::Hybrid).await?,
+    );
     Ok(())
 }
 

@@ -17,6 +17,7 @@ mod commands {
     use crate::cli::call::show_result;
     use crate::cli::context::ContextArgs;
     use crate::cli::{Exit, Invocation};
+    use crate::policy::workspace::Language;
     use crate::runs::Request;
     use crate::sources::builtin::search::{INDEX, Indexed, Mode, Results, SEARCH, matching_words};
     use crate::support::text::one_line;
@@ -129,7 +130,7 @@ mod commands {
         bar.finish_and_clear();
         match (outcome, query) {
             (Outcome::Done { output, .. }, Some(query)) if !invocation.terminal.json => {
-                show_hits(invocation, &query, output.value)?
+                show_hits(invocation, settings.language, &query, output.value)?
             }
             (Outcome::Done { output, .. }, None) if !invocation.terminal.json => show_counts(invocation, output.value)?,
             (outcome, _) => return Ok(show_result(invocation, host, Ok(outcome))),
@@ -151,7 +152,7 @@ mod commands {
         Ok(())
     }
 
-    fn show_hits(invocation: &Invocation, query: &str, output: Value) -> serde_json::Result<()> {
+    fn show_hits(invocation: &Invocation, language: Language, query: &str, output: Value) -> serde_json::Result<()> {
         let Results { results, indexed, .. } = serde_json::from_value(output)?;
         if results.is_empty() {
             invocation.terminal.note(if indexed == 0 {
@@ -169,7 +170,7 @@ mod commands {
         for hit in results {
             let snippet = hit.snippet.split_whitespace().collect::<Vec<_>>().join(" ");
             let (mut line, mut shown) = (String::new(), 0);
-            for word in matching_words(query, &snippet) {
+            for word in matching_words(language, query, &snippet) {
                 if word.end > shown {
                     let start = word.start.max(shown);
                     line.push_str(&(one_line(&snippet[shown..start]) + &*styled("1;33", &snippet[start..word.end])));

@@ -8,7 +8,7 @@ use serde_json::Value;
 #[cfg(feature = "search")]
 mod search;
 #[cfg(feature = "search")]
-pub(crate) use search::{DEFAULT_FILE_BYTES, IndexRule, MAX_FILE_BYTES, Model, SearchSettings};
+pub(crate) use search::{DEFAULT_FILE_BYTES, IndexRule, Language, MAX_FILE_BYTES, Model, SearchSettings};
 
 mod paths;
 pub(crate) use paths::{Pattern, WorkspacePath};

@@ -29,6 +29,7 @@ fn wrong_settings_name_their_remedy() {
     for (policy, remedy) in [
         ("", "add a [search] table"),
         ("search.embedding = 'bert'", "\"openai:MODEL\""),
+        ("search.language = 'klingon'", "french, german"),
         ("search.vector_weight = 2", "from 0 to 1"),
         ("search.auto_index = [{ path = '/', globb = '*' }]", "globb"),
         ("search.auto_index = ['../up']", "leads out"),

@@ -4,10 +4,14 @@
 mod commands;
 #[cfg(feature = "search")]
 mod endpoint;
+#[cfg(feature = "search")]
+mod feedback;
 mod file_tools;
 mod finding;
 #[cfg(feature = "search")]
 mod freshness;
+#[cfg(feature = "search")]
+mod languages;
 #[cfg(feature = "local-embeddings")]
 mod local_model;
 mod memory;

@@ -2,6 +2,7 @@
 
 use super::Pattern;
 use crate::tool::{ErrorKind, Result};
+use frostem::Algorithm;
 use serde::{Deserialize, Deserializer, de};
 use std::num::NonZeroUsize;
 use url::Url;
@@ -13,6 +14,7 @@ pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SearchSettings {
     pub auto_index: Vec<IndexRule>,
+    pub language: Language,
     pub embedding: Option<Model>,
     /// The base of an OpenAI-compatible API. `None` is OpenAI's own.
     pub embedding_url: Option<Url>,
@@ -20,6 +22,8 @@ pub(crate) struct SearchSettings {
     pub embedding_key_env: Option<String>,
     #[serde(deserialize_with = "fraction")]
     pub vector_weight: f64,
+    /// Whether the best results of a hybrid search help to order the rest.
+    pub feedback: bool,
     pub allow_direct_access: bool,
     pub open_indexes: NonZeroUsize,
 }
@@ -28,10 +32,12 @@ impl Default for SearchSettings {
     fn default() -> Self {
         Self {
             auto_index: Vec::new(),
+            language: Language::default(),
             embedding: None,
             embedding_url: None,
             embedding_key_env: None,
             vector_weight: 0.7,
+            feedback: true,
             allow_direct_access: false,
             open_indexes: const { NonZeroUsize::new(32).unwrap() },
         }
@@ -42,6 +48,28 @@ fn fraction<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
     Some(f64::deserialize(from)?)
         .filter(|number| (0.0..=1.0).contains(number))
         .ok_or_else(|| de::Error::custom("a weight is from 0 to 1"))
+}
+
+/// A language that has a stemmer.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Language(pub Algorithm);
+
+impl Default for Language {
+    fn default() -> Self {
+        Self(Algorithm::English)
+    }
+}
+
+impl TryFrom<String> for Language {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        Algorithm::from_name(&written).map(Self).map_err(|_| {
+            let names: Vec<_> = Algorithm::all().iter().map(|algorithm| algorithm.name()).collect();
+            format!("`language` is one of {}", names.join(", "))
+        })
+    }
 }
 
 /// Files to keep indexed.

@@ -1,6 +1,7 @@
 //! Finds the part of a result that answers the query.
 
 use super::words::Words;
+use crate::policy::workspace::Language;
 use std::ops::Range;
 
 /// Words further apart than this do not count as one match.
@@ -18,8 +19,8 @@ fn occurrences(words: &mut Words, terms: &[String], text: &str, within: Range<us
 }
 
 /// Where the words of `query` stand in `text`, in order. They may overlap.
-pub(crate) fn matching_words(query: &str, text: &str) -> Vec<Range<usize>> {
-    let mut words = Words::default();
+pub(crate) fn matching_words(language: Language, query: &str, text: &str) -> Vec<Range<usize>> {
+    let mut words = Words::new(language);
     let terms = words.of_query(query);
     occurrences(&mut words, &terms, text, 0..text.len()).into_iter().map(|(_, place)| place).collect()
 }

@@ -69,6 +69,7 @@ impl Indexer {
 
     pub fn refresh(&mut self, job: &Job) -> Result<Arc<Snapshot>> {
         self.freshness.gather(&job.sources, &job.policy, &job.volumes)?;
+        self.snapshot.take_if(|snapshot| snapshot.language != job.settings().language);
         if let Some(snapshot) = self.snapshot.as_ref().filter(|_| self.freshness.doubtful.is_empty()) {
             return Ok(snapshot.clone());
         }
@@ -98,7 +99,7 @@ impl Indexer {
             earlier => {
                 // Whoever wrote this may have been building it anew, or for another policy.
                 self.freshness.doubt_everything();
-                Snapshot::load(&self.folder, earlier.as_deref())?.into()
+                Snapshot::load(&self.folder, job.settings().language, earlier.as_deref())?.into()
             }
         };
         let starts = self.freshness.to_compare(&job.sources);
@@ -143,7 +144,7 @@ impl Indexer {
             old
         } else {
             self.write(&wanted, &unwanted, job)?;
-            Snapshot::load(&self.folder, Some(&old))?.into()
+            Snapshot::load(&self.folder, job.settings().language, Some(&old))?.into()
         };
         if is_whole {
             self.freshness.walked_at = Some(Instant::now());
@@ -188,8 +189,8 @@ impl Indexer {
 
     fn write(&self, wanted: &[Wanted], unwanted: &[&Arc<IndexEntry>], job: &Job) -> Result<(), Failure> {
         let threads = if wanted.len() > 5000 { THREADS.min(4) } else { 1 };
-        let mut writer: IndexWriter =
-            open_index(&self.folder)?.writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;
+        let mut writer: IndexWriter = open_index(&self.folder, job.settings().language)?
+            .writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;
         let mut merging = LogMergePolicy::default();
         merging.set_del_docs_ratio_before_merge(0.1);
         merging.set_min_layer_size(100);

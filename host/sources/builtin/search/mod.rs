@@ -2,9 +2,11 @@
 
 mod embedding;
 mod excerpt;
+mod feedback;
 mod freshness;
 mod indexer;
 mod indexing;
+mod language;
 mod passages;
 mod query;
 mod ranking;

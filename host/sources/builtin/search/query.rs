@@ -2,6 +2,7 @@
 
 use super::super::typed::on_thread;
 use super::embedding::{Purpose, embed};
+use super::feedback::{CANDIDATES, Feedback};
 use super::ranking::{Ranked, Ranking};
 use super::results::{Presenter, Results};
 use super::snapshot::Snapshot;
@@ -117,7 +118,7 @@ impl Search {
         filter.hidden = true;
         let plan = Arc::new(Plan {
             filter: (!filter.folder.is_root() || !options.glob.is_empty()).then_some(filter),
-            terms: Words::default().of_query(&query),
+            terms: Words::new(job.settings().language).of_query(&query),
             // JSON's escapes can make text six times longer, but hardly ever double it.
             content_budget: call.frame.limits.output.as_u64() as usize / 3,
             options,
@@ -165,9 +166,20 @@ async fn by_meaning(
     }
     let (job, query) = (job.clone(), vectors.query(query)?);
     on_thread(move || {
-        let ranked = plan.ranking(&snapshot).by_meaning(&vectors, &query, lexical_share);
+        let (mut ranking, top_k) = (plan.ranking(&snapshot), plan.options.top_k);
+        // With a weight of 0, a hybrid search is one of the other two.
+        let feedback_share = lexical_share.filter(|share| job.settings().feedback && 0.0 < *share && *share < 1.0);
+        if feedback_share.is_some() {
+            ranking.count = top_k.max(CANDIDATES);
+        }
+        let mut ranked = ranking.by_meaning(&vectors, &query, lexical_share).map_err(unusable)?;
+        if let Some(lexical_share) = feedback_share {
+            let (snapshot, vectors, sources, terms) = (&*snapshot, &*vectors, &job.sources, &*plan.terms);
+            Feedback { snapshot, vectors, sources, terms, lexical_share }.reorder(&mut ranked)?;
+        }
         drop(vectors);
-        plan.present(&job, &snapshot, ranked.map_err(unusable)?)
+        ranked.truncate(top_k);
+        plan.present(&job, &snapshot, ranked)
     })
     .await
 }
@@ -191,8 +203,13 @@ impl Plan {
         ranked.retain(|it| super::results::rounded(it.score) >= self.options.min_score);
         let hits = ranked.len().max(1);
         let max_content_bytes = self.content_budget / hits;
-        let mut presenter =
-            Presenter { words: Words::default(), terms: &self.terms, options: &self.options, max_content_bytes, hits };
+        let mut presenter = Presenter {
+            words: Words::new(snapshot.language),
+            terms: &self.terms,
+            options: &self.options,
+            max_content_bytes,
+            hits,
+        };
         let (mut results, mut changed) = (Vec::new(), Vec::new());
         for ranked in ranked {
             let record = &snapshot.records[ranked.place];

@@ -37,7 +37,7 @@ pub struct Hit {
     pub path: String,
     /// From 0 to 1.
     pub score: f64,
-    /// What `score` was made from.
+    /// How well it matches the query itself.
     pub score_details: ScoreDetails,
     /// The whole text, if `include_content` is set.
     #[serde(default, skip_serializing_if = "Option::is_none")]

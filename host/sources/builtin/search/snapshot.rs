@@ -5,7 +5,7 @@
 
 use super::passages::PassageKey;
 use super::words::WordTokenizer;
-use crate::policy::workspace::WorkspacePath;
+use crate::policy::workspace::{Language, WorkspacePath};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,9 +15,12 @@ use tantivy::directory::MmapDirectory;
 use tantivy::index::SegmentId;
 use tantivy::query::Bm25StatisticsProvider;
 use tantivy::schema::{Field, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions, Value};
-use tantivy::{Index, ReloadPolicy, Searcher, SegmentReader, TantivyDocument, TantivyError, Term};
+use tantivy::{DocAddress, Index, ReloadPolicy, Searcher, SegmentReader, TantivyDocument, TantivyError, Term};
 
-const TOKENIZER: &str = "words";
+/// The schema holds this name, so an index that was made for another language does not open, and is rebuilt.
+fn tokenizer(language: Language) -> String {
+    if language == Language::default() { "words".into() } else { format!("words-{}", language.0.name()) }
+}
 
 pub(super) struct Fields {
     schema: Schema,
@@ -26,9 +29,13 @@ pub(super) struct Fields {
     pub record: Field,
 }
 
-pub(super) static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
+/// The fields have the same numbers in every language.
+pub(super) static FIELDS: LazyLock<Fields> = LazyLock::new(|| fields(Language::default()));
+
+fn fields(language: Language) -> Fields {
     let indexed = |how: TextFieldIndexing| TextOptions::default().set_indexing_options(how);
-    let words = TextFieldIndexing::default().set_tokenizer(TOKENIZER).set_index_option(IndexRecordOption::WithFreqs);
+    let words =
+        TextFieldIndexing::default().set_tokenizer(&tokenizer(language)).set_index_option(IndexRecordOption::WithFreqs);
     let mut schema = Schema::builder();
     Fields {
         path: schema
@@ -37,7 +44,7 @@ pub(super) static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
         record: schema.add_bytes_field("record", STORED),
         schema: schema.build(),
     }
-});
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Source {
@@ -70,21 +77,24 @@ pub(super) fn document_bytes(path: &WorkspacePath) -> usize {
     256 + 3 * path.relative().len()
 }
 
-pub(super) fn open_index(folder: &Path) -> tantivy::Result<Index> {
+pub(super) fn open_index(folder: &Path, language: Language) -> tantivy::Result<Index> {
     std::fs::create_dir_all(folder)?;
-    let index = Index::open_or_create(MmapDirectory::open(folder)?, FIELDS.schema.clone())?;
-    index.tokenizers().register(TOKENIZER, WordTokenizer::default());
+    let index = Index::open_or_create(MmapDirectory::open(folder)?, fields(language).schema)?;
+    index.tokenizers().register(&tokenizer(language), WordTokenizer::new(language));
     Ok(index)
 }
 
 pub(super) struct Snapshot {
     pub searcher: Searcher,
+    pub language: Language,
     /// The index's `meta.json`, which every commit changes.
     pub commit: Vec<u8>,
     /// What is indexed, in the order of its paths. A place in this list names a document.
     pub records: Vec<Arc<IndexEntry>>,
     /// For each segment and document, its place, unless it is deleted.
     pub places: Vec<Vec<Option<u32>>>,
+    /// For each place, its segment and document.
+    pub addresses: Vec<DocAddress>,
     /// The records that are text.
     pub searchable: usize,
     /// The memory that the records take, by estimate.
@@ -96,14 +106,14 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     /// The caller holds the index's lock. Segments that `earlier` has are not read again.
-    pub fn load(folder: &Path, earlier: Option<&Self>) -> tantivy::Result<Self> {
+    pub fn load(folder: &Path, language: Language, earlier: Option<&Self>) -> tantivy::Result<Self> {
         // tantivy panics at some truncated files.
-        catch_unwind(AssertUnwindSafe(|| Self::read(folder, earlier)))
+        catch_unwind(AssertUnwindSafe(|| Self::read(folder, language, earlier)))
             .unwrap_or_else(|_| Err(damaged("a file is cut short")))
     }
 
-    fn read(folder: &Path, earlier: Option<&Self>) -> tantivy::Result<Self> {
-        let index = open_index(folder)?;
+    fn read(folder: &Path, language: Language, earlier: Option<&Self>) -> tantivy::Result<Self> {
+        let index = open_index(folder, language)?;
         if earlier.is_none() {
             // `Index::validate_checksum` passes over a file whose name is damaged in `.managed.json`.
             let segments: Vec<_> = index.searchable_segment_ids()?.iter().map(SegmentId::uuid_string).collect();
@@ -144,11 +154,13 @@ impl Snapshot {
             commit: commit_of(folder),
             searchable: alive.iter().filter(|(record, ..)| record.is_text()).count(),
             bytes: alive.iter().map(|(record, ..)| document_bytes(&record.path) + size_of_val(&*record.passages)).sum(),
+            addresses: alive.iter().map(|&(_, segment, doc)| DocAddress::new(segment as u32, doc as u32)).collect(),
             records: alive.into_iter().map(|(record, ..)| record.clone()).collect(),
             texts: segments.iter().flat_map(|records| records.iter()).filter(|record| record.is_text()).count() as u64,
             places,
             segments,
             searcher,
+            language,
         })
     }
 

@@ -14,13 +14,24 @@ pub(super) struct StemCache {
 }
 
 impl StemCache {
-    pub fn get(&self, word: &str) -> Option<&str> {
+    /// Calls `then` with the word's stem, which `stem` makes if it is not known.
+    #[inline]
+    pub fn with(&mut self, word: &str, stem: impl FnOnce() -> String, then: impl FnOnce(&str)) {
+        if let Some(known) = self.get(word) {
+            return then(known);
+        }
+        let stem = stem();
+        then(&stem);
+        self.remember(word, &stem);
+    }
+
+    fn get(&self, word: &str) -> Option<&str> {
         let (known, stem) = self.slots.get(self.slot(word))?;
         let is_same = usize::from(known[15]) == word.len() && known.iter().zip(word.bytes()).all(|(a, b)| *a == b);
         is_same.then(|| str::from_utf8(&stem[..usize::from(stem[15])]).ok())?
     }
 
-    pub fn remember(&mut self, word: &str, stem: &str) {
+    fn remember(&mut self, word: &str, stem: &str) {
         self.misses += 1;
         if self.misses > self.slots.len() && self.slots.len() < MAX_SLOTS {
             self.slots = vec![Default::default(); (self.slots.len() * 4).max(256)];

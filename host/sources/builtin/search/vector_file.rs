@@ -57,8 +57,15 @@ impl VectorFile {
     }
 
     pub fn cosine(&self, row: u32, query: &Quantized) -> f32 {
-        let row = row as usize;
-        dot(&self.values[row * self.dimensions..][..self.dimensions], &query.values) * self.scales[row] * query.scale
+        dot(self.row(row), &query.values) * self.scales[row as usize] * query.scale
+    }
+
+    pub fn cosine_of_rows(&self, a: u32, b: u32) -> f32 {
+        dot(self.row(a), self.row(b)) * self.scales[a as usize] * self.scales[b as usize]
+    }
+
+    fn row(&self, row: u32) -> &[i8] {
+        &self.values[row as usize * self.dimensions..][..self.dimensions]
     }
 
     /// Reads what other hosts have added, and drops a row that a crash left unfinished.

@@ -114,6 +114,12 @@ impl Vectors {
         cosines.reduce(|best, next| if next.0 > best.0 { next } else { best })
     }
 
+    /// The cosine of two passages, each given by its document's place and its number.
+    pub fn likeness(&self, a: (usize, usize), b: (usize, usize)) -> Option<f32> {
+        let row = |(place, passage): (usize, usize)| self.rows[self.starts[place] + passage];
+        Some(self.file.cosine_of_rows(row(a)?, row(b)?))
+    }
+
     /// Another model's vectors are deleted.
     fn open(&mut self, home: &Path, model: String) -> std::io::Result<()> {
         let path = home.join(format!("{}.vectors", hex::encode(&Sha256::digest(&model)[..16])));

@@ -1,7 +1,8 @@
 //! Splits text into the terms that BM25 counts, for files, queries and snippets alike.
 
+use super::language::{StopWords, stem_as_written, stem_without_accents};
 use super::stem_cache::StemCache;
-use frostem::{Algorithm, Stemmer};
+use crate::policy::workspace::Language;
 use std::ops::Range;
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 use unicode_normalization::UnicodeNormalization;
@@ -10,15 +11,11 @@ use unicode_normalization::char::is_combining_mark;
 /// A longer word is known by its start.
 const MAX_TERM_BYTES: usize = 96;
 
-/// They are indexed, but a query uses them only if it has no other word.
-const STOP_WORDS: &str = "a about also am an and any are as at be been being but by can could did do does for from \
-    had has have he her him his how i if in into is it its may me might must my no nor not of on or our s shall she \
-    should so some such t than that the their them then there these they this those to was we were what when where \
-    whether which while who whom whose why will with would you your";
-
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Words {
+    language: Language,
     stems: StemCache,
+    stems_as_written: StemCache,
     word: String,
 }
 
@@ -89,6 +86,10 @@ fn parts(word: &str) -> Vec<Range<usize>> {
 }
 
 impl Words {
+    pub fn new(language: Language) -> Self {
+        Self { language, stems: StemCache::default(), stems_as_written: StemCache::default(), word: String::new() }
+    }
+
     /// Calls `found` with each term of `text` and its place.
     pub fn each(&mut self, text: &str, found: impl FnMut(&str, Range<usize>)) {
         self.split(text, false, found);
@@ -96,10 +97,9 @@ impl Words {
 
     /// A query's distinct terms.
     pub fn of_query(&mut self, query: &str) -> Vec<String> {
-        let (mut telling, mut common) = (Vec::new(), Vec::new());
+        let (mut telling, mut common, mut stop_words) = (Vec::new(), Vec::new(), StopWords::of(self.language));
         self.split(query, true, |term, place| {
-            let is_common = STOP_WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(&query[place.clone()]));
-            let terms = if is_common { &mut common } else { &mut telling };
+            let terms = if stop_words.has(&query[place]) { &mut common } else { &mut telling };
             if !terms.iter().any(|known| known == term) {
                 terms.push(term.to_owned());
             }
@@ -145,50 +145,41 @@ impl Words {
         }
     }
 
-    fn stem(&mut self, word: &str, found: impl FnOnce(&str)) {
-        let word = &word[..word.floor_char_boundary(MAX_TERM_BYTES)];
-        if let Some(stem) = self.stems.get(word) {
-            return found(stem);
-        }
-        let folded = fold(word);
-        let is_cyrillic = folded.starts_with(|c| matches!(c, 'а'..='я'));
-        let stemmer = Stemmer::new(if is_cyrillic { Algorithm::Russian } else { Algorithm::English });
-        let stem = stemmer.stem(&folded);
-        found(&stem);
-        self.stems.remember(word, &stem);
+    /// A word has two terms where its accents change its stem, so that it is found without them too.
+    fn stem(&mut self, word: &str, mut found: impl FnMut(&str)) {
+        let (word, language) = (&word[..word.floor_char_boundary(MAX_TERM_BYTES)], self.language);
+        self.stems.with(
+            word,
+            || stem_without_accents(language, word),
+            |plain| {
+                found(plain);
+                if language != Language::default() {
+                    self.stems_as_written.with(
+                        word,
+                        || stem_as_written(language, word),
+                        |written| {
+                            if written != plain {
+                                found(written);
+                            }
+                        },
+                    );
+                }
+            },
+        );
     }
-}
-
-/// Lower case, without accents or underscores.
-fn fold(word: &str) -> String {
-    if word.is_ascii() {
-        return word.bytes().filter(|byte| *byte != b'_').map(|byte| char::from(byte.to_ascii_lowercase())).collect();
-    }
-    let mut folded = String::with_capacity(word.len());
-    for c in word.nfkd().flat_map(char::to_lowercase) {
-        match c {
-            // In Russian this is a letter of its own, which the stemmer needs.
-            '\u{306}' if folded.ends_with('и') => folded.replace_range(folded.len() - 'и'.len_utf8().., "й"),
-            '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5c7}' | '\u{64b}'..='\u{65f}' | '\u{ad}' | '_' => {}
-            'ß' => folded.push_str("ss"),
-            'æ' => folded.push_str("ae"),
-            'œ' => folded.push_str("oe"),
-            'ø' => folded.push('o'),
-            'ł' => folded.push('l'),
-            'đ' => folded.push('d'),
-            'ı' => folded.push('i'),
-            'ς' => folded.push('σ'),
-            c => folded.push(c),
-        }
-    }
-    folded
 }
 
 /// [`Words`] for tantivy.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct WordTokenizer {
     words: Words,
     terms: Terms,
+}
+
+impl WordTokenizer {
+    pub fn new(language: Language) -> Self {
+        Self { words: Words::new(language), terms: Terms::default() }
+    }
 }
 
 /// The terms of one text, each ended by a NUL.
