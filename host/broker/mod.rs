@@ -6,6 +6,7 @@ mod holding;
 mod lookup;
 mod names;
 mod pipeline;
+mod reading;
 mod revival;
 mod servers;
 mod starting;

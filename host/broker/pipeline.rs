@@ -4,7 +4,7 @@ use super::Broker;
 use super::audit::AuditRecord;
 use super::catalog::Catalog;
 use crate::call::{Attempt, Awaited, BoundTool, Call, Frame, Gateway, Resumption, Stop};
-use crate::files::{check_drafts, check_tmp};
+use crate::files::{LentFile, check_drafts, check_tmp};
 use crate::format::snapshot::{Continuation, Replay};
 use crate::journal::departed;
 use crate::network::Network;
@@ -16,6 +16,7 @@ use crate::support::text::clipped;
 use crate::tool::{Answer, Context, Error, ErrorKind, Object, Output, Result, RunId, WaitKind, json};
 use async_trait::async_trait;
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde_json::Value;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -64,6 +65,17 @@ impl Broker {
         self.catalog_when(|catalog| !catalog.may_gain(name)).await;
         let _place = self.admit(at, &input).await?;
         let tool = find(&self.catalog(), name, at).await?;
+        self.pass_to(at, tool, input, record).await
+    }
+
+    /// The pipeline for a call that has its place and its tool.
+    pub(super) async fn pass_to(
+        &self,
+        at: Position<'_>,
+        tool: Arc<BoundTool>,
+        input: Value,
+        record: &mut AuditRecord,
+    ) -> Result<Output, Stop> {
         record.set_tool(&tool);
         let mut input = tool.prepare_input(input)?;
         tool.policy.check_claims(&at.attempt.context)?;
@@ -170,7 +182,8 @@ impl Broker {
     async fn run_once(frame: Arc<Frame>, input: &Value, record: &mut AuditRecord) -> Result<Output, Stop> {
         let mut copies = frame.attempt.admission.charge();
         let size = json::memory_of(input);
-        copies.grow(Amount::bytes(COPIES_OF_INPUT * size + frame.attempt.context.claimed_memory()))?;
+        let lent = frame.attempt.lent.as_ref().map_or(0, |file| file.bytes.len() as u64);
+        copies.grow(Amount::bytes(COPIES_OF_INPUT * size + frame.attempt.context.claimed_memory() + lent))?;
         record.refusals = Some(frame.refusals.clone());
         let traces_values = frame.tool.policy.telemetry.arguments;
         record.span.record("gen_ai.tool.call.arguments", traces_values.then(|| display(input)));
@@ -186,7 +199,7 @@ impl Broker {
         let output = match (ended, frame.journal.put_off_for()) {
             (_, Some(why)) => return Err(Stop::NotNow(why)),
             (Ok(output), _) => frame.note_scrubbing(output),
-            (Err(Stop::Failed(error)), _) => return Err(Stop::Failed(explain(error))),
+            (Err(Stop::Failed(error)), _) => return Err(Stop::Failed(frame.with_path_advice(explain(error)))),
             (Err(Stop::NotNow(error)), _) => return Err(Stop::NotNow(explain(error))),
             (Err(waiting), _) => return Err(waiting),
         };
@@ -258,6 +271,19 @@ impl Gateway for Broker {
             self.pass_again(Position { attempt: &caller.attempt, caller: Some(caller) }, callee, &mut record).await;
         record.finish_nested(&ended);
         ended
+    }
+
+    async fn reader(&self, name: &str) -> Result<Arc<BoundTool>> {
+        self.catalog_when(|catalog| !catalog.may_gain(name)).await.reader(name)
+    }
+
+    fn read(
+        self: Arc<Self>,
+        caller: &Frame,
+        reader: Arc<BoundTool>,
+        file: LentFile,
+    ) -> BoxFuture<'static, Result<Output>> {
+        self.pass_to_reader(caller, reader, file).boxed()
     }
 
     fn network(&self) -> Arc<Network> {

@@ -1,7 +1,7 @@
 //! One attempt at a run, which a call shares with the calls nested in it.
 
 use super::Gateway;
-use crate::files::{RunFiles, Volumes};
+use crate::files::{LentFile, RunFiles, Volumes};
 use crate::format::files::FileState;
 use crate::format::run::{Finished, Unspent};
 use crate::format::snapshot::Tally;
@@ -48,6 +48,8 @@ pub(crate) struct Attempt {
     /// `None` lets no tool call another.
     pub gateway: Option<Arc<dyn Gateway>>,
     pub on_progress: Option<OnProgress>,
+    /// Present for a reader: the one file that it sees.
+    pub lent: Option<LentFile>,
     /// The trace context of this attempt's span or, until that has begun, of the one that waited.
     pub span: Mutex<Option<String>>,
     /// The answer that this attempt began with.
@@ -88,6 +90,7 @@ impl Attempt {
             has_staged: AtomicBool::new(false),
             has_applied: AtomicBool::new(false),
             on_progress: None,
+            lent: None,
             span: Mutex::default(),
             answer: None,
             began: Instant::now(),

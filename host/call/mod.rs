@@ -22,7 +22,7 @@ pub(crate) use pause::{Pause, Resumption, Stop};
 pub(crate) use source::{Closure, Dynamic, ToolSource};
 pub(crate) use waiting::Awaited;
 
-use crate::files::{CallFiles, Stage};
+use crate::files::{CallFiles, LentFile, Stage};
 use crate::format::files::TmpState;
 use crate::format::journal::Event;
 use crate::format::snapshot::Replay;
@@ -33,6 +33,7 @@ use crate::share::Charge;
 use crate::support::blocking_if_large;
 use crate::tool::{Context, ErrorKind, Object, Output, Result, RunId, ToolSpec, foreign, json};
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use logs::Logs;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -63,6 +64,17 @@ pub(crate) trait Gateway: Send + Sync {
     async fn call(self: Arc<Self>, caller: &Arc<Frame>, name: &str, input: Value) -> Result<Output, Stop>;
 
     async fn resume(self: Arc<Self>, caller: &Arc<Frame>, callee: Resumption) -> Result<Output, Stop>;
+
+    /// The tool of this name, with nothing but the right to read a file that is lent to it.
+    async fn reader(&self, name: &str) -> Result<Arc<BoundTool>>;
+
+    /// Calls a reader for `caller`'s tenant. The call can outlast `caller`.
+    fn read(
+        self: Arc<Self>,
+        caller: &Frame,
+        reader: Arc<BoundTool>,
+        file: LentFile,
+    ) -> BoxFuture<'static, Result<Output>>;
 
     fn network(&self) -> Arc<Network>;
 }
@@ -173,7 +185,9 @@ impl Frame {
         let (replay, awaited) = resumed.unzip();
         let canonical_nans = replay.as_ref().map_or(tool.can_wait_while_running(), |replay| replay.canonical_nans);
         let mut limits = tool.limits.clone();
-        let (mut seed, mut time_used, mut recording) = (rand::random(), Duration::ZERO, None);
+        // A reader must give the same text each time, even if it goes through a hash table.
+        let mut seed = if attempt.lent.is_some() { [0; 32] } else { rand::random() };
+        let (mut time_used, mut recording) = (Duration::ZERO, None);
         let (mut exchanges, mut staged, mut tmp) = (Exchanges::default(), None, TmpState::Empty);
         if let Some(replay) = replay {
             (exchanges, staged, tmp) = (Exchanges::restored(replay.exchanges), replay.staged, replay.tmp);

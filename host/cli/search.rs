@@ -138,23 +138,30 @@ mod commands {
     }
 
     fn show_counts(invocation: &Invocation, output: Value) -> serde_json::Result<()> {
-        let Indexed { indexed, skipped_binary, skipped_too_large, embedded } = serde_json::from_value(output)?;
+        let Indexed { indexed, skipped_binary, skipped_too_large, skipped_unreadable, embedded, omissions } =
+            serde_json::from_value(output)?;
         let mut text = format!("Files indexed: {indexed}.");
         for (label, count) in [
             ("Skipped as binary", skipped_binary),
             ("Skipped as too large", skipped_too_large),
+            ("Skipped as unreadable", skipped_unreadable),
             ("Passages embedded", embedded),
         ] {
             text.extend((count > 0).then(|| format!(" {label}: {count}.")));
         }
-        invocation.terminal.print(&text);
+        invocation.terminal.print(format!("{text}\n{}", omissions.lines()).trim_end());
         Ok(())
     }
 
     fn show_hits(invocation: &Invocation, query: &str, output: Value) -> serde_json::Result<()> {
-        let Results { results, indexed, .. } = serde_json::from_value(output)?;
+        let Results { results, indexed, unreadable, .. } = serde_json::from_value(output)?;
+        if unreadable > 0 {
+            invocation
+                .terminal
+                .note(&format!("Documents that could not be read: {unreadable}. `witfold index` names them."));
+        }
         if results.is_empty() {
-            invocation.terminal.note(if indexed == 0 {
+            invocation.terminal.note(if indexed + unreadable == 0 {
                 "Nothing is indexed for this tenant. Run `witfold index`, or check --tenant."
             } else {
                 "No match."

@@ -1,10 +1,11 @@
-//! A real folder. cap-std resolves every path beneath it.
+//! A real folder. cap-std resolves every path beneath it. Only here are names bytes, and not [text](as_text).
 
 use super::walk::walk;
 use super::{Change, Edit, Entry, Fault, FileError, FileResult, Files, Kind, NewTime, OpenFile, OpenMode, Stat};
 use crate::platform;
 use crate::policy::HostFolder;
 use crate::support::blocking;
+use crate::support::names::{as_text, on_disk};
 use bytes::Bytes;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, FileType, Metadata, MetadataExt, OpenOptions, Permissions, PermissionsExt};
@@ -64,24 +65,19 @@ impl Disk {
 impl Disk {
     /// The permission bits.
     pub fn mode(&self, path: &str) -> FileResult<u32> {
-        Ok(self.0.metadata(path)?.mode() & 0o777)
+        Ok(self.0.metadata(on_disk(path))?.mode() & 0o777)
     }
 
     pub fn set_mode(&self, path: &str, mode: u32) -> FileResult<()> {
-        Ok(self.0.set_permissions(path, Permissions::from_mode(mode))?)
+        Ok(self.0.set_permissions(on_disk(path), Permissions::from_mode(mode))?)
     }
 
     pub fn may_write(&self, folder: &str) -> bool {
-        rustix::fs::accessat(&self.0, folder, Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS).is_ok()
-    }
-
-    /// With those that are not Unicode.
-    pub fn names(&self, folder: &str) -> FileResult<Vec<String>> {
-        self.0.read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        rustix::fs::accessat(&self.0, &*on_disk(folder), Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS).is_ok()
     }
 
     pub fn read_link_as_it_is(&self, path: &str) -> FileResult<String> {
-        self.0.read_link_contents(path)?.into_os_string().into_string().map_err(|_| Fault::Invalid.into())
+        Ok(as_text(self.0.read_link_contents(on_disk(path))?))
     }
 
     /// Moves links too.
@@ -90,23 +86,24 @@ impl Disk {
     }
 
     pub fn link_or_copy(&self, from: &str, disk: &Self, to: &str) -> FileResult<()> {
-        Ok(self.0.hard_link(from, &disk.0, to).or_else(|_| self.0.copy(from, &disk.0, to).map(drop))?)
+        let (from, to) = (on_disk(from), on_disk(to));
+        Ok(self.0.hard_link(&from, &disk.0, &to).or_else(|_| self.0.copy(&from, &disk.0, &to).map(drop))?)
     }
 
     pub fn move_to(&self, from: &str, disk: &Self, to: &str) -> FileResult<()> {
-        Ok(self.0.rename(from, &disk.0, to)?)
+        Ok(self.0.rename(on_disk(from), &disk.0, on_disk(to))?)
     }
 
     /// Makes the folders that lead to `path`.
     pub fn make_parents(&self, path: &str) -> FileResult<()> {
-        let is_missing = |end: &usize| !self.0.exists(&path[..*end]);
+        let is_missing = |end: &usize| !self.0.exists(on_disk(&path[..*end]));
         let missing: Vec<_> = path.rmatch_indices('/').map(|(end, _)| end).take_while(is_missing).collect();
-        Ok(missing.into_iter().rev().try_for_each(|end| self.0.create_dir(&path[..end]))?)
+        Ok(missing.into_iter().rev().try_for_each(|end| self.0.create_dir(on_disk(&path[..end])))?)
     }
 
     /// Only for a tree that no guest has shaped, as it recurses. It is no error if there is none.
     pub fn remove_tree(&self, path: &str) -> FileResult<()> {
-        if self.0.exists(path) { Ok(self.0.remove_dir_all(path)?) } else { Ok(()) }
+        if self.0.exists(on_disk(path)) { Ok(self.0.remove_dir_all(on_disk(path))?) } else { Ok(()) }
     }
 
     /// Makes these files and folders durable, those that still exist.
@@ -152,7 +149,7 @@ impl Files for Disk {
             .maybe_dir(true)
             // Otherwise opening a FIFO would block this thread for good.
             .nonblock(true);
-        let file = self.0.open_with(path, &options)?.into_std();
+        let file = self.0.open_with(on_disk(path), &options)?.into_std();
         let stat = OpenFile::stat(&file)?;
         match stat.kind {
             Kind::File if mode.folder => Err(Fault::NotFolder.into()),
@@ -162,19 +159,19 @@ impl Files for Disk {
     }
 
     fn stat(&self, path: &str, follow: bool) -> FileResult<Stat> {
+        let path = on_disk(path);
         Ok(if follow { self.0.metadata(path) } else { self.0.symlink_metadata(path) }?.into())
     }
 
-    /// Leaves out names that are not Unicode, as no guest could open them.
     fn list(&self, path: &str) -> FileResult<Vec<Entry>> {
         let read = |entry: cap_std::fs::DirEntry| {
             let mut file_type = entry.file_type().ok()?;
             if file_type == FileType::unknown() {
                 file_type = entry.metadata().ok()?.file_type();
             }
-            Some(Entry { name: entry.file_name().into_string().ok()?, kind: kind_of(file_type) })
+            Some(Entry { name: as_text(entry.file_name()), kind: kind_of(file_type) })
         };
-        let mut listing = self.0.read_dir(path)?.filter_map(|entry| entry.map(read).transpose());
+        let mut listing = self.0.read_dir(on_disk(path))?.filter_map(|entry| entry.map(read).transpose());
         let mut entries = listing.by_ref().take(QUICK_LISTING).collect::<io::Result<Vec<_>>>()?;
         if entries.len() == QUICK_LISTING {
             blocking(|| listing.try_for_each(|entry| entry.map(|entry| entries.push(entry))))?;
@@ -183,30 +180,31 @@ impl Files for Disk {
     }
 
     fn read_link(&self, path: &str) -> FileResult<String> {
-        self.0.read_link(path)?.into_os_string().into_string().map_err(|_| Fault::Invalid.into())
+        Ok(as_text(self.0.read_link(on_disk(path))?))
     }
 
     fn change(&self, path: &str, change: Change) -> FileResult<()> {
         Ok(match change {
-            Change::CreateFolder => self.0.create_dir(path),
-            Change::RemoveFolder => self.0.remove_dir(path),
-            Change::RemoveFile => self.0.remove_file(path),
+            Change::CreateFolder => self.0.create_dir(on_disk(path)),
+            Change::RemoveFolder => self.0.remove_dir(on_disk(path)),
+            Change::RemoveFile => self.0.remove_file(on_disk(path)),
             Change::Supersede(to) => {
-                if let Ok(old) = self.0.metadata(to) {
-                    self.0.set_permissions(path, old.permissions())?;
+                if let Ok(old) = self.0.metadata(on_disk(to)) {
+                    self.0.set_permissions(on_disk(path), old.permissions())?;
                 }
-                self.0.rename(path, &self.0, to)
+                return self.rename(path, to);
             }
-            Change::RenameTo(to) => match self.0.symlink_metadata(path.trim_end_matches('/')) {
+            Change::RenameTo(to) => match self.0.symlink_metadata(on_disk(path.trim_end_matches('/'))) {
                 // A relative link in a new place points at something new.
                 Ok(old) if old.is_symlink() => return Err(FileError::link()),
                 // cap-std drops a trailing slash, which says that the path is a folder.
                 Ok(old) if !old.is_dir() && (path.ends_with('/') || to.ends_with('/')) => {
-                    let parent = Path::new(to).parent().filter(|parent| !parent.as_os_str().is_empty());
+                    let to = on_disk(to);
+                    let parent = to.parent().filter(|parent| !parent.as_os_str().is_empty());
                     parent.map(|parent| self.0.metadata(parent)).transpose()?;
                     return Err(Fault::NotFolder.into());
                 }
-                _ => self.0.rename(path, &self.0, to),
+                _ => return self.rename(path, to),
             },
         }?)
     }

@@ -8,7 +8,9 @@ mod changes;
 mod disk;
 mod error;
 mod exact_names;
+mod forms;
 mod ledger;
+mod lent;
 mod mounts;
 mod plugin_lock;
 mod quota;
@@ -30,6 +32,8 @@ pub(crate) use changes::ChangeFeed;
 pub(crate) use changes::change_listener;
 pub(crate) use disk::create_folder;
 pub(crate) use error::FileResult;
+pub(crate) use forms::Forms;
+pub(crate) use lent::LentFile;
 #[cfg(feature = "search")]
 pub(crate) use mounts::RealWorkspace;
 pub(crate) use mounts::{ChooseRoot, FileSetup, Volumes};

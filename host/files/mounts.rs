@@ -3,6 +3,7 @@
 use super::changes::{ChangeLog, Noted};
 use super::disk::Disk;
 use super::exact_names::{ExactNames, Spelling};
+use super::lent::{LentFile, beyond_lent_file};
 use super::quota::{Account, Quota, Usage};
 use super::read_only::ReadOnly;
 use super::staging::{Stage, Staged};
@@ -97,6 +98,8 @@ pub(crate) struct FileSetup {
     /// Present if changes to the workspace are staged.
     pub stage: Option<Arc<Stage>>,
     pub admission: Arc<Admission>,
+    /// Present for a reader, which has it in place of the workspace, and no `/data`.
+    pub lent: Option<LentFile>,
 }
 
 /// The real workspace, for reading.
@@ -170,6 +173,9 @@ impl FileSetup {
             return self.mount_tmp(tracks_reads);
         }
         let (folder, create) = self.folder(authority, at, wanted).map_err(refused)?;
+        if let Some(file) = &self.lent {
+            return if at == WORKSPACE { Ok(mount_lent(file, folder)) } else { Err(beyond_lent_file()) };
+        }
         let disk = open(&folder, at, create)?;
         let may_write = match at {
             DATA => Ok(()),
@@ -300,7 +306,7 @@ impl FileSetup {
             authority.check(if requests_write { write } else { Need::Folder(at, wanted) })?;
         }
         if at == WORKSPACE {
-            return Ok((self.workspace()?, true));
+            return Ok((if self.lent.is_some() { HostFolder::default() } else { self.workspace()? }, true));
         }
         let mount = authority.mount(at).ok_or_else(|| {
             ErrorKind::Denied
@@ -311,6 +317,11 @@ impl FileSetup {
             mount.access == Access::Write || mount.path.contains("{tenant}"),
         ))
     }
+}
+
+fn mount_lent(file: &LentFile, folder: HostFolder) -> Mounted {
+    let (files, name) = (Arc::new(file.clone()), folder.name.clone());
+    Mounted { files, name, folder, is_writable: false, is_disposable: false, workspace_lock: None, tmp: None }
 }
 
 pub(super) fn refused(reason: Error) -> FileError {

@@ -152,8 +152,13 @@ impl Ending {
     }
 }
 
-/// Starts the name of something in a workspace that is being written, which no built-in tool shows.
+/// Starts the name of something in a workspace that is being written. No tool can give such a name.
 pub(crate) const TEMPORARY: &str = ".witfold-draft-";
+
+/// Whether the host could have made this name. The built-in tools show all others.
+pub(crate) fn is_temporary(name: &str) -> bool {
+    name.strip_prefix(TEMPORARY).is_some_and(|id| id.len() == 16 && id.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
 
 pub(crate) fn holding_folder(stage: &str) -> String {
     format!("{TEMPORARY}{stage}")

@@ -12,7 +12,7 @@ const STAGED: &str = "staged";
 const CONFLICTS: &str = "conflicts";
 
 /// A host folder that one tenant may use.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct HostFolder {
     /// The part of the path that no guest can have changed.
     pub anchor: PathBuf,
@@ -54,6 +54,11 @@ impl Layout {
     /// Where changes to each workspace are noted, for its search indexes.
     pub fn change_logs(&self) -> PathBuf {
         self.local.join("search/.changes")
+    }
+
+    /// Where the text of a tenant's documents is cached, beside its search indexes.
+    pub fn documents(&self, tenant: &TenantId) -> PathBuf {
+        self.local.join("search").join(tenant.folder_name()).join("documents")
     }
 
     /// A plugin's private folder for one tenant.

@@ -23,6 +23,8 @@ pub(crate) struct WorkspaceSettings {
     /// Whether the file tools' changes are staged.
     pub review: bool,
     pub auto_apply: Condition,
+    /// The tool that turns a document into text.
+    pub reader: Option<String>,
 }
 
 impl Default for WorkspaceSettings {
@@ -33,6 +35,7 @@ impl Default for WorkspaceSettings {
             read_only: false,
             review: false,
             auto_apply: Condition::Never,
+            reader: None,
         }
     }
 }

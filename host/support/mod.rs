@@ -2,6 +2,7 @@
 
 pub(crate) mod case;
 mod maps;
+pub(crate) mod names;
 pub(crate) mod paths;
 pub(crate) mod text;
 mod threads;

@@ -3,6 +3,8 @@
 #[cfg(feature = "search")]
 mod commands;
 #[cfg(feature = "search")]
+mod documents;
+#[cfg(feature = "search")]
 mod endpoint;
 mod file_tools;
 mod finding;
@@ -11,6 +13,8 @@ mod freshness;
 #[cfg(feature = "local-embeddings")]
 mod local_model;
 mod memory;
+#[cfg(feature = "search")]
+mod names;
 #[cfg(feature = "search")]
 mod ranking;
 #[cfg(feature = "search")]

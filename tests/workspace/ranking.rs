@@ -98,7 +98,7 @@ async fn indexing_skips_and_counts_what_it_cannot_take_and_can_be_taken_back() {
     assert_eq!(host.found("word").await, "");
     let index = |input| host.try_call("workspace_index", input);
     let counts = index(json!({"path": "d", "glob": "**/*.md", "max_file_bytes": 10})).await.done();
-    assert_eq!(counts, json!({"indexed": 1, "skipped_binary": 1, "skipped_too_large": 1, "embedded": 0}));
+    assert_eq!(["indexed", "skipped_binary", "skipped_too_large", "embedded"].map(|it| &counts[it]), [1, 1, 1, 0]);
     assert_eq!(host.found("word").await, "/d/a.md");
     assert_eq!(index(json!({"path": "d", "glob": "**/*.md"})).await.done()["indexed"], 2);
     index(json!({"path": "d", "glob": "**/*.md", "forget": true})).await.done();

@@ -1,10 +1,12 @@
 //! One call's files: its mounts behind the journal, the locks and the check for lost updates.
 
 mod locks;
+mod names;
 mod review;
 mod target;
 mod waiting;
 
+use super::forms::Forms;
 use super::mounts::Mounted;
 use super::plugin_lock::PluginLock;
 use super::run_files::Handle;
@@ -17,6 +19,7 @@ use crate::journal::{Effect, Journal};
 use crate::policy::{Access, Limit, Refusals, TMP, WORKSPACE};
 use crate::tool::ErrorKind;
 use bytes::Bytes;
+use names::check_new_name;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -34,6 +37,7 @@ pub(crate) struct CallFiles {
     refusals: Arc<Refusals>,
     run_files: Arc<Mutex<RunFiles>>,
     plugin_lock: PluginLock,
+    forms: Forms,
     depth: usize,
     /// Whether the run can wait, and so must remember what it reads.
     tracks_reads: bool,
@@ -60,6 +64,7 @@ impl CallFiles {
             depth: caller.map_or(0, |caller| caller.depth + 1),
             tracks_reads: journal.is_recording() || caller.is_some(),
             mounted: places.iter().map(|_| OnceLock::new()).collect(),
+            forms: Forms::default(),
             places,
             setup,
             journal,
@@ -77,6 +82,9 @@ impl CallFiles {
         let access = if mode.can_write() { Access::Write } else { Access::Read };
         self.at_path(PathOperation::Open(mode), folder, path, access, |target| {
             self.check_open_files()?;
+            if mode.create {
+                self.check_new_file(&target)?;
+            }
             let open = || target.mount.files.open(&target.path, mode);
             if mode.can_write() {
                 self.announce_change(&target, true)?;
@@ -124,6 +132,7 @@ impl CallFiles {
             self.check_listing(&target).and(entries)
         })
         .await
+        .inspect(|entries| self.forms.note_listing(entries))
     }
 
     pub async fn read_link(&self, folder: Node, path: &str) -> FileResult<String> {
@@ -150,6 +159,7 @@ impl CallFiles {
         }
         self.at_path(PathOperation::Change(change), folder, path, Access::Write, |target| {
             if !removes {
+                check_new_name(&target)?;
                 self.check_room_for_answer(&target)?;
             }
             self.announce_change(&target, false)?;
@@ -202,6 +212,8 @@ impl CallFiles {
                 // As between disks, so that a library's "move" falls back to copying.
                 return Err(Fault::CrossDevice.into());
             }
+            let to = self.destination(&from, to);
+            check_new_name(&to)?;
             self.announce_change(&from, false).and_then(|()| self.announce_change(&to, false))?;
             self.changing(from.mount, &[&from, &to], true, || {
                 let is_current = self.run_files.lock().reads.before_change(&from.place, from.subject(), false)?;
@@ -282,7 +294,7 @@ impl CallFiles {
         let live = async {
             let target = self.resolve(folder, path, access)?;
             self.enter(target.mount, access).await?;
-            operation(target)
+            operation(self.in_stored_form(target))
         };
         let result = self.journal.record_async(PathEvent(event, folder, path), live).await?;
         result.inspect_err(|error| self.note_refusal(error, folder, path))

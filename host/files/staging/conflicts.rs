@@ -64,7 +64,7 @@ impl Plan {
             if !has_place || !is_unchanged && (!is_as_wanted || origins.contains(path.as_str())) {
                 conflicts.insert(path.clone());
             } else if is_folder && !is_as_wanted {
-                let inside = real.names(path)?.into_iter().map(|name| join(path, &name));
+                let inside = real.list(path)?.into_iter().map(|entry| join(path, &entry.name));
                 conflicts.extend(inside.filter(|inner| !self.steps.contains_key(inner)));
             }
             folders.extend(present.has_folder(folder)?.then_some(folder));

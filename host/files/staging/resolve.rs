@@ -3,6 +3,7 @@
 use super::Staged;
 use crate::files::{Fault, FileResult, Kind};
 use crate::format::staging::{Overlay, Source, StagedEntry};
+use crate::support::names::on_disk;
 use crate::support::paths::{self, Ahead, Met, Resolved};
 
 /// As Linux has it.
@@ -44,7 +45,7 @@ impl Staged {
     }
 
     fn entry(&self, overlay: &Overlay, path: &str) -> FileResult<Option<StagedEntry>> {
-        if paths::last_name(path).len() > MAX_NAME_BYTES {
+        if on_disk(paths::last_name(path)).as_os_str().len() > MAX_NAME_BYTES {
             return Err(Fault::NameTooLong.into());
         }
         let node = overlay.entry(&self.real, path)?;

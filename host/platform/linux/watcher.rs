@@ -1,10 +1,13 @@
 //! inotify, read by whoever asks. So it needs no thread, and has heard of every change that came before.
 
 use crate::platform::Watcher;
+use crate::support::names::{as_text, on_disk};
 use rustix::fd::OwnedFd;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -33,7 +36,7 @@ pub(crate) fn watch(root: &Path) -> Option<Box<dyn Watcher>> {
 impl Watcher for Inotify {
     fn watch(&mut self, folder: &str) {
         let Some(events) = &self.events else { return };
-        let path = self.root.join(folder);
+        let path = self.root.join(on_disk(folder));
         let changes =
             WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY | WatchFlags::ATTRIB;
         match inotify::add_watch(events, &path, changes | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW) {
@@ -65,9 +68,8 @@ impl Watcher for Inotify {
             } else if event.events().contains(ReadFlags::IGNORED) {
                 changed.extend(self.folders.remove(&event.wd()));
             } else if let Some(folder) = self.folders.get(&event.wd()) {
-                changed.extend(
-                    event.file_name().and_then(|name| name.to_str().ok()).map(|name| format!("{folder}/{name}")),
-                );
+                let name = event.file_name().map(|name| as_text(OsStr::from_bytes(name.to_bytes())));
+                changed.extend(name.map(|name| format!("{folder}/{name}")));
             }
         }
         vec![".".into()]

@@ -1,6 +1,7 @@
 //! `notify`, which watches the whole tree from a thread of its own. So it hears of a change a moment later.
 
 use crate::platform::Watcher;
+use crate::support::names::as_text;
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _, WatcherKind};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
@@ -30,8 +31,8 @@ pub(crate) fn watch(root: &Path) -> Option<Box<dyn Watcher>> {
         let mut changed = heard.lock();
         match event {
             Ok(event) if !event.need_rescan() && changed.len() < MAX_CHANGES => {
-                let paths = event.paths.iter().filter_map(|path| path.strip_prefix(&prefix).ok()?.to_str());
-                changed.extend(paths.map(String::from));
+                let paths = event.paths.iter().filter_map(|path| path.strip_prefix(&prefix).ok());
+                changed.extend(paths.map(as_text));
             }
             _ => *changed = [".".into()].into(),
         }

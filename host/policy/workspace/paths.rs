@@ -1,9 +1,12 @@
 //! Paths and globs in a workspace, as tools and the policy write them.
 
+use crate::policy::WORKSPACE;
+use crate::support::names::composed;
 use crate::support::paths;
 use crate::support::text::clipped;
 use crate::tool::{ErrorKind, Result};
 use globset::{GlobBuilder, GlobMatcher};
+use std::borrow::Cow;
 use std::fmt;
 
 const MAX_BYTES: usize = 4000;
@@ -13,14 +16,25 @@ const MAX_BYTES: usize = 4000;
 pub(crate) struct WorkspacePath(String);
 
 impl WorkspacePath {
+    /// The root is `/`, and also `/workspace`, as in a guest. A relative path starts in it.
     pub fn parse(written: &str) -> Result<Self> {
         if written.len() > MAX_BYTES || written.contains('\0') {
             return Err(ErrorKind::InvalidInput.because(format!("a path has at most {MAX_BYTES} bytes, and no NUL")));
         }
-        paths::plain(written).map(Self).ok_or_else(|| {
+        paths::plain(past_guests_root(written).unwrap_or(written)).map(Self).ok_or_else(|| {
             ErrorKind::Denied
                 .because(format!("{written:?} leads out of the workspace; use a path under /, which is its root"))
         })
+    }
+
+    /// What else `written` could mean: something in a folder of the workspace that is itself named `workspace`.
+    pub fn other_meaning(written: &str) -> Option<Self> {
+        past_guests_root(written).and_then(|_| paths::plain(written)).map(Self)
+    }
+
+    /// For a plain path from the file layers.
+    pub fn of_plain(path: String) -> Self {
+        Self(if path == "." { String::new() } else { path })
     }
 
     pub fn is_root(&self) -> bool {
@@ -52,18 +66,28 @@ impl WorkspacePath {
 
     /// The rest of the path, if it is `folder` or lies in it.
     pub fn below(&self, folder: &Self) -> Option<&str> {
-        let rest = self.0.strip_prefix(&folder.0)?;
-        if folder.is_root() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+        below(&self.0, &folder.0)
     }
 }
 
+fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
+    let rest = path.strip_prefix(folder)?;
+    if folder.is_empty() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+fn past_guests_root(written: &str) -> Option<&str> {
+    below(written.strip_prefix('/')?.trim_start_matches('/'), &WORKSPACE[1..])
+}
+
+/// As [`WorkspacePath::parse`] reads it.
 impl fmt::Display for WorkspacePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "/{}", self.0)
+        let root = if below(&self.0, &WORKSPACE[1..]).is_some() { WORKSPACE } else { "" };
+        write!(f, "{root}/{}", self.0)
     }
 }
 
-/// The paths under one folder that match a glob.
+/// The paths under one folder that match a glob, in any Unicode form.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     pub folder: WorkspacePath,
@@ -77,7 +101,8 @@ impl Pattern {
     /// A glob without a slash matches a name at any depth.
     pub fn new(folder: &str, glob: &str) -> Result<Self> {
         let folder = WorkspacePath::parse(folder)?;
-        let glob = glob.strip_prefix("./").map_or(glob.into(), |rest| format!("/{rest}"));
+        let from_top = past_guests_root(glob).filter(|_| folder.is_root()).or(glob.strip_prefix("./"));
+        let glob = composed(&from_top.map_or(glob.into(), |rest| format!("/{rest}"))).into_owned();
         let hidden = glob.split(['/', '{', ',']).any(|part| part.starts_with('.'));
         let anchored = if glob.contains('/') { glob.trim_start_matches('/').into() } else { format!("**/{glob}") };
         if matches!(&*anchored, "**/" | "**/*" | "**/**") {
@@ -95,17 +120,24 @@ impl Pattern {
 
     /// Where the pattern's "folder" is a file, the glob sees its name.
     pub fn matches(&self, path: &WorkspacePath) -> bool {
-        self.visible_rest(path).is_some_and(|rest| {
-            self.glob.as_ref().is_none_or(|glob| glob.is_match(if rest.is_empty() { path.name() } else { rest }))
+        let path = composed(&path.0);
+        self.visible_rest(&path).is_some_and(|rest| {
+            let tested = if rest.is_empty() { paths::last_name(&path) } else { rest };
+            self.glob.as_ref().is_none_or(|glob| glob.is_match(tested))
         })
     }
 
     /// Whether anything in `folder` can match.
     pub fn reaches_into(&self, folder: &WorkspacePath) -> bool {
-        self.visible_rest(folder).is_some() || self.folder.below(folder).is_some()
+        let folder = composed(&folder.0);
+        self.visible_rest(&folder).is_some() || below(&self.top(), &folder).is_some()
     }
 
-    fn visible_rest<'p>(&self, path: &'p WorkspacePath) -> Option<&'p str> {
-        path.below(&self.folder).filter(|rest| self.hidden || !(rest.starts_with('.') || rest.contains("/.")))
+    fn top(&self) -> Cow<'_, str> {
+        composed(&self.folder.0)
+    }
+
+    fn visible_rest<'p>(&self, path: &'p str) -> Option<&'p str> {
+        below(path, &self.top()).filter(|rest| self.hidden || !(rest.starts_with('.') || rest.contains("/.")))
     }
 }

@@ -1,14 +1,20 @@
 //! Reads many files of a workspace. Links are listed, and never followed.
 
-use crate::files::{Entry, Fault, FileError, FileResult, Files, Kind, OpenFile, OpenMode, Stat};
-use crate::format::staging::TEMPORARY;
+use crate::call::Call;
+use crate::files::{Entry, Fault, FileError, FileResult, Files, Forms, Kind, OpenFile, OpenMode, Stat};
+use crate::format::staging::is_temporary;
 use crate::policy::workspace::WorkspacePath;
-use crate::tool::{Error, ErrorKind};
+use crate::support::names::has_other_forms;
+use crate::tool::{Error, ErrorKind, Result};
+use bytesize::ByteSize;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 /// Nothing can be opened by a longer path, though renames can put things there.
 pub(super) const LONGEST_PATH: usize = 4095;
+
+/// Reading, editing and a reader take the whole file in memory.
+pub(super) const MAX_FILE_SIZE: ByteSize = ByteSize::mib(64);
 
 pub(super) const READING: OpenMode = OpenMode {
     read: true,
@@ -20,6 +26,28 @@ pub(super) const READING: OpenMode = OpenMode {
     folder: false,
 };
 
+/// The path that a caller means, with its names in the form that the workspace has them in.
+pub(crate) async fn locate(call: &Call, written: &str) -> Result<WorkspacePath> {
+    let path = WorkspacePath::parse(written)?;
+    if WorkspacePath::other_meaning(written).is_none() && !has_other_forms(written) {
+        return Ok(path);
+    }
+    locate_in(&*call.frame.files().view().await.map_err(at(&path))?, written)
+}
+
+pub(crate) fn locate_in(files: &dyn Files, written: &str) -> Result<WorkspacePath> {
+    let stored = |path: WorkspacePath| WorkspacePath::of_plain(Forms::default().as_stored(files, path.relative()));
+    let path = stored(WorkspacePath::parse(written)?);
+    match WorkspacePath::other_meaning(written).map(stored) {
+        Some(other) if files.stat(other.relative(), false).is_ok() => Err(ErrorKind::InvalidInput.because(format!(
+            "{written:?} could mean two things, as the workspace has its own `workspace`; write {:?} for that, or else {:?}",
+            other.relative(),
+            path.relative()
+        ))),
+        _ => Ok(path),
+    }
+}
+
 /// Visits what lies under `start` depth first, by name; or `start` itself if it is no folder.
 /// `visit` says whether to enter a folder.
 pub(super) fn walk(
@@ -29,7 +57,7 @@ pub(super) fn walk(
 ) -> FileResult<()> {
     let list = |folder: WorkspacePath| -> FileResult<_> {
         let mut entries = files.list(folder.relative())?;
-        entries.retain(|entry| !entry.name.starts_with(TEMPORARY));
+        entries.retain(|entry| !is_temporary(&entry.name));
         entries.sort_unstable_by(|a, b| b.name.cmp(&a.name));
         Ok((folder, entries))
     };
@@ -87,6 +115,11 @@ pub(super) fn at(path: &WorkspacePath) -> impl Fn(FileError) -> Error {
         let why = match error {
             FileError::Halted(error) => return error,
             FileError::Refused(_, reason) => return reason.about(path),
+            FileError::Failed(Fault::NotFound)
+                if matches!(path.relative().split_once('/'), Some(("tmp" | "data", _))) =>
+            {
+                "does not exist; list its folder to see what does. A plugin's own /tmp and /data are not in the workspace, so have it write in /workspace"
+            }
             FileError::Failed(Fault::NotFound) => "does not exist; list its folder to see what does",
             FileError::Failed(Fault::Exists) => "already exists",
             FileError::Failed(Fault::IsFolder) => "is a folder; name a file",

@@ -1,7 +1,7 @@
 //! What the built-in tools have in common.
 
 use crate::call::{Call, Tool};
-use crate::tool::{Annotations, Error, ErrorKind, Output, Result, Schema, ToolSpec};
+use crate::tool::{Annotations, Content, Error, ErrorKind, Output, Result, Schema, ToolSpec};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -24,6 +24,11 @@ pub(super) trait Report: Serialize + JsonSchema {
     /// What a model reads in place of the JSON, where that is shorter.
     fn for_model(&self) -> Option<String> {
         None
+    }
+
+    /// What a model is given besides.
+    fn blocks(&self) -> Vec<Content> {
+        Vec::new()
     }
 }
 
@@ -57,7 +62,8 @@ where
         Box::pin(async move {
             let report = running.map_err(|error| ErrorKind::InvalidInput.because(error.to_string()))?.await?;
             let value = serde_json::json!(report);
-            Ok(Output { value, model_view: report.for_model().map(Value::String), ..Output::default() })
+            let (model_view, content) = (report.for_model().map(Value::String), report.blocks());
+            Ok(Output { value, model_view, content, ..Output::default() })
         }) as futures::future::BoxFuture<_>
     };
     Builtin { spec, run }

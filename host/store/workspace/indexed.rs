@@ -29,7 +29,7 @@ impl Store {
         Limit { value: limit, setting }: Limit<ByteSize>,
     ) -> Result<()> {
         let id = match wish {
-            Wish::Files { path, glob, .. } => self.wish_id(space, &format!("files {path}\0{glob}")),
+            Wish::Files { path, glob, .. } => self.wish_id(space, &format!("files /{}\0{glob}", path.relative())),
             Wish::Text { path, .. } => self.text_id(space, path),
         };
         let space_id = self.wish_id(space, "");
@@ -81,7 +81,7 @@ impl Store {
     }
 
     fn text_id(&self, space: &Space, path: &WorkspacePath) -> String {
-        self.wish_id(space, &format!("text {path}"))
+        self.wish_id(space, &format!("text /{}", path.relative()))
     }
 
     fn wish_id(&self, space: &Space, subject: &str) -> String {

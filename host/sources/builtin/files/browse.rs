@@ -1,7 +1,7 @@
 //! `workspace_list` and `workspace_glob`.
 
 use super::super::page::{PAGE_BYTES, cut_to_page, more};
-use super::super::tree::{at, walk};
+use super::super::tree::{at, locate, walk};
 use super::super::typed::{Report, number, on_thread, root};
 use crate::call::Call;
 use crate::files::Kind;
@@ -88,14 +88,14 @@ impl Report for Listing {
 }
 
 pub(super) async fn list(input: List, call: Call) -> Result<Listing> {
-    let start = WorkspacePath::parse(&input.path)?;
+    let start = locate(&call, &input.path).await?;
     let deepest = start.steps().count().saturating_add(input.depth);
     let enters = move |folder: &WorkspacePath| folder.steps().count() < deepest;
     page(&call, start, input.offset, input.limit, enters, |_, _| true).await
 }
 
 pub(super) async fn glob(input: Glob, call: Call) -> Result<Listing> {
-    let mut pattern = Pattern::new(&input.path, &input.pattern)?;
+    let mut pattern = Pattern::new(locate(&call, &input.path).await?.relative(), &input.pattern)?;
     pattern.hidden |= input.hidden;
     let (start, for_folders) = (pattern.folder.clone(), pattern.clone());
     let shows = move |path: &WorkspacePath, kind| kind != Kind::Folder && pattern.matches(path);

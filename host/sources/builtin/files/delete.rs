@@ -1,6 +1,6 @@
 //! `workspace_delete`.
 
-use super::super::tree::{LONGEST_PATH, READING, at};
+use super::super::tree::{LONGEST_PATH, READING, at, locate};
 use super::super::typed::Report;
 use super::Workspace;
 use crate::call::Call;
@@ -30,7 +30,7 @@ pub(super) struct Deleted {
 impl Report for Deleted {}
 
 pub(super) async fn delete(input: Delete, call: Call) -> Result<Deleted> {
-    let (path, workspace) = (WorkspacePath::parse(&input.path)?, Workspace::of(&call));
+    let (path, workspace) = (locate(&call, &input.path).await?, Workspace::of(&call));
     if path.is_root() {
         return Err(ErrorKind::InvalidInput.because("the workspace's root cannot be deleted; name something in it"));
     }

@@ -1,13 +1,15 @@
 //! `workspace_edit_file`. Every byte outside the replaced text stays as it was.
 
+use super::super::documents::Format;
 use super::super::text::with_lf;
-use super::super::tree::at;
+use super::super::tree::{at, locate};
 use super::super::typed::Report;
 use super::{MAX_FILE_SIZE, Workspace, binary};
 use crate::call::Call;
 use crate::format::files::Stamp;
 use crate::policy::workspace::WorkspacePath;
 use crate::support::blocking;
+use crate::support::names::{composed, decomposed};
 use crate::tool::{ErrorKind, Result};
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 use memchr::{memchr, memmem, memrchr};
@@ -37,7 +39,7 @@ pub(super) struct Edited {
 impl Report for Edited {}
 
 pub(super) async fn edit_file(input: EditFile, call: Call) -> Result<Edited> {
-    let (path, workspace) = (WorkspacePath::parse(&input.path)?, Workspace::of(&call));
+    let (path, workspace) = (locate(&call, &input.path).await?, Workspace::of(&call));
     let (bytes, before) = workspace.read(&path).await?;
     let (edited, replacements) = blocking(|| match Encoding::for_bom(&bytes) {
         Some((encoding, _)) if encoding != UTF_8 => {
@@ -63,10 +65,18 @@ fn replace(path: &WorkspacePath, file: &[u8], input: EditFile) -> Result<(Vec<u8
         if byte == b'\r' && file.get(index + 1) == Some(&b'\n') { dropped.push(plain.len()) } else { plain.push(byte) }
     }
     let in_file = |index: usize| index + dropped.partition_point(|&at| at < index);
+    // A model cannot see which Unicode form a file's accents are in.
+    let is_there = |form: &String| memmem::find(&plain, form.as_bytes()).is_some();
+    let old = if is_there(&old) {
+        old
+    } else {
+        [composed(&old).into(), decomposed(&old)].into_iter().find(is_there).unwrap_or(old)
+    };
     let count = memmem::find_iter(&plain, &old).count();
     let refuse = |why: String| Err(ErrorKind::ToolError.because(why));
     if count == 0 {
-        return refuse(format!("`old_string` is not in {path}; read the file, and copy the text exactly"));
+        let how = if Format::of(path, file).is_some() { " with `source`" } else { "" };
+        return refuse(format!("`old_string` is not in {path}; read the file{how}, and copy the text exactly"));
     }
     if count > 1 && !input.replace_all {
         return refuse(format!("`old_string` is in {path} {count} times; add text around it, or set `replace_all`"));

@@ -1,18 +1,20 @@
 //! `workspace_grep`, on ripgrep's engine.
 
+use super::super::documents::{Documents, Format, Omissions, Sections, too_large};
 use super::super::page::{PAGE_BYTES, cut_to_page, more};
-use super::super::tree::{at, if_reachable, open, walk};
+use super::super::tree::{at, if_reachable, locate, open, read_all, walk};
 use super::super::typed::{Report, number, on_thread, root};
 use super::MAX_FILE_SIZE;
+use super::matching::Expression;
 use crate::call::Call;
-use crate::files::{FileResult, Files, Kind, OpenFile};
+use crate::files::{Files, Kind, OpenFile};
 use crate::policy::workspace::{Pattern, WorkspacePath};
 use crate::sources::parallel::in_parallel;
 use crate::support::text::one_line;
-use crate::tool::{ErrorKind, Result};
+use crate::tool::Result;
 use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -22,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 const MAX_LINE_BYTES: usize = 500;
 
-/// Find the lines that match a regular expression, in the workspace's text files.
+/// Find the lines that match a regular expression, in the workspace's text files and documents.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Grep {
@@ -43,6 +45,9 @@ pub(super) struct Grep {
     /// Include names that start with a dot.
     #[serde(default)]
     hidden: bool,
+    /// Search the markup of HTML files instead of their text.
+    #[serde(default)]
+    source: bool,
     /// Lines to show before and after each match.
     #[serde(default)]
     #[schemars(range(max = 20))]
@@ -64,12 +69,19 @@ pub(super) struct Matches {
     next_offset: Option<usize>,
     /// Files that could not be searched to their end.
     unreadable: usize,
+    #[serde(flatten)]
+    omissions: Omissions,
+    #[serde(skip)]
+    has_left_out_markup: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Match {
     path: String,
     line: u64,
+    /// The page or sheet of a document.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    section: Option<String>,
     /// A long line is cut around the match, and marked with ….
     text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -81,9 +93,10 @@ struct Match {
 impl Match {
     fn lines(&self) -> String {
         let (path, texts) = (one_line(&self.path), self.before.iter().chain([&self.text]).chain(&self.after));
+        let section = self.section.as_ref().map_or(String::new(), |label| format!("[{label}] "));
         let numbered = texts.zip(self.line - self.before.len() as u64..).map(|(text, line)| {
-            let mark = if line == self.line { ':' } else { '-' };
-            format!("{path}{mark}{line}{mark}{text}\n")
+            let (mark, section) = if line == self.line { (':', &*section) } else { ('-', "") };
+            format!("{path}{mark}{line}{mark}{section}{text}\n")
         });
         numbered.collect()
     }
@@ -98,48 +111,45 @@ impl Report for Matches {
         if self.unreadable > 0 {
             view.push_str(&format!("[Files that could not be read: {}.]\n", self.unreadable));
         }
-        Some(view)
+        if self.has_left_out_markup {
+            view.push_str("[Of HTML files, only the text was searched. For their markup, set `source`.]\n");
+        }
+        Some(view + &self.omissions.for_model())
     }
 }
 
 pub(super) async fn grep(input: Grep, call: Call) -> Result<Matches> {
-    let mut pattern = Pattern::new(&input.path, &input.glob)?;
+    let mut pattern = Pattern::new(locate(&call, &input.path).await?.relative(), &input.glob)?;
     pattern.hidden |= input.hidden;
     let files = call.frame.files().view().await.map_err(at(&pattern.folder))?;
     let abandoned = CancellationToken::new();
     let _on_drop = abandoned.clone().drop_guard();
+    let documents = Documents::of(&call);
     on_thread(move || {
-        let matcher = RegexMatcherBuilder::new()
-            .fixed_strings(input.literal)
-            .case_insensitive(input.ignore_case)
-            .multi_line(true)
-            .crlf(true)
-            .line_terminator(Some(b'\n'))
-            .size_limit(10 << 20)
-            .dfa_size_limit(10 << 20)
-            .build(&input.pattern)
-            .map_err(|error| ErrorKind::InvalidInput.because(format!("{error}\nMend `pattern`, or set `literal`.")))?;
+        let matcher = Expression::new(&input.pattern, input.literal, input.ignore_case)?;
         let (wanted, found) = (input.offset + input.limit + 1, AtomicUsize::new(0));
-        let job = Job { files: &*files, matcher, input, wanted, found, unreadable: 0.into(), abandoned };
-        job.run(&pattern).map_err(at(&pattern.folder))
+        Job { files: &*files, documents, matcher, input, wanted, found, page: Mutex::default(), abandoned }
+            .run(&pattern)
     })
     .await
 }
 
 struct Job<'j> {
     files: &'j dyn Files,
-    matcher: RegexMatcher,
+    documents: Documents,
+    matcher: Expression,
     input: Grep,
     /// One more than the page needs, which shows that there is a next one.
     wanted: usize,
     /// In the batches that have ended, which all come before any that has yet to start.
     found: AtomicUsize,
-    unreadable: AtomicUsize,
+    /// With what has been left out so far.
+    page: Mutex<Matches>,
     abandoned: CancellationToken,
 }
 
 impl Job<'_> {
-    fn run(&self, pattern: &Pattern) -> FileResult<Matches> {
+    fn run(&self, pattern: &Pattern) -> Result<Matches> {
         let (mut paths, mut batches) = (Vec::new(), Vec::new());
         let is_over = || self.found.load(Relaxed) >= self.wanted || self.abandoned.is_cancelled();
         let mut search = |paths: Vec<WorkspacePath>| {
@@ -164,11 +174,11 @@ impl Job<'_> {
             }
             search(std::mem::take(&mut paths));
             if is_over() { Break(()) } else { Continue(enters) }
-        })?;
+        })
+        .map_err(at(&pattern.folder))?;
         search(paths);
-        let (mut page, mut bytes) = (Matches { unreadable: self.unreadable.load(Relaxed), ..Matches::default() }, 0);
-        for found in batches.into_iter().collect::<FileResult<Vec<_>>>()?.into_iter().flatten().skip(self.input.offset)
-        {
+        let (mut page, mut bytes) = (std::mem::take(&mut *self.page.lock()), 0);
+        for found in batches.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().skip(self.input.offset) {
             bytes += found.lines().len();
             if page.matches.len() == self.input.limit || bytes > PAGE_BYTES && !page.matches.is_empty() {
                 (page.truncated, page.next_offset) = (true, Some(self.input.offset + page.matches.len()));
@@ -188,27 +198,13 @@ impl Job<'_> {
             .build()
     }
 
-    fn search(
-        &self,
-        paths: &[WorkspacePath],
-        searcher: &mut Searcher,
-        matcher: &RegexMatcher,
-    ) -> FileResult<Vec<Match>> {
+    fn search(&self, paths: &[WorkspacePath], searcher: &mut Searcher, matcher: &Expression) -> Result<Vec<Match>> {
         let mut matches = Vec::new();
         for path in paths {
-            let is_read = if_reachable(open(self.files, path))?.is_some_and(|(file, stat)| {
-                let reader = Reader {
-                    file: &*file,
-                    ahead: Default::default(),
-                    offset: 0,
-                    size: stat.size,
-                    abandoned: &self.abandoned,
-                };
-                let sink = Collector { path, matcher, matches: &mut matches, before: Vec::new(), wanted: self.wanted };
-                searcher.search_reader(matcher, reader, sink).is_ok()
-            });
-            if !is_read {
-                self.unreadable.fetch_add(1, Relaxed);
+            if let Err(reason) = self.search_file(path, searcher, matcher, &mut matches)? {
+                let mut page = self.page.lock();
+                page.unreadable += 1;
+                page.omissions.note_skipped(path, &reason);
             }
             if matches.len() >= self.wanted {
                 break;
@@ -216,6 +212,48 @@ impl Job<'_> {
         }
         self.found.fetch_add(matches.len(), Relaxed);
         Ok(matches)
+    }
+
+    /// The inner error is why the file was not searched to its end.
+    fn search_file(
+        &self,
+        path: &WorkspacePath,
+        searcher: &mut Searcher,
+        matcher: &Expression,
+        matches: &mut Vec<Match>,
+    ) -> Result<Result<(), String>> {
+        let Some((file, stat)) = if_reachable(open(self.files, path)).map_err(at(path))? else {
+            return Ok(Err("it has gone, or is closed to the host".into()));
+        };
+        let mut search = |text: &mut dyn io::Read, sections: &Sections| {
+            let sink = Collector { path, sections, matcher, matches, before: Vec::new(), wanted: self.wanted };
+            searcher.search_reader(matcher, text, sink).map_err(|error| error.to_string())
+        };
+        let mut bytes =
+            Reader { file: &*file, ahead: Default::default(), offset: 0, size: stat.size, abandoned: &self.abandoned };
+        if let Err(error) = bytes.read_ahead() {
+            return Ok(Err(error.to_string()));
+        }
+        let is_for_reader =
+            |format: &Format| !self.input.source && (self.documents.has_reader() || !format.is_markup());
+        if let Some(format) = Format::of(path, &bytes.ahead).filter(is_for_reader) {
+            let reading = if stat.size > MAX_FILE_SIZE.as_u64() {
+                Err(too_large())
+            } else {
+                let load = || read_all(stat.size, |offset, len| file.read(offset, len)).map_err(at(path));
+                self.documents.read(format, || load().map(Into::into))?
+            };
+            match reading {
+                Ok(document) => {
+                    document.left_out.inspect(|part| self.page.lock().omissions.note_incomplete(path, part));
+                    self.page.lock().has_left_out_markup |= format.is_markup();
+                    return Ok(search(&mut document.text.as_bytes(), &document.sections));
+                }
+                Err(_) if format.is_markup() => {}
+                Err(reason) => return Ok(Err(reason)),
+            }
+        }
+        Ok(search(&mut bytes, &Sections::default()))
     }
 }
 
@@ -228,13 +266,20 @@ struct Reader<'r> {
     abandoned: &'r CancellationToken,
 }
 
-impl io::Read for Reader<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+impl Reader<'_> {
+    fn read_ahead(&mut self) -> io::Result<()> {
         if self.ahead.is_empty() && self.offset < self.size && !(self.offset > 0 && self.abandoned.is_cancelled()) {
             let len = (self.size - self.offset).min(64 << 10) as usize;
-            self.ahead = self.file.read(self.offset, len).map_err(|_| io::ErrorKind::Other)?;
+            self.ahead = self.file.read(self.offset, len).map_err(|error| io::Error::other(error.to_string()))?;
             self.offset += self.ahead.len() as u64;
         }
+        Ok(())
+    }
+}
+
+impl io::Read for Reader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.read_ahead()?;
         let len = buffer.len().min(self.ahead.len());
         bytes::Buf::copy_to_slice(&mut self.ahead, &mut buffer[..len]);
         Ok(len)
@@ -243,7 +288,8 @@ impl io::Read for Reader<'_> {
 
 struct Collector<'c> {
     path: &'c WorkspacePath,
-    matcher: &'c RegexMatcher,
+    sections: &'c Sections,
+    matcher: &'c Expression,
     matches: &'c mut Vec<Match>,
     before: Vec<String>,
     wanted: usize,
@@ -254,9 +300,11 @@ impl Sink for Collector<'_> {
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
         let focus = self.matcher.find(found.bytes()).ok().flatten().map_or(0, |span| span.start());
+        let line = found.line_number().unwrap_or(1);
         self.matches.push(Match {
             path: self.path.to_string(),
-            line: found.line_number().unwrap_or(1),
+            line,
+            section: self.sections.label_at(line as usize),
             text: shown(found.bytes(), focus),
             before: std::mem::take(&mut self.before),
             after: Vec::new(),

@@ -4,10 +4,12 @@ mod browse;
 mod delete;
 mod edit;
 mod grep;
+mod image;
+mod matching;
 mod read;
 mod write;
 
-use super::tree::{READING, at, read_all};
+use super::tree::{MAX_FILE_SIZE, READING, at, read_all};
 use super::typed::Conduct::{Adds, Destroys, Reads};
 use super::typed::builtin;
 use crate::call::{Call, Tool};
@@ -16,21 +18,19 @@ use crate::policy::Policy;
 use crate::policy::workspace::{WorkspacePath, WorkspaceSettings};
 use crate::support::blocking;
 use crate::tool::{ErrorKind, Result};
-use bytesize::ByteSize;
 use std::sync::Arc;
 
 pub(super) const DELETE: &str = "workspace_delete";
-
-/// Reading and editing hold the whole file in memory.
-const MAX_FILE_SIZE: ByteSize = ByteSize::mib(64);
+pub(super) const GREP: &str = "workspace_grep";
+pub(super) const READ_FILE: &str = "workspace_read_file";
 
 pub(super) fn tools(settings: &WorkspaceSettings, policy: &Policy) -> Vec<Arc<dyn Tool>> {
     let mut tools = vec![
         builtin("workspace_list", Reads, browse::list).shared(),
         builtin("workspace_glob", Reads, browse::glob).shared(),
-        builtin("workspace_grep", Reads, grep::grep).shared(),
+        builtin(GREP, Reads, grep::grep).shared(),
         builtin("workspace_stat", Reads, read::stat).shared(),
-        builtin("workspace_read_file", Reads, read::read_file).shared(),
+        builtin(READ_FILE, Reads, read::read_file).shared(),
         builtin("workspace_write_file", Destroys, write::write_file).shared(),
         builtin("workspace_edit_file", Destroys, edit::edit_file).shared(),
         builtin("workspace_mkdir", Adds, write::mkdir).shared(),
@@ -93,5 +93,7 @@ impl<'c> Workspace<'c> {
 }
 
 fn binary(path: &WorkspacePath) -> crate::tool::Error {
-    ErrorKind::ToolError.because(format!("{path} is a binary file; only text can be read or edited"))
+    ErrorKind::ToolError.because(format!(
+        "{path} is a binary file; only text can be edited, and only text, documents and images can be read"
+    ))
 }

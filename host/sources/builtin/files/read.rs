@@ -1,20 +1,24 @@
 //! `workspace_read_file` and `workspace_stat`.
 
+use super::super::documents::{Document, Documents, Format, Section};
 use super::super::page::PAGE_BYTES;
 use super::super::text::decode;
-use super::super::tree::at;
-use super::super::typed::{Report, number};
-use super::{Workspace, binary};
+use super::super::tree::{at, locate};
+use super::super::typed::{Report, number, on_thread};
+use super::{Workspace, binary, image};
 use crate::call::Call;
 use crate::policy::workspace::WorkspacePath;
 use crate::support::blocking;
-use crate::tool::{ErrorKind, Result};
+use crate::support::text::one_line;
+use crate::tool::{Content, ErrorKind, Result};
+use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const NOT_UTF_8: &str = "Each \u{fffd} stands for bytes that are not UTF-8. Overwriting the file would lose them, and editing it keeps them.";
+const NOT_SOURCE: &str = "This is the page's text. To see its markup, as an edit needs it, set `source`.";
 
-/// Read a text file in the workspace. A long file comes in pages.
+/// Read a text file, a document or an image in the workspace. A long file comes in pages.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ReadFile {
@@ -34,9 +38,12 @@ pub(super) struct ReadFile {
     #[serde(default = "number::<PAGE_BYTES>")]
     #[schemars(range(min = 4, max = 500_000))]
     max_bytes: usize,
+    /// Give an HTML file's markup instead of its text.
+    #[serde(default)]
+    source: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub(super) struct Page {
     path: String,
     content: String,
@@ -48,7 +55,18 @@ pub(super) struct Page {
     next_column: Option<usize>,
     /// Present if `content` is not all that the file's bytes say.
     #[serde(skip_serializing_if = "Option::is_none")]
-    warning: Option<&'static str>,
+    warning: Option<String>,
+    /// The pages or sheets of a document that `content` is from, each with the line at which it begins here.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sections: Vec<Section>,
+    /// Present for an image, which comes as a content block.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mime_type: Option<&'static str>,
+    #[serde(skip)]
+    image: Option<Content>,
+    /// `content`, with a line before each section.
+    #[serde(skip)]
+    labelled: String,
     /// Where a program has asked for more than a model may be shown.
     #[serde(skip)]
     for_model: Option<Box<Page>>,
@@ -61,58 +79,98 @@ impl Report for Page {
         if let Some(smaller) = &self.for_model {
             return smaller.for_model();
         }
-        let content = self.warning.map_or(self.content.clone(), |warning| format!("{}\n[{warning}]", self.content));
+        let content = self.warning.iter().fold(self.labelled.clone(), |text, warning| format!("{text}\n[{warning}]"));
         let Some(offset) = self.next_offset else { return Some(content) };
         let column = self.next_column.map_or(String::new(), |column| format!(" and column {column}"));
         let total = self.total_lines;
         Some(format!("{content}\n[There is more, {total} lines in all. Call again with offset {offset}{column}.]"))
     }
+
+    fn blocks(&self) -> Vec<Content> {
+        self.image.iter().cloned().collect()
+    }
 }
 
 pub(super) async fn read_file(input: ReadFile, call: Call) -> Result<Page> {
-    let path = WorkspacePath::parse(&input.path)?;
-    let (bytes, _) = Workspace::of(&call).read(&path).await?;
-    blocking(|| {
-        let text = decode(&bytes).ok_or_else(|| binary(&path))?;
-        let mut whole = page(&path, &text, &input, input.max_bytes)?;
-        if whole.content.len() > PAGE_BYTES {
-            whole.for_model = Some(page(&path, &text, &input, PAGE_BYTES)?.into());
+    let path = locate(&call, &input.path).await?;
+    let bytes = Bytes::from(Workspace::of(&call).read(&path).await?.0);
+    if let Some(format) = Format::of(&path, &bytes).filter(|_| !input.source) {
+        let (documents, bytes) = (Documents::of(&call), bytes.clone());
+        match on_thread(move || documents.read(format, || Ok(bytes))).await? {
+            Ok(mut document) => {
+                let left_out = document.left_out.take().map(|part| format!("Left out: {part}."));
+                let warning = left_out.into_iter().chain(format.is_markup().then(|| NOT_SOURCE.into()));
+                let warning = warning.reduce(|first, second| format!("{first} {second}"));
+                return blocking(|| pages(&path, &document, &input, |_| warning.clone()));
+            }
+            Err(_) if format.is_markup() => {}
+            Err(reason) => return Err(ErrorKind::ToolError.because(format!("{path} cannot be read: {reason}"))),
         }
-        Ok(whole)
+    }
+    blocking(|| match decode(&bytes) {
+        Some(text) => pages(&path, &Document { text, ..Document::default() }, &input, |content| {
+            content.contains(char::REPLACEMENT_CHARACTER).then(|| NOT_UTF_8.into())
+        }),
+        None => {
+            let mime_type = image::mime_type(&bytes).ok_or_else(|| binary(&path))?;
+            Ok(Page {
+                path: path.to_string(),
+                mime_type: Some(mime_type),
+                image: Some(image::block(&path, &bytes, mime_type)?),
+                labelled: format!("{} is this image.", one_line(&path.to_string())),
+                ..Page::default()
+            })
+        }
     })
 }
 
-fn page(path: &WorkspacePath, text: &str, input: &ReadFile, max_bytes: usize) -> Result<Page> {
+/// The page that was asked for, with a smaller one for a model if need be.
+fn pages(
+    path: &WorkspacePath,
+    document: &Document,
+    input: &ReadFile,
+    warning: impl Fn(&str) -> Option<String>,
+) -> Result<Page> {
+    let within =
+        |max_bytes| page(path, document, input, max_bytes).map(|page| Page { warning: warning(&page.content), ..page });
+    let mut whole = within(input.max_bytes)?;
+    if input.max_bytes > PAGE_BYTES && whole.labelled.len() > PAGE_BYTES {
+        whole.for_model = Some(within(PAGE_BYTES)?.into());
+    }
+    Ok(whole)
+}
+
+fn page(path: &WorkspacePath, document: &Document, input: &ReadFile, max_bytes: usize) -> Result<Page> {
+    let text = &document.text;
     let (first, total_lines) = (input.offset.max(1), text.lines().count());
     if first > total_lines.max(1) {
         return Err(ErrorKind::InvalidInput.because(format!("{path} has {total_lines} lines; use a lower `offset`")));
     }
-    let (mut content, mut next, mut next_column) = (String::new(), first, None);
+    let (mut page, mut next) = (Page { path: path.to_string(), total_lines, ..Page::default() }, first);
     for mut line in text.split_inclusive('\n').skip(first - 1).take(input.limit) {
+        let begun = document.sections.at(next).filter(|section| section.line == next || next == first);
+        let label = begun.and_then(|section| section.label.clone());
+        let heading = label.as_ref().map_or(String::new(), |label| format!("[{label}]\n"));
         if next == first {
             line = line.char_indices().nth(input.column).map_or("", |(start, _)| &line[start..]);
-        }
-        if content.len() + line.len() > max_bytes {
-            if next == first {
-                content.push_str(&line[..line.floor_char_boundary(max_bytes)]);
-                next_column = Some(input.column + content.chars().count());
+            if line.len() > max_bytes {
+                line = &line[..line.floor_char_boundary(max_bytes)];
+                page.next_column = Some(input.column + line.chars().count());
             }
+        } else if page.labelled.len() + heading.len() + line.len() > max_bytes {
             break;
         }
-        content.push_str(line);
+        page.sections.extend(label.is_some().then_some(Section { label, line: next }));
+        page.labelled.extend([&heading, line]);
+        page.content.push_str(line);
+        if page.next_column.is_some() {
+            break;
+        }
         next += 1;
     }
-    let truncated = next <= total_lines;
-    Ok(Page {
-        path: path.to_string(),
-        warning: content.contains(char::REPLACEMENT_CHARACTER).then_some(NOT_UTF_8),
-        content,
-        total_lines,
-        truncated,
-        next_offset: truncated.then_some(next),
-        next_column,
-        for_model: None,
-    })
+    page.truncated = next <= total_lines;
+    page.next_offset = page.truncated.then_some(next);
+    Ok(page)
 }
 
 /// Get the kind, size and time of last change of a file or folder in the workspace.
@@ -136,7 +194,7 @@ pub(super) struct Facts {
 impl Report for Facts {}
 
 pub(super) async fn stat(input: StatPath, call: Call) -> Result<Facts> {
-    let path = WorkspacePath::parse(&input.path)?;
+    let path = locate(&call, &input.path).await?;
     let stat = Workspace::of(&call).stat(&path).await.map_err(at(&path))?;
     // A guest can set any time, and the format ends with the year 9999.
     let latest = std::time::UNIX_EPOCH + std::time::Duration::from_secs(253_402_300_799);

@@ -1,6 +1,6 @@
 //! `workspace_write_file` and `workspace_mkdir`.
 
-use super::super::tree::{READING, at};
+use super::super::tree::{READING, at, locate};
 use super::super::typed::Report;
 use super::Workspace;
 use crate::call::Call;
@@ -34,7 +34,7 @@ pub(super) struct Written {
 impl Report for Written {}
 
 pub(super) async fn write_file(input: WriteFile, call: Call) -> Result<Written> {
-    let (path, workspace) = (WorkspacePath::parse(&input.path)?, Workspace::of(&call));
+    let (path, workspace) = (locate(&call, &input.path).await?, Workspace::of(&call));
     let created = match workspace.stat(&path).await {
         Ok(stat) if stat.kind == Kind::Folder => return Err(at(&path)(Fault::IsFolder.into())),
         Ok(_) if input.overwrite => false,
@@ -68,7 +68,7 @@ pub(super) struct Made {
 impl Report for Made {}
 
 pub(super) async fn mkdir(input: MakeFolder, call: Call) -> Result<Made> {
-    let path = WorkspacePath::parse(&input.path)?;
+    let path = locate(&call, &input.path).await?;
     let created = Workspace::of(&call).make_folders(&path).await.map_err(at(&path))?;
     Ok(Made { path: path.to_string(), created })
 }

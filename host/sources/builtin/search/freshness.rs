@@ -37,6 +37,7 @@ pub(super) struct Freshness {
     feed: ChangeFeed,
     policy: Weak<Policy>,
     root: (u64, u64),
+    reader: String,
 }
 
 impl Freshness {
@@ -61,11 +62,13 @@ impl Freshness {
         }
         let root = sources.view.files.stat(".", true).map_err(at(&WorkspacePath::default()))?.identity;
         let patience = self.watcher.as_ref().and_then(|watcher| watcher.trusted_for()).unwrap_or(WALK_AFTER);
+        let reader = sources.documents.version();
         if self.walked_at.is_none_or(|at| at.elapsed() > patience)
             || self.policy.as_ptr() != Arc::as_ptr(policy)
             || self.root != root
+            || self.reader != reader
         {
-            (self.policy, self.root) = (Arc::downgrade(policy), root);
+            (self.policy, self.root, self.reader) = (Arc::downgrade(policy), root, reader);
             self.doubt_everything();
         }
         Ok(())

@@ -1,15 +1,16 @@
 //! Brings one index up to date.
 
+use super::super::documents::{Document, Format};
 use super::super::tree::{at, if_reachable, open, walk};
 use super::freshness::Freshness;
 use super::passages::{key, passages};
 use super::snapshot::{FIELDS, IndexEntry, Snapshot, Source, commit_of, document_bytes, open_index};
-use super::sources::{Sources, digest, stamp};
+use super::sources::{Loaded, Sources, digest};
 use super::{Job, Part, lock_file, unusable};
 use crate::files::Kind;
 use crate::platform;
 use crate::policy::workspace::{IndexRule, WorkspacePath};
-use crate::sources::parallel::{THREADS, in_parallel};
+use crate::sources::parallel::{THREADS, each_in_parallel, in_parallel};
 use crate::tool::{Error, Result};
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::{Path, PathBuf};
@@ -199,21 +200,30 @@ impl Indexer {
             writer.delete_term(Term::from_field_text(FIELDS.path, path.relative()));
         }
         // tantivy queues 10,000 documents of any size, so large ones are committed in stages.
-        let mut queued_bytes = 0;
-        for (done, next) in wanted.iter().enumerate() {
-            if done % 256 == 0 {
+        let (mut queued_bytes, mut done) = (0, 0);
+        let mut add = |loaded: Result<Option<(TantivyDocument, usize)>>, report_every: usize| {
+            if done % report_every == 0 {
                 job.report("Indexing files", done, wanted.len());
             }
-            let Some((document, bytes)) = next.document(&job.sources)? else { continue };
+            done += 1;
+            let Some((document, bytes)) = loaded? else { return Ok(()) };
             writer.add_document(document)?;
             queued_bytes += bytes.saturating_sub(4096);
             if queued_bytes > MEMORY_PER_THREAD {
                 writer.commit()?;
                 queued_bytes = 0;
             }
-        }
+            Ok(())
+        };
+        let (documents, others): (Vec<_>, Vec<_>) = wanted.iter().partition(|it| Format::of(&it.path, &[]).is_some());
+        let added = others
+            .iter()
+            .try_for_each(|next| add(next.document(&job.sources), 256))
+            .and_then(|()| each_in_parallel(&documents, |next| next.document(&job.sources), |loaded| add(loaded, 1)));
+        // Also if the call's time has run out, so that the next goes on from here.
         writer.commit()?;
-        Ok(writer.wait_merging_threads()?)
+        writer.wait_merging_threads()?;
+        added
     }
 }
 
@@ -226,7 +236,7 @@ impl Wanted {
                 .view
                 .files
                 .stat(self.path.relative(), true)
-                .is_ok_and(|now| stamp(&now, max_bytes) == record.stamp),
+                .is_ok_and(|now| sources.stamp(&now, max_bytes, record.source) == record.stamp),
         }
     }
 
@@ -234,11 +244,16 @@ impl Wanted {
     fn document(&self, sources: &Sources) -> Result<Option<(TantivyDocument, usize)>> {
         let read = match self.origin {
             Origin::File { max_bytes } => sources.file(&self.path, max_bytes)?,
-            Origin::Given { .. } => sources.given(&self.path)?.map(|text| (Source::Given, 0, text.content)),
+            Origin::Given { .. } => sources.given(&self.path)?.map(|given| Loaded {
+                source: Source::Given,
+                stamp: 0,
+                document: Document { text: given.content, ..Document::default() },
+            }),
         };
-        let Some((source, stamp, text)) = read else { return Ok(None) };
+        let Some(Loaded { source, stamp, document: Document { text, left_out, .. } }) = read else { return Ok(None) };
+        let left_out = left_out.map(Box::from);
         let passages = passages(&text).map(|passage| key(&text[passage])).collect();
-        let record = IndexEntry { path: self.path.clone(), source, stamp, digest: digest(&text), passages };
+        let record = IndexEntry { path: self.path.clone(), source, stamp, digest: digest(&text), passages, left_out };
         let mut document = TantivyDocument::with_capacity(text.len() + 256);
         document.add_text(FIELDS.path, self.path.relative());
         document.add_text(FIELDS.body, &text);

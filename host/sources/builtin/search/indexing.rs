@@ -1,10 +1,12 @@
 //! `workspace_index` and `workspace_index_content`.
 
+use super::super::documents::Omissions;
+use super::super::page::{PAGE_BYTES, cut_to_page};
 use super::super::text::with_lf;
-use super::super::tree::at;
+use super::super::tree::{at, locate_in};
 use super::super::typed::{Report, before_storing, number, root};
 use super::Search;
-use super::snapshot::Source;
+use super::snapshot::{IndexEntry, Source};
 use super::sources::digest;
 use crate::call::Call;
 use crate::files::Kind;
@@ -28,7 +30,7 @@ pub(super) struct Index {
     /// Only files that match this, such as **/*.{md,txt}.
     #[serde(default = "everything")]
     glob: String,
-    /// Larger files are skipped.
+    /// Larger files are skipped, and so are documents with more text.
     #[serde(default = "number::<{ DEFAULT_FILE_BYTES as usize }>")]
     max_file_bytes: usize,
     /// Take back an earlier call that had this path and glob.
@@ -51,9 +53,44 @@ pub(crate) struct Indexed {
     pub skipped_too_large: usize,
     /// The passages that this call embedded.
     pub embedded: usize,
+    /// Documents that are scanned, encrypted or damaged, or have no reader.
+    pub skipped_unreadable: usize,
+    #[serde(flatten)]
+    pub omissions: Omissions,
 }
 
-impl Report for Indexed {}
+impl Indexed {
+    fn of<'r>(records: impl Iterator<Item = &'r IndexEntry> + Clone) -> Self {
+        let mut counts = Self::default();
+        for IndexEntry { path, source, left_out, .. } in records.clone() {
+            *match source {
+                Source::File | Source::Given | Source::Document => &mut counts.indexed,
+                Source::Binary => &mut counts.skipped_binary,
+                Source::TooLarge => &mut counts.skipped_too_large,
+                Source::Unread => &mut counts.skipped_unreadable,
+            } += 1;
+            match (source, left_out) {
+                (Source::Unread, Some(reason)) => counts.omissions.note_skipped(path, reason),
+                (_, Some(part)) => counts.omissions.note_incomplete(path, part),
+                (_, None) => {}
+            }
+        }
+        for IndexEntry { path, source, .. } in records {
+            match source {
+                Source::Binary => counts.omissions.note_if_room(path, "it is binary, and no kind of document"),
+                Source::TooLarge => counts.omissions.note_if_room(path, "it is over `max_file_bytes`"),
+                _ => {}
+            }
+        }
+        counts
+    }
+}
+
+impl Report for Indexed {
+    fn for_model(&self) -> Option<String> {
+        serde_json::to_string(self).ok().filter(|whole| whole.len() > PAGE_BYTES).map(cut_to_page)
+    }
+}
 
 /// Make text searchable under a path, without writing a file. It replaces what was indexed under that path.
 #[derive(Deserialize, JsonSchema)]
@@ -78,7 +115,8 @@ impl Report for ContentIndexed {}
 impl Search {
     pub(super) async fn index(self: Arc<Self>, input: Index, call: Call) -> Result<Indexed> {
         let (job, max_file_bytes) = (self.job(&call)?, input.max_file_bytes as u64);
-        let pattern = IndexRule::new(&input.path, &input.glob, max_file_bytes)?.pattern;
+        let start = locate_in(&*job.sources.view.files, &input.path)?;
+        let pattern = IndexRule::new(start.relative(), &input.glob, max_file_bytes)?.pattern;
         let path = pattern.folder.clone();
         if !input.refresh_only {
             let name = (path.clone(), input.glob);
@@ -109,14 +147,8 @@ impl Search {
         }
         let (snapshot, mut counts) = job
             .refreshed(vec![path], move |_, snapshot| {
-                let mut counts = Indexed::default();
-                for record in snapshot.records.iter().filter(|record| pattern.matches(&record.path)) {
-                    *match record.source {
-                        Source::File | Source::Given => &mut counts.indexed,
-                        Source::Binary => &mut counts.skipped_binary,
-                        Source::TooLarge => &mut counts.skipped_too_large,
-                    } += 1;
-                }
+                let counts =
+                    Indexed::of(snapshot.records.iter().map(|it| &**it).filter(|it| pattern.matches(&it.path)));
                 Ok((snapshot, counts))
             })
             .await?;

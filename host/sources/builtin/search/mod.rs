@@ -23,6 +23,7 @@ pub use query::{Mode, SearchOptions};
 pub(crate) use results::Results;
 pub use results::{Hit, LineRange, ScoreDetails};
 
+use super::documents::Documents;
 use super::tree::at;
 use super::typed::{Conduct, builtin, on_thread};
 use crate::call::{Call, Progress, Tool};
@@ -145,7 +146,8 @@ impl Search {
     fn sources(&self, call: &Call) -> Result<Sources> {
         let view = call.frame.files().real_view().map_err(at(&WorkspacePath::default()))?;
         let root = if view.is_chosen { view.folder.id() } else { String::new() };
-        Ok(Sources { view, store: self.store.clone(), space: Space { tenant: call.context().tenant.clone(), root } })
+        let space = Space { tenant: call.context().tenant.clone(), root };
+        Ok(Sources { view, store: self.store.clone(), space, documents: Documents::of(call) })
     }
 
     fn job(&self, call: &Call) -> Result<Arc<Job>> {

@@ -1,5 +1,6 @@
 //! `workspace_search`.
 
+use super::super::tree::locate_in;
 use super::super::typed::on_thread;
 use super::embedding::{Purpose, embed};
 use super::ranking::{Ranked, Ranking};
@@ -113,7 +114,7 @@ impl Search {
         }
         let is_hybrid = embedder.is_some() && options.mode != Some(Mode::Vector);
         let lexical_share = is_hybrid.then(|| lexical_share(&options, job.settings().vector_weight)).transpose()?;
-        let mut filter = Pattern::new(&options.path, &options.glob)?;
+        let mut filter = Pattern::new(locate_in(&*job.sources.view.files, &options.path)?.relative(), &options.glob)?;
         filter.hidden = true;
         let plan = Arc::new(Plan {
             filter: (!filter.folder.is_root() || !options.glob.is_empty()).then_some(filter),
@@ -201,6 +202,9 @@ impl Plan {
                 None => changed.push(record.path.clone()),
             }
         }
-        Ok((Results { total: results.len(), results, indexed: snapshot.searchable }, changed))
+        Ok((
+            Results { total: results.len(), results, indexed: snapshot.searchable, unreadable: snapshot.unreadable },
+            changed,
+        ))
     }
 }

@@ -6,9 +6,9 @@ use super::excerpt::{around, densest, lines};
 use super::passages::passages;
 use super::query::SearchOptions;
 use super::ranking::Ranked;
+use super::sources::Text;
 use super::words::Words;
 use crate::policy::workspace::WorkspacePath;
-use crate::store::workspace::GivenText;
 use crate::support::text::{clipped, one_line};
 use crate::tool::Object;
 use schemars::JsonSchema;
@@ -26,6 +26,8 @@ pub(crate) struct Results {
     pub total: usize,
     /// How many documents the index holds.
     pub indexed: usize,
+    /// How many more it could not read. workspace_index names them.
+    pub unreadable: usize,
 }
 
 /// One search result.
@@ -49,6 +51,9 @@ pub struct Hit {
     pub snippet: String,
     /// Where the match is.
     pub line_range: LineRange,
+    /// The page or sheet of a document that the match begins in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
     /// What was given with the content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Object>,
@@ -80,7 +85,8 @@ impl Hit {
     pub(crate) fn heading(&self) -> String {
         let LineRange { start, end } = self.line_range;
         let lines = if start == end { start.to_string() } else { format!("{start}-{end}") };
-        format!("{}:{lines} (score {:.2})", one_line(&self.path), self.score)
+        let section = self.section.as_ref().map_or(String::new(), |label| format!("{label}, "));
+        format!("{}:{lines} ({section}score {:.2})", one_line(&self.path), self.score)
     }
 }
 
@@ -93,10 +99,17 @@ impl Report for Results {
             let metadata = clipped(&metadata, MODEL_METADATA_BYTES);
             format!("{}{metadata}\n{}\n", hit.heading(), hit.for_model)
         };
-        Some(match (self.total, self.indexed) {
-            (0, 0) => format!("Nothing is indexed yet. Call {} first.", super::INDEX),
+        let view = match (self.total, self.indexed) {
+            (0, 0) if self.unreadable == 0 => format!("Nothing is indexed yet. Call {} first.", super::INDEX),
             (0, indexed) => format!("No match. Documents in the index: {indexed}."),
             _ => cut_to_page(self.results.iter().map(entry).collect::<Vec<_>>().join("\n")),
+        };
+        Some(match self.unreadable {
+            0 => view,
+            count => format!(
+                "{view}\n[Documents that could not be read: {count}. {} with `refresh_only` names them.]",
+                super::INDEX
+            ),
         })
     }
 }
@@ -117,11 +130,12 @@ impl Presenter<'_> {
     pub fn hit(
         &mut self,
         path: &WorkspacePath,
-        GivenText { mut content, metadata }: GivenText,
+        Text { mut content, metadata, sections }: Text,
         ranked: &Ranked,
     ) -> Hit {
         let (span, focus) = self.locate(&content, ranked);
         let (start, end) = lines(&content, &span);
+        let section = sections.label_at(lines(&content, &focus).0);
         let snippet = around(&content, &focus, self.options.snippet_length).to_owned();
         let for_model = match self.options.include_content {
             true => match self.part_for_model(&content, &focus) {
@@ -141,6 +155,7 @@ impl Presenter<'_> {
             },
             content: self.options.include_content.then_some(content),
             line_range: LineRange { start, end },
+            section,
             content_truncated,
             snippet,
             metadata,

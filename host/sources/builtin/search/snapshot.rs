@@ -46,6 +46,10 @@ pub(super) enum Source {
     Given,
     Binary,
     TooLarge,
+    /// Text from the reader.
+    Document,
+    /// A document that gave none.
+    Unread,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -57,11 +61,19 @@ pub(super) struct IndexEntry {
     /// Of the text.
     pub digest: u64,
     pub passages: Box<[PassageKey]>,
+    /// What of a document is missing, or why all is.
+    #[serde(default)]
+    pub left_out: Option<Box<str>>,
 }
 
 impl IndexEntry {
     pub fn is_text(&self) -> bool {
-        matches!(self.source, Source::File | Source::Given)
+        matches!(self.source, Source::File | Source::Given | Source::Document)
+    }
+
+    /// The memory that it takes, by estimate.
+    fn bytes(&self) -> usize {
+        document_bytes(&self.path) + size_of_val(&*self.passages) + self.left_out.as_deref().map_or(0, str::len)
     }
 }
 
@@ -87,6 +99,8 @@ pub(super) struct Snapshot {
     pub places: Vec<Vec<Option<u32>>>,
     /// The records that are text.
     pub searchable: usize,
+    /// The records of documents that gave no text.
+    pub unreadable: usize,
     /// The memory that the records take, by estimate.
     pub bytes: usize,
     /// With the deleted ones, as tantivy's other statistics are.
@@ -143,7 +157,8 @@ impl Snapshot {
         Ok(Self {
             commit: commit_of(folder),
             searchable: alive.iter().filter(|(record, ..)| record.is_text()).count(),
-            bytes: alive.iter().map(|(record, ..)| document_bytes(&record.path) + size_of_val(&*record.passages)).sum(),
+            unreadable: alive.iter().filter(|(record, ..)| record.source == Source::Unread).count(),
+            bytes: alive.iter().map(|(record, ..)| record.bytes()).sum(),
             records: alive.into_iter().map(|(record, ..)| record.clone()).collect(),
             texts: segments.iter().flat_map(|records| records.iter()).filter(|record| record.is_text()).count() as u64,
             places,

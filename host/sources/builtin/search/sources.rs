@@ -1,13 +1,14 @@
 //! Reads what one call's index is made from: the workspace's files, and content in the store.
 
+use super::super::documents::{Document, Documents, Format, Sections, too_large};
 use super::super::text::decode;
-use super::super::tree::{at, if_reachable, open, read_all};
+use super::super::tree::{MAX_FILE_SIZE, at, if_reachable, open, read_all};
 use super::snapshot::{IndexEntry, Source};
 use crate::files::{RealWorkspace, Stat};
 use crate::policy::workspace::WorkspacePath;
 use crate::store::LazyStore;
 use crate::store::workspace::{GivenText, Space};
-use crate::tool::Result;
+use crate::tool::{Object, Result};
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,35 +21,67 @@ pub(super) struct Sources {
     pub view: RealWorkspace,
     pub store: Arc<LazyStore>,
     pub space: Space,
+    pub documents: Documents,
+}
+
+/// What a file or a given text holds for the index.
+pub(super) struct Loaded {
+    pub source: Source,
+    pub stamp: u64,
+    /// Empty for what is skipped, and then `left_out` may say why.
+    pub document: Document,
+}
+
+/// What a hit is shown from.
+pub(super) struct Text {
+    pub content: String,
+    pub metadata: Option<Object>,
+    pub sections: Sections,
 }
 
 pub(super) fn digest(text: &str) -> u64 {
     xxh3_64(text.as_bytes())
 }
 
-pub(super) fn stamp(stat: &Stat, max_bytes: u64) -> u64 {
-    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-    (stat.identity.1, stat.size, stat.modified, stat.changed, stat.size > max_bytes).hash(&mut hasher);
-    hasher.digest()
-}
-
 impl Sources {
-    /// A file's kind, stamp and text, unless it has gone.
-    pub fn file(&self, path: &WorkspacePath, max_bytes: u64) -> Result<Option<(Source, u64, String)>> {
+    /// Differs once a file that was found to be `source` must be read again.
+    pub fn stamp(&self, stat: &Stat, max_bytes: u64, source: Source) -> u64 {
+        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+        (stat.identity.1, stat.size, stat.modified, stat.changed, stat.size > max_bytes).hash(&mut hasher);
+        // No stamp from before there were readers has this, so a PDF that was taken for text is read again.
+        let is_for_reader = matches!(source, Source::Document | Source::Unread);
+        is_for_reader.then(|| (self.documents.version(), max_bytes)).hash(&mut hasher);
+        hasher.digest()
+    }
+
+    /// `None` if the file has gone. Of a document, `max_bytes` limits the text, as most of its size is pictures.
+    pub fn file(&self, path: &WorkspacePath, max_bytes: u64) -> Result<Option<Loaded>> {
+        let unread = |reason| (Source::Unread, Document { left_out: Some(reason), ..Document::default() });
         let read = open(&*self.view.files, path).and_then(|(file, stat)| {
-            if stat.size > max_bytes {
-                return Ok((Source::TooLarge, stamp(&stat, max_bytes), String::new()));
+            if stat.size > max_bytes && Format::of(path, &file.read(0, 8)?).is_none() {
+                return Ok((stat, Err((Source::TooLarge, Document::default()))));
+            }
+            if stat.size > MAX_FILE_SIZE.as_u64() {
+                return Ok((stat, Err(unread(too_large()))));
             }
             // A second change within the same tick would leave the stamp as it is.
             std::thread::sleep(stat.changed.elapsed().map_or(Duration::ZERO, |age| TICK.saturating_sub(age)));
-            let text = decode(&read_all(stat.size, |offset, len| file.read(offset, len))?);
-            Ok((
-                if text.is_some() { Source::File } else { Source::Binary },
-                stamp(&stat, max_bytes),
-                text.unwrap_or_default(),
-            ))
+            Ok((stat, Ok(read_all(stat.size, |offset, len| file.read(offset, len))?)))
         });
-        if_reachable(read).map_err(at(path))
+        let Some((stat, bytes)) = if_reachable(read).map_err(at(path))? else { return Ok(None) };
+        let (source, document) = match bytes.map(|bytes| (Format::of(path, &bytes), bytes)) {
+            Err(skipped) => skipped,
+            Ok((Some(format), bytes)) => match self.documents.read(format, || Ok(bytes.into()))? {
+                Ok(document) if document.text.len() as u64 <= max_bytes => (Source::Document, document),
+                Ok(_) => unread("its text is over `max_file_bytes`".into()),
+                Err(reason) => unread(reason),
+            },
+            Ok((None, bytes)) => match decode(&bytes) {
+                Some(text) => (Source::File, Document { text, ..Document::default() }),
+                None => (Source::Binary, Document::default()),
+            },
+        };
+        Ok(Some(Loaded { source, stamp: self.stamp(&stat, max_bytes, source), document }))
     }
 
     pub fn given(&self, path: &WorkspacePath) -> Result<Option<GivenText>> {
@@ -56,12 +89,19 @@ impl Sources {
     }
 
     /// The text that `record` was made from, unless that has changed or gone.
-    pub fn text(&self, record: &IndexEntry) -> Result<Option<GivenText>> {
+    pub fn text(&self, record: &IndexEntry) -> Result<Option<Text>> {
         let text = match record.source {
-            Source::Given => self.given(&record.path)?,
+            Source::Given => self.given(&record.path)?.map(|GivenText { content, metadata }| Text {
+                content,
+                metadata,
+                sections: Sections::default(),
+            }),
             _ => {
-                let file = self.file(&record.path, crate::policy::workspace::MAX_FILE_BYTES)?;
-                file.map(|(.., content)| GivenText { content, metadata: None })
+                self.file(&record.path, crate::policy::workspace::MAX_FILE_BYTES)?.map(|Loaded { document, .. }| Text {
+                    content: document.text,
+                    metadata: None,
+                    sections: document.sections,
+                })
             }
         };
         Ok(text.filter(|text| digest(&text.content) == record.digest))
