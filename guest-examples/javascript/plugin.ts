@@ -35,6 +35,14 @@ function load(name: string): unknown {
   return module;
 }
 
+// The workspace's own tools print /a for what is /workspace/a here.
+function adviceOnPath(error: unknown): string {
+  const { code, path: missing } = Object(error) as { code?: unknown; path?: unknown };
+  if (code !== "ENOENT" || typeof missing !== "string" || !missing.startsWith("/")) return "";
+  const meant = `/workspace${missing}`;
+  return fs.existsSync(path.dirname(meant)) ? `\nThe workspace's ${missing} is ${meant} here.` : "";
+}
+
 function explain(error: unknown): string {
   if (!(error instanceof Error)) return `Uncaught ${util.inspect(error)}`;
   const inStack = / > eval:(\d+):/.exec(error.stack ?? "")?.[1];
@@ -77,7 +85,7 @@ Only files last from one call to the next.`,
       await runToTheEnd(async () => evaluate(`(async () => {${withoutPropertyLiterals(code)}\n})`)());
       return { ...printed, exit_code: Number(process.exitCode ?? 0) };
     } catch (thrown) {
-      if (!(thrown instanceof Exit)) error(explain(thrown));
+      if (!(thrown instanceof Exit)) error(explain(thrown) + adviceOnPath(thrown));
       return { ...printed, exit_code: thrown instanceof Exit ? thrown.code : 1 };
     }
   },

@@ -3,6 +3,7 @@
 import importlib
 import io
 import linecache
+import os
 import sys
 import traceback
 from types import ModuleType
@@ -65,6 +66,13 @@ def run(code: str) -> Printed:
     return {"stdout": stdout.text(), "stderr": stderr.text(), "exit_code": exit_code}
 
 
+def advise_on_path(error: BaseException) -> None:
+    """The workspace's own tools print /a for what is /workspace/a here."""
+    path = error.filename if isinstance(error, FileNotFoundError) else None
+    if isinstance(path, str) and path.startswith("/") and os.path.isdir(os.path.dirname(WORKSPACE + path)):
+        error.add_note(f"The workspace's {path} is {WORKSPACE + path} here.")
+
+
 def execute(code: str) -> int:
     try:
         exec(compile(code, FILE_NAME, "exec"), vars(main))
@@ -73,6 +81,7 @@ def execute(code: str) -> int:
             return int(stop.code or 0)
         print(stop.code, file=stderr)
     except BaseException as error:
+        advise_on_path(error)
         linecache.cache[FILE_NAME] = (len(code), None, code.splitlines(keepends=True), FILE_NAME)
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [it for it in report.stack[1:] if "/witfold/guest/" not in it.filename]

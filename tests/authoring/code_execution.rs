@@ -59,6 +59,7 @@ if __name__ == "__main__":
 fn python_reports_errors_and_exits_as_an_interpreter_does() {
     let python = Runner::new("python", "");
     python.fails("print('before')\n1 / 0", "before\n", &["File \"<code>\", line 2", "1 / 0", "ZeroDivisionError"]);
+    python.fails("open('/out.md')", "", &["FileNotFoundError", "is /workspace/out.md here"]);
     python.fails("print(", "", &["line 1", "SyntaxError"]);
     python.fails("import sys; sys.exit('gave up')", "", &["gave up"]);
     python.fails("def f(): f()\nf()", "", &["RecursionError"]);
@@ -83,6 +84,7 @@ fn javascript_reports_errors_with_their_line() {
     let javascript = Runner::new("javascript", "");
     javascript.fails("console.log('before');\nnull.field;", "before\n", &["TypeError", "at line 2"]);
     javascript.fails("1;\n2;\nlet let;", "", &["SyntaxError", "at line 3"]);
+    javascript.fails("require('fs').readFileSync('/out.md')", "", &["ENOENT", "is /workspace/out.md here"]);
     javascript.fails("require('net')", "", &["no module net", "at line 1"]);
     javascript.fails("1;\nPromise.reject(new Error('stray')); console.log('on')", "on\n", &["stray", "at line 2"]);
     javascript.fails("setTimeout(() => null.field, 1); setInterval(() => {}, 1000)", "", &["TypeError"]);
