@@ -3,6 +3,8 @@
 #[cfg(feature = "search")]
 mod commands;
 #[cfg(feature = "search")]
+mod documents;
+#[cfg(feature = "search")]
 mod endpoint;
 #[cfg(feature = "search")]
 mod feedback;
@@ -15,6 +17,8 @@ mod languages;
 #[cfg(feature = "local-embeddings")]
 mod local_model;
 mod memory;
+#[cfg(feature = "search")]
+mod names;
 #[cfg(feature = "search")]
 mod ranking;
 #[cfg(feature = "search")]
