@@ -17,6 +17,7 @@ mod commands {
     use crate::cli::call::show_result;
     use crate::cli::context::ContextArgs;
     use crate::cli::{Exit, Invocation};
+    use crate::policy::workspace::Language;
     use crate::runs::Request;
     use crate::sources::builtin::search::{INDEX, Indexed, Mode, Results, SEARCH, matching_words};
     use crate::support::text::one_line;
@@ -129,7 +130,7 @@ mod commands {
         bar.finish_and_clear();
         match (outcome, query) {
             (Outcome::Done { output, .. }, Some(query)) if !invocation.terminal.json => {
-                show_hits(invocation, &query, output.value)?
+                show_hits(invocation, settings.language, &query, output.value)?
             }
             (Outcome::Done { output, .. }, None) if !invocation.terminal.json => show_counts(invocation, output.value)?,
             (outcome, _) => return Ok(show_result(invocation, host, Ok(outcome))),
@@ -138,23 +139,30 @@ mod commands {
     }
 
     fn show_counts(invocation: &Invocation, output: Value) -> serde_json::Result<()> {
-        let Indexed { indexed, skipped_binary, skipped_too_large, embedded } = serde_json::from_value(output)?;
+        let Indexed { indexed, skipped_binary, skipped_too_large, skipped_unreadable, embedded, omissions } =
+            serde_json::from_value(output)?;
         let mut text = format!("Files indexed: {indexed}.");
         for (label, count) in [
             ("Skipped as binary", skipped_binary),
             ("Skipped as too large", skipped_too_large),
+            ("Skipped as unreadable", skipped_unreadable),
             ("Passages embedded", embedded),
         ] {
             text.extend((count > 0).then(|| format!(" {label}: {count}.")));
         }
-        invocation.terminal.print(&text);
+        invocation.terminal.print(format!("{text}\n{}", omissions.lines()).trim_end());
         Ok(())
     }
 
-    fn show_hits(invocation: &Invocation, query: &str, output: Value) -> serde_json::Result<()> {
-        let Results { results, indexed, .. } = serde_json::from_value(output)?;
+    fn show_hits(invocation: &Invocation, language: Language, query: &str, output: Value) -> serde_json::Result<()> {
+        let Results { results, indexed, unreadable, .. } = serde_json::from_value(output)?;
+        if unreadable > 0 {
+            invocation
+                .terminal
+                .note(&format!("Documents that could not be read: {unreadable}. `witfold index` names them."));
+        }
         if results.is_empty() {
-            invocation.terminal.note(if indexed == 0 {
+            invocation.terminal.note(if indexed + unreadable == 0 {
                 "Nothing is indexed for this tenant. Run `witfold index`, or check --tenant."
             } else {
                 "No match."
@@ -169,7 +177,7 @@ mod commands {
         for hit in results {
             let snippet = hit.snippet.split_whitespace().collect::<Vec<_>>().join(" ");
             let (mut line, mut shown) = (String::new(), 0);
-            for word in matching_words(query, &snippet) {
+            for word in matching_words(language, query, &snippet) {
                 if word.end > shown {
                     let start = word.start.max(shown);
                     line.push_str(&(one_line(&snippet[shown..start]) + &*styled("1;33", &snippet[start..word.end])));

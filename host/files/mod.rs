@@ -11,7 +11,9 @@ mod disk;
 mod erasing;
 mod error;
 mod exact_names;
+mod forms;
 mod ledger;
+mod lent;
 mod mounts;
 mod plugin_lock;
 mod quota;
@@ -37,6 +39,8 @@ pub(crate) use deletions::{Attendance, Deleter, Deletions, tenants_in};
 pub(crate) use disk::create_folder;
 pub(crate) use erasing::{catch_up_with_deletions, erase_local, erase_tenant, indexed_roots, note_for_other_machines};
 pub(crate) use error::FileResult;
+pub(crate) use forms::Forms;
+pub(crate) use lent::LentFile;
 #[cfg(feature = "search")]
 pub(crate) use mounts::RealWorkspace;
 pub(crate) use mounts::{ChooseRoot, FileSetup, Volumes};

@@ -13,7 +13,7 @@ const CONFLICTS: &str = "conflicts";
 const TURNS: &str = "turns";
 
 /// A host folder that one tenant may use.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct HostFolder {
     /// The part of the path that no guest can have changed.
     pub anchor: PathBuf,
@@ -70,6 +70,11 @@ impl Layout {
     /// Where changes to each workspace are noted, for its search indexes.
     pub fn change_logs(&self) -> PathBuf {
         self.search().join(".changes")
+    }
+
+    /// Where the text of a tenant's documents is cached, beside its search indexes.
+    pub fn documents(&self, tenant: &TenantId) -> PathBuf {
+        self.local.join("search").join(tenant.folder_name()).join("documents")
     }
 
     /// A plugin's private folder for one tenant.

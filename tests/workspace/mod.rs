@@ -3,14 +3,22 @@
 #[cfg(feature = "search")]
 mod commands;
 #[cfg(feature = "search")]
+mod documents;
+#[cfg(feature = "search")]
 mod endpoint;
+#[cfg(feature = "search")]
+mod feedback;
 mod file_tools;
 mod finding;
 #[cfg(feature = "search")]
 mod freshness;
+#[cfg(feature = "search")]
+mod languages;
 #[cfg(feature = "local-embeddings")]
 mod local_model;
 mod memory;
+#[cfg(feature = "search")]
+mod names;
 #[cfg(feature = "search")]
 mod ranking;
 #[cfg(feature = "search")]
