@@ -46,7 +46,7 @@ impl Broker {
         let context = Context { credential, ..Context::new(tenant.clone()) };
         let mut attempt = Attempt::new(caller.attempt.run, context, caller.attempt.volumes.clone());
         attempt.lent = Some(file);
-        attempt.admission.draw_on(&self.shares.memory);
+        attempt.admission.draw_beside_caller(&self.shares.memory);
         let (attempt, caller) = (Arc::new(attempt), caller.tool.clone());
         let reading = async move {
             let mut record = self.audit.begin(&attempt, &reader.spec.name, Some(caller));

@@ -4,7 +4,7 @@ use super::Frame;
 use crate::files::{CallFiles, FileSetup, Stage};
 use crate::format::files::TmpState;
 use crate::tool::{Error, ErrorKind};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 /// Of the paths in a failed call's error and input, this many are looked for.
@@ -42,13 +42,11 @@ impl Frame {
         let given = self.input.as_object().into_iter().flat_map(|input| input.values());
         let given = given.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), |list| list));
         let paths = given.filter_map(Value::as_str).chain(failure.message.split(['"', '\'', '`']));
-        let advice =
-            paths.filter(|path| path.starts_with('/') && path.len() < 4096).take(MAX_LOOKED_FOR).find_map(|path| {
-                Some(format!(
-                    "\nTo this tool, the workspace's {path:?} is {:?}.",
-                    self.files().meant_in_workspace(path)?
-                ))
-            });
+        let mut paths = paths.filter(|path| path.starts_with('/') && path.len() < 4096).take(MAX_LOOKED_FOR);
+        let advice = paths.find_map(|path| {
+            let meant = self.files().meant_in_workspace(path)?;
+            Some(format!("\nTo this tool, the workspace's {} is {}.", json!(path), json!(meant)))
+        });
         failure.message.extend(advice);
         failure
     }

@@ -33,6 +33,7 @@ struct State {
     footing: Footing,
     /// Set once the call has had its turn, or has to take it before it reads.
     needs_turn_to_read: bool,
+    is_beside_caller: bool,
 }
 
 /// Whether a call can still be given up and started over.
@@ -75,6 +76,12 @@ impl Admission {
 
     pub fn draw_on(&self, memory: &Arc<Memory>) {
         self.memory.get_or_init(|| memory.clone());
+    }
+
+    /// For a reader. Its caller holds memory too, so it would wait for ever for over half of the host's.
+    pub fn draw_beside_caller(&self, memory: &Arc<Memory>) {
+        self.draw_on(memory);
+        self.state.lock().is_beside_caller = true;
     }
 
     /// Waits for a place. `size` is what the call holds meanwhile, and is asked only of one that has to wait.
@@ -211,6 +218,11 @@ impl Admission {
         let Some(memory) = self.memory.get() else { return Ok(()) };
         let state = &mut *self.state.lock();
         let (wanted, can_start_over) = (state.used + more, state.can_start_over());
+        if state.is_beside_caller && !memory.could_give(wanted + Amount::bytes(wanted.bytes)) {
+            return Err(ErrorKind::OutOfMemory.because(
+                "it needs over half of the memory that the host gives one tenant; raise `memory` under [host]",
+            ));
+        }
         let held = state.held.get_or_insert_with(|| memory.hold_nothing(&self.tenant));
         let lacking = wanted - held.amount();
         let is_held = if can_start_over { held.try_grow_modestly(lacking) } else { held.try_grow(lacking) };

@@ -113,6 +113,14 @@ fn a_file_that_cannot_be_read_is_counted_and_named_and_costs_one_try() {
 }
 
 #[test]
+fn bombs_cost_one_file_each_also_where_the_host_has_less_memory_than_the_reader_may_use() {
+    let files = [("a.docx", "swell"), ("b.docx", "swell\n"), ("good.pdf", REPORT)];
+    let counts = call(&with_reader("host.memory = '64MiB'", &files), "index", json!({}));
+    assert_eq!((&counts["indexed"], paths(&counts["skipped"])), (&json!(1), vec!["/a.docx", "/b.docx"]));
+    assert_says(&counts["skipped"][0].to_string(), &["`memory` under [host]"]);
+}
+
+#[test]
 fn a_reading_is_cached_by_content_for_one_tenant_and_an_unchanged_file_is_not_opened_again() {
     let project = with_reader("", &[("a.pdf", REPORT)]);
     call(&project, "index", json!({}));

@@ -96,6 +96,8 @@ async fn a_real_folder_named_workspace_has_paths_of_its_own_and_is_never_mistake
     }
     assert_eq!([read(&host, "workspace/a").await, read(&host, "a").await], ["inner otter", "outer"]);
     assert_eq!(read(&host, "/workspace/b").await, "only outer");
+    project.write(&own(&format!("workspace/{DECOMPOSED}")), "");
+    tool(&host, "stat", json!({"path": format!("/workspace/{COMPOSED}")})).await.failed(InvalidInput, &[DECOMPOSED]);
 }
 
 #[tokio::test]
@@ -191,12 +193,12 @@ async fn grep_finds_the_same_lines_in_a_text_and_in_its_decomposed_copy() {
     use rand::prelude::*;
     let (mut random, pieces) = (StdRng::seed_from_u64(1), ["word", " ", "\n", "\r\n", "x"]);
     // Accents are rare, so that long stretches have none.
-    let mut piece = |_| if random.random_ratio(1, 3000) { "r\u{e9}\r\n" } else { pieces.choose(&mut random).unwrap() };
+    let mut piece = |_| if random.random_ratio(1, 3000) { "z\u{e9}\r\n" } else { pieces.choose(&mut random).unwrap() };
     let text = String::from_iter((0..40_000).map(&mut piece));
     let project = with_files("[workspace]", &[("nfc", &text), ("nfd", &text.replace('\u{e9}', "e\u{301}"))]);
     let host = project.host().await;
     for (pattern, matches) in [
-        ("r.$", (|line| line.ends_with("r\u{e9}")) as fn(&str) -> bool),
+        ("z.$", (|line| line.ends_with("z\u{e9}")) as fn(&str) -> bool),
         ("\u{e9}|^$", |line| line.is_empty() || line.contains('\u{e9}')),
         ("^$", str::is_empty),
         (r"^\w?xwordx", |line| line.starts_with("xwordx") || line.starts_with("xxwordx")),

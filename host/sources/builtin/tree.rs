@@ -7,6 +7,7 @@ use crate::policy::workspace::WorkspacePath;
 use crate::support::names::has_other_forms;
 use crate::tool::{Error, ErrorKind, Result};
 use bytesize::ByteSize;
+use serde_json::json;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -40,9 +41,10 @@ pub(crate) fn locate_in(files: &dyn Files, written: &str) -> Result<WorkspacePat
     let path = stored(WorkspacePath::parse(written)?);
     match WorkspacePath::other_meaning(written).map(stored) {
         Some(other) if files.stat(other.relative(), false).is_ok() => Err(ErrorKind::InvalidInput.because(format!(
-            "{written:?} could mean two things, as the workspace has its own `workspace`; write {:?} for that, or else {:?}",
-            other.relative(),
-            path.relative()
+            "{} could mean two things, as the workspace has its own `workspace`; write {} for that, or else {}",
+            json!(written),
+            json!(other.relative()),
+            json!(path.relative())
         ))),
         _ => Ok(path),
     }

@@ -188,7 +188,9 @@ impl Indexer {
     }
 
     fn write(&self, wanted: &[Wanted], unwanted: &[&Arc<IndexEntry>], job: &Job) -> Result<(), Failure> {
-        let threads = if wanted.len() > 5000 { THREADS.min(4) } else { 1 };
+        let (documents, others): (Vec<_>, Vec<_>) = wanted.iter().partition(|it| Format::of(&it.path, &[]).is_some());
+        // A document has about ten times the text of another file.
+        let threads = if others.len() + 10 * documents.len() > 5000 { THREADS.min(4) } else { 1 };
         let mut writer: IndexWriter =
             open_index(&self.folder)?.writer_with_num_threads(threads, threads * MEMORY_PER_THREAD)?;
         let mut merging = LogMergePolicy::default();
@@ -215,7 +217,6 @@ impl Indexer {
             }
             Ok(())
         };
-        let (documents, others): (Vec<_>, Vec<_>) = wanted.iter().partition(|it| Format::of(&it.path, &[]).is_some());
         let added = others
             .iter()
             .try_for_each(|next| add(next.document(&job.sources), 256))
