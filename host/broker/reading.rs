@@ -44,9 +44,10 @@ impl Broker {
         let (tenant, credential) = (caller.attempt.context.tenant.clone(), caller.attempt.context.credential.clone());
         let input = json!({"path": format!("{WORKSPACE}/{}", file.name)});
         let context = Context { credential, ..Context::new(tenant.clone()) };
-        let mut attempt = Attempt::new(caller.attempt.run, context, caller.attempt.volumes.clone());
+        let Attempt { run, volumes, activity, .. } = &*caller.attempt;
+        let mut attempt = Attempt::new(*run, context, volumes.clone(), activity.clone());
         attempt.lent = Some(file);
-        attempt.admission.draw_on(&self.shares.memory);
+        attempt.admission.draw_beside_caller(&self.shares.memory);
         let (attempt, caller) = (Arc::new(attempt), caller.tool.clone());
         let reading = async move {
             let mut record = self.audit.begin(&attempt, &reader.spec.name, Some(caller));

@@ -74,7 +74,7 @@ impl Layout {
 
     /// Where the text of a tenant's documents is cached, beside its search indexes.
     pub fn documents(&self, tenant: &TenantId) -> PathBuf {
-        self.local.join("search").join(tenant.folder_name()).join("documents")
+        self.search().join(tenant.folder_name()).join("documents")
     }
 
     /// A plugin's private folder for one tenant.

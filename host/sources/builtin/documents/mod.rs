@@ -13,6 +13,7 @@ use super::tree::MAX_FILE_SIZE;
 use crate::call::{BoundTool, Call, Frame, Gateway};
 use crate::files::LentFile;
 use crate::policy::Policy;
+use crate::share::Activity;
 use crate::tool::{Error, ErrorKind, Result};
 use bytes::Bytes;
 use cache::Cache;
@@ -41,6 +42,8 @@ pub(super) struct Documents {
     /// A reading that began later might not end within the call.
     last_start: Instant,
     cache: Cache,
+    /// A reading can be cached after its call has ended.
+    _activity: Arc<Activity>,
 }
 
 /// The longest that reading one file can take.
@@ -71,6 +74,7 @@ impl Documents {
                 folder: policy.layout.documents(&frame.attempt.context.tenant),
                 max_bytes: limits.disk.as_u64() / SHARE_OF_DISK,
             },
+            _activity: frame.attempt.activity.clone(),
             policy,
         }
     }
