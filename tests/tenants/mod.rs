@@ -102,7 +102,7 @@ async fn the_list_has_each_tenant_that_has_anything() {
     let server = Server::start(&project);
     Filled::new(&project, &server, "acme", "marker").await;
     project.token("--tenant Zoë/1 --role caller");
-    project.token("--all-tenants --role caller");
+    project.token("--all-tenants --role approver");
     project.write("workspaces/%41%20b/a.txt", "");
     project.write("workspaces/README.md", "no tenant has this name");
     fs::write(project.path("workspaces/license"), "a file is no workspace").unwrap();

@@ -108,9 +108,11 @@ fn add_indexed(store: &Store, tenant: &TenantId, archive: &mut Archive<impl Writ
     while let Some((id, wish)) = store.wish_after(tenant, &last)? {
         let shown = wish.map(|wish| match wish {
             (Wish::Text { path, .. }, Some(text)) => {
-                Some(json!({"path": path, "content": text.content, "metadata": text.metadata}))
+                Some(json!({"path": path.to_string(), "content": text.content, "metadata": text.metadata}))
             }
-            (Wish::Files { path, glob, max_file_bytes: Some(_) }, _) => Some(json!({"path": path, "glob": glob})),
+            (Wish::Files { path, glob, max_file_bytes: Some(_) }, _) => {
+                Some(json!({"path": path.to_string(), "glob": glob}))
+            }
             _ => None,
         });
         shown.transpose().map(|shown| add(archive, &format!("indexed/{id}.json"), shown)).transpose()?;
