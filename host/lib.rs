@@ -78,7 +78,7 @@ pub use call::{Call, Level, NativeTool, Progress, Reply, Tool};
 pub use format::run::RunState;
 pub use format::timeline::{Event, Moment};
 pub use library::{Host, HostBuilder, workspace};
-pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, Mount, MountRequest, Requests, Role};
+pub use policy::{Access, Capabilities, FileAccess, Grant, HttpRule, Identity, Mount, MountRequest, Requests, Role};
 pub use runs::{ApprovalOptions, Request, Runs, StoredRun};
 pub use sandbox::outline::Skipped;
 pub use store::{RunFilter, TokenInfo, TokenPurpose};

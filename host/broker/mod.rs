@@ -2,6 +2,8 @@
 
 mod audit;
 mod catalog;
+#[cfg(feature = "server")]
+mod direct;
 mod holding;
 mod lookup;
 mod names;
@@ -16,6 +18,8 @@ mod watch;
 pub(crate) use audit::AuditRecord;
 pub(crate) use catalog::Catalog;
 pub use catalog::{PluginInfo, Problem};
+#[cfg(feature = "server")]
+pub(crate) use direct::DirectCall;
 pub(crate) use pipeline::Position;
 pub use servers::ServerInfo;
 pub(crate) use starting::Setup;

@@ -5,7 +5,7 @@ use super::context::FixedArgs;
 use super::terminal::table;
 use super::{Exit, Invocation};
 use crate::library::Host;
-use crate::policy::{DEFAULT_ADDRESS, Identity, Role};
+use crate::policy::{DEFAULT_ADDRESS, FileAccess, Identity, Role};
 use crate::store::TokenInfo;
 use crate::tool::{TenantId, WaitKind};
 use anyhow::{Context, ensure};
@@ -74,6 +74,9 @@ pub(super) struct CreateArgs {
     /// Lets a caller answer this kind of wait too. May be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     answers: Vec<WaitKind>,
+    /// What it may do with the workspace's files at /v1/files, which asks for no approval
+    #[arg(long, default_value_t, value_name = "ACCESS")]
+    files: FileAccess,
     /// How long it works, such as 90d. Otherwise until it is revoked
     #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
     expires: Option<Duration>,
@@ -129,12 +132,12 @@ fn sign_in_link(host: &Host, chosen: Option<Url>, otherwise: &str) -> anyhow::Re
 async fn token(invocation: &Invocation, action: TokenAction) -> anyhow::Result<Exit> {
     let (host, terminal) = (invocation.host().await?, &invocation.terminal);
     match action {
-        TokenAction::Create(CreateArgs { tenant, all_tenants, role, name, answers, expires, fixed }) => {
+        TokenAction::Create(CreateArgs { tenant, all_tenants, role, name, answers, files, expires, fixed }) => {
             ensure!(!all_tenants || role > Role::Caller, "a caller's token is for one tenant; name it with --tenant");
             let (context, toolsets) = fixed.build()?;
             let tenant = (!all_tenants).then_some(tenant);
             let identity =
-                Identity { context, toolsets, answers, ..Identity::new(name.unwrap_or_default(), tenant, role) };
+                Identity { context, toolsets, answers, files, ..Identity::new(name.unwrap_or_default(), tenant, role) };
             let (token, info) = host.create_token(identity, expires).await?;
             terminal.show(&json!({"token": token, "id": info.id}), || token.clone());
             if !terminal.json {
@@ -149,7 +152,8 @@ async fn token(invocation: &Invocation, action: TokenAction) -> anyhow::Result<E
                 .iter_mut()
                 .flat_map(|token| token.identity.context.values_mut())
                 .for_each(|value| *value = json!("…"));
-            let header = ["ID", "TENANT", "ROLE", "FOR", "CREATED", "EXPIRES", "NAME"].map(String::from).into();
+            let header =
+                ["ID", "TENANT", "ROLE", "FILES", "FOR", "CREATED", "EXPIRES", "NAME"].map(String::from).into();
             terminal.show(&tokens, || table(&[header].into_iter().chain(tokens.iter().map(row)).collect::<Vec<_>>()));
         }
         TokenAction::Revoke { id } => match host.revoke_token(&id).await {
@@ -170,6 +174,7 @@ fn row(TokenInfo { id, identity, created_at, expires_at, purpose }: &TokenInfo) 
         id.clone(),
         identity.tenant.as_ref().map_or("(all)".into(), TenantId::to_string),
         identity.role.to_string(),
+        identity.files.to_string(),
         format!("{purpose:?}").to_lowercase(),
         date(*created_at),
         expires_at.map_or("never".into(), date),

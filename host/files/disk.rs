@@ -94,6 +94,14 @@ impl Disk {
         Ok(self.0.rename(on_disk(from), &disk.0, on_disk(to))?)
     }
 
+    /// As [`Self::move_to`] a new name, where that is on another file system.
+    #[cfg(feature = "server")]
+    pub fn copy_to(&self, from: &str, disk: &Self, to: &str) -> FileResult<()> {
+        use crate::support::paths::{last_name, or_root, parent};
+        let (file, folder) = (self.0.open(on_disk(from))?.into_std(), disk.0.open_dir(on_disk(or_root(parent(to))))?);
+        Ok(platform::copy_durably(&file, folder.as_fd(), &on_disk(last_name(to)))?)
+    }
+
     /// Makes the folders that lead to `path`.
     pub fn make_parents(&self, path: &str) -> FileResult<()> {
         let is_missing = |end: &usize| !self.0.exists(on_disk(&path[..*end]));

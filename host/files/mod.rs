@@ -19,6 +19,8 @@ mod read_set;
 mod run_files;
 mod staging;
 mod tmp;
+#[cfg(feature = "server")]
+mod upload;
 mod version;
 mod walk;
 mod workspace_lock;
@@ -42,6 +44,8 @@ pub(crate) use staging::{
     Applied, ChangeReport, Stage, check_drafts, discard_staged, discard_unused_drafts, sweep_staged, was_applied,
 };
 pub(crate) use tmp::{check_tmp, sweep_tmp};
+#[cfg(feature = "server")]
+pub(crate) use upload::Upload;
 #[cfg(feature = "search")]
 pub(crate) use workspace_lock::SharedGuard;
 pub(crate) use workspace_lock::finish_applying;

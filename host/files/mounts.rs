@@ -283,7 +283,7 @@ impl FileSetup {
         Ok(())
     }
 
-    fn quota(&self, disk: Disk) -> Quota {
+    pub(super) fn quota(&self, disk: Disk) -> Quota {
         let chosen_root = self.chosen_root.clone().unwrap_or_default();
         Quota(Arc::new(Account {
             disk,

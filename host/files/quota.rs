@@ -89,7 +89,7 @@ impl Account {
         Ok(())
     }
 
-    fn check_reserve(&self, bytes: u64) -> FileResult<()> {
+    pub fn check_reserve(&self, bytes: u64) -> FileResult<()> {
         if self.disk.free_space()? >= bytes.saturating_add(RESERVE.as_u64()) {
             return Ok(());
         }

@@ -15,6 +15,7 @@ use http_body_util::BodyExt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
 /// A tenant's open requests may hold as much as this many of the largest bodies.
 const BODIES: usize = 8;
@@ -26,6 +27,8 @@ const SMALL_BYTES: usize = 1024;
 const MAX_SESSIONS: usize = 2000;
 /// A session keeps its handshake, so it counts once more for each time that this fits in there.
 const HANDSHAKE_BYTES: usize = 32 << 10;
+/// Uploads and large downloads. Each holds a descriptor and buffers for as long as its client likes.
+const MAX_TRANSFERS: usize = 64;
 
 /// The rate, and the size of the largest body.
 pub(super) type Terms = (NonZeroU32, Limit<usize>);
@@ -35,6 +38,7 @@ pub(super) struct Allowance {
     requests: DefaultDirectRateLimiter,
     bytes: Arc<Semaphore>,
     sessions: Arc<Semaphore>,
+    transfers: Arc<Semaphore>,
 }
 
 /// What one open request has taken.
@@ -42,7 +46,7 @@ pub(super) struct Share {
     bytes: OwnedSemaphorePermit,
     /// Its part of what the whole host allows.
     held: Held,
-    _connection: Claim,
+    connection: Claim,
 }
 
 impl Allowance {
@@ -54,6 +58,7 @@ impl Allowance {
             requests: RateLimiter::direct(Quota::per_second(rate)),
             bytes: bytes.into(),
             sessions: Semaphore::new(MAX_SESSIONS).into(),
+            transfers: Semaphore::new(MAX_TRANSFERS).into(),
         }
     }
 
@@ -62,7 +67,7 @@ impl Allowance {
             let rate = self.terms.0;
             too_many(format!("the tenant is over {rate} requests a second; slow down, or raise `rate` under [serve]"))
         })?;
-        Ok(Share { bytes: take(&self.bytes, REQUEST_BYTES)?, held, _connection: connection })
+        Ok(Share { bytes: take(&self.bytes, REQUEST_BYTES)?, held, connection })
     }
 
     pub fn admit_session(&self, handshake: &[u8]) -> Result<OwnedSemaphorePermit, Refusal> {
@@ -71,6 +76,12 @@ impl Allowance {
             too_many(format!(
                 "the tenant has {MAX_SESSIONS} MCP sessions, or fewer with large handshakes; end some with DELETE"
             ))
+        })
+    }
+
+    pub fn admit_transfer(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        self.transfers.clone().try_acquire_owned().map_err(|_| {
+            too_many(format!("the tenant has {MAX_TRANSFERS} uploads and downloads under way; wait for some to end"))
         })
     }
 
@@ -100,6 +111,11 @@ impl Share {
             return Ok(());
         }
         Err(too_many("the host has no memory for the tenant's request now; try again, or raise `memory` under [host]"))
+    }
+
+    /// Cancelling it closes the request's connection.
+    pub fn closer(&self) -> CancellationToken {
+        self.connection.closer()
     }
 
     /// Gives up the memory that has been counted so far, for work that can outlast the request.

@@ -2,7 +2,7 @@
 
 use super::allowance::Share;
 use super::credentials::Holder;
-use super::input::Nothing;
+use super::input::{self, Nothing};
 use super::places::Place;
 use super::public::RESOURCE_METADATA;
 use super::reply::{self, Handled, Refusal};
@@ -98,8 +98,7 @@ impl Caller {
         let reading = async {
             let mut bytes = Vec::new();
             while let Some(frame) = body.frame().await {
-                let broken = |error| ErrorKind::InvalidInput.because(format!("the body cannot be read: {error}"));
-                let chunk = frame.map_err(broken)?.into_data().unwrap_or_default();
+                let chunk = frame.map_err(input::broken_body)?.into_data().unwrap_or_default();
                 check_size((bytes.len() + chunk.len()) as u64)?;
                 self.share.grow(chunk.len())?;
                 bytes.extend_from_slice(&chunk);
@@ -114,7 +113,7 @@ impl Caller {
     }
 }
 
-async fn authenticate(server: &ServerState, head: &Parts) -> Result<Arc<Holder>, Refusal> {
+pub(super) async fn authenticate(server: &ServerState, head: &Parts) -> Result<Arc<Holder>, Refusal> {
     let (error, code) = match bearer(head) {
         None => (ErrorKind::Denied.because("send `Authorization: Bearer TOKEN`; `witfold token create` makes one"), ""),
         Some(token) => match server.credentials.holder(server, token).await {
@@ -145,10 +144,11 @@ fn bearer(head: &Parts) -> Option<&str> {
 
 /// The context's values are left out, as one may be a key that only the host should hold.
 pub(super) async fn me(caller: Caller, _: Nothing, _: Nothing) -> Handled {
-    let Identity { name, tenant, role, context, toolsets, answers, .. } = &**caller.identity();
+    let Identity { name, tenant, role, context, toolsets, answers, files, .. } = &**caller.identity();
     let keys: Vec<_> = context.keys().collect();
     reply::ok(serde_json::json!({
         "name": name, "tenant": tenant, "role": role, "context_keys": keys, "toolsets": toolsets, "answers": answers,
+        "files": files,
     }))
 }
 

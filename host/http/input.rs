@@ -31,6 +31,10 @@ pub(super) fn wrong_body(why: impl Display) -> Error {
     ErrorKind::InvalidInput.because(format!("the body is not the JSON that /openapi.json describes: {why}"))
 }
 
+pub(super) fn broken_body(why: impl Display) -> Error {
+    ErrorKind::InvalidInput.because(format!("the body cannot be read: {why}"))
+}
+
 pub(super) fn body<B: FromBody>(bytes: Vec<u8>) -> Result<B> {
     blocking_if_large(bytes.len() as u64, || B::from_body(bytes))
 }

@@ -7,6 +7,7 @@ use jsonwebtoken::errors::ErrorKind as JwtError;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -136,10 +137,10 @@ fn identity(claims: &Value, settings: &JwtSettings) -> Result<Identity> {
         _ => Err(refuse(format_args!("its claim {name:?} is neither text nor a number"))),
     };
     let (tenant, subject) = (id(&settings.tenant_claim)?.parse().map_err(refuse)?, id("sub")?);
-    let roles = settings.role_claim.as_deref().and_then(find).map(words).unwrap_or_default();
-    let role = roles.into_iter().filter_map(|word| Role::deserialize(Value::from(word)).ok()).max();
+    let role = settings.role_claim.as_deref().and_then(find).and_then(highest);
     let mut identity = Identity::new(format!("jwt:{subject}"), Some(tenant), role.unwrap_or(Role::Caller));
     identity.subject = Some(subject);
+    identity.files = settings.files_claim.as_deref().and_then(find).and_then(highest).unwrap_or_default();
     for (key, claim) in &settings.context {
         identity.context.insert(key.clone(), require(claim)?.clone());
     }
@@ -150,6 +151,11 @@ fn identity(claims: &Value, settings: &JwtSettings) -> Result<Identity> {
         }
     }
     Ok(identity)
+}
+
+/// Of the claim's words that mean something here.
+fn highest<T: DeserializeOwned + Ord>(claim: &Value) -> Option<T> {
+    words(claim).into_iter().filter_map(|word| T::deserialize(Value::from(word)).ok()).max()
 }
 
 /// From a list, or from text with spaces as in `scope`.

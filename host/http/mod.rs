@@ -5,6 +5,7 @@ mod approvals;
 mod caller;
 mod connections;
 mod credentials;
+mod files;
 mod input;
 mod jwt;
 mod mcp;

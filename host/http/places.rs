@@ -138,6 +138,12 @@ impl Place {
     }
 }
 
+impl Claim {
+    pub fn closer(&self) -> CancellationToken {
+        self.place.evicted.clone()
+    }
+}
+
 impl Drop for Place {
     fn drop(&mut self) {
         self.places.table.lock().leave_line((self.usage.get_mut().unclaimed_since, self.id));

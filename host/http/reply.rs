@@ -21,6 +21,10 @@ impl Refusal {
         Self { status, header: retry_header(&error), error }
     }
 
+    pub fn kind(&self) -> ErrorKind {
+        self.error.kind
+    }
+
     pub fn with_header(self, name: HeaderName, value: String) -> Self {
         Self { header: value.try_into().ok().map(|value| (name, value)), ..self }
     }

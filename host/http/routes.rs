@@ -1,14 +1,15 @@
 //! Every route, and the steps that come before its handler.
 //!
 //! A handler names the types of its query and its body, and runs only once both have been read
-//! whole. So a request that is not understood has no effect.
+//! whole. So a request that is not understood has no effect. Only an upload's body is read by its handler.
 
 use super::caller::{self, Caller};
 use super::input::{self, FromBody, Nothing};
 use super::public::{self, RESOURCE_METADATA, Visitor};
 use super::reply::{self, Handled};
-use super::{ServerState, approvals, mcp, plugins, runs, tools};
+use super::{ServerState, approvals, files, mcp, plugins, runs, tools};
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::routing::{MethodFilter, on};
 use serde::de::DeserializeOwned;
@@ -45,6 +46,9 @@ pub(super) fn all() -> Router<Arc<ServerState>> {
         .private(GET, "/v1/remembered", approvals::remembered)
         .private(POST, "/v1/remembered/{id}/revoke", approvals::revoke)
         .private(GET, "/v1/tenants", runs::tenants)
+        .private(GET, files::ROUTE, files::get)
+        .files(&format!("{}/", files::ROUTE))
+        .files(&format!("{}/{{*path}}", files::ROUTE))
         .0
         .fallback(reply::no_such_route)
         .method_not_allowed_fallback(reply::no_such_method)
@@ -53,6 +57,11 @@ pub(super) fn all() -> Router<Arc<ServerState>> {
 struct Routes(Router<Arc<ServerState>>);
 
 impl Routes {
+    fn files(self, path: &str) -> Self {
+        let with_upload = self.streamed(MethodFilter::PUT, path, files::put);
+        with_upload.private(GET, path, files::get).private(MethodFilter::DELETE, path, files::delete)
+    }
+
     /// A route that needs a credential.
     fn private<Q, B, F>(self, methods: MethodFilter, path: &str, handler: fn(Caller, Q, B) -> F) -> Self
     where
@@ -60,13 +69,25 @@ impl Routes {
         B: FromBody + Send + 'static,
         F: Future<Output = Handled> + Send + 'static,
     {
+        self.streamed(methods, path, move |mut caller: Caller, query: Q, body: Body| async move {
+            let body = input::body(caller.receive(body).await?)?;
+            handler(caller, query, body).await
+        })
+    }
+
+    /// As [`Self::private`], but the body has not been read, and has no limits.
+    fn streamed<Q, H, F>(self, methods: MethodFilter, path: &str, handler: H) -> Self
+    where
+        Q: DeserializeOwned + Send + 'static,
+        H: Fn(Caller, Q, Body) -> F + Copy + Send + Sync + 'static,
+        F: Future<Output = Handled> + Send + 'static,
+    {
         let steps = move |State(server): State<Arc<ServerState>>, request: Request| async move {
             let (head, body) = request.into_parts();
-            let mut caller = Caller::admit(server.clone(), head).await?;
+            let caller = Caller::admit(server.clone(), head).await?;
             let tenant = caller.charged_to.clone();
             let handling = async {
                 let query = input::query(&caller.head.uri)?;
-                let body = input::body(caller.receive(body).await?)?;
                 handler(caller, query, body).await
             };
             server.host.in_share_of(&tenant, handling).await

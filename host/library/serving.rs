@@ -1,9 +1,10 @@
 //! What the HTTP server needs of a host, beyond its public methods.
 
 use super::Host;
+use crate::broker::DirectCall;
 use crate::policy::Identity;
 use crate::store::TokenPurpose;
-use crate::tool::{ErrorKind, Result};
+use crate::tool::{Context, ErrorKind, Result};
 use std::time::Duration;
 
 const LINK_LASTS: Duration = Duration::from_mins(15);
@@ -49,6 +50,11 @@ impl Host {
     /// Without `url` under `[serve]`, notices link to the page at this address.
     pub(crate) fn note_listening(&self, address: std::net::SocketAddr) {
         self.broker.courier.link_to(address);
+    }
+
+    /// `name` stands for a tool's in the audit log.
+    pub(crate) fn begin_direct(&self, name: &str, context: Context) -> DirectCall {
+        DirectCall::begin(self.broker.clone(), name, context)
     }
 
     pub(crate) fn shares(&self) -> &crate::share::Shares {

@@ -53,6 +53,10 @@ either_way! {
     /// Lands at the end even while others append, without making the descriptor append-only.
     fn append(file: &File, bytes: &[u8]) -> io::Result<()>;
 
+    /// Copies `file` to a new name in `folder`. On Linux, a process that dies meanwhile leaves no part of it.
+    #[cfg(feature = "server")]
+    fn copy_durably(file: &File, folder: BorrowedFd, name: &Path) -> io::Result<()>;
+
     /// Makes all of a file system durable. `false` if there is no way to, so that each file must be synced.
     fn sync_file_system(folder: BorrowedFd) -> io::Result<bool>;
 

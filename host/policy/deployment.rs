@@ -56,6 +56,7 @@ pub(crate) struct JwtSettings {
     /// No default: a provider's `role` may mean something else.
     pub role_claim: Option<String>,
     pub toolsets_claim: Option<String>,
+    pub files_claim: Option<String>,
     /// For each context key, the claim that fixes it.
     #[serde(default)]
     pub context: BTreeMap<String, String>,

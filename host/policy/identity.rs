@@ -24,6 +24,27 @@ impl fmt::Display for Role {
     }
 }
 
+/// What a credential may do with the workspace at `/v1/files`, where no tool and no approval stands between.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum FileAccess {
+    /// Nothing.
+    #[default]
+    None,
+    /// Lists and downloads.
+    Read,
+    /// Also uploads and deletes.
+    Write,
+}
+
+impl fmt::Display for FileAccess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// The holder of a credential. No request can change any of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -42,6 +63,9 @@ pub struct Identity {
     pub answers: Vec<WaitKind>,
     /// The user that an identity provider vouches for.
     pub subject: Option<String>,
+    /// No role includes it.
+    #[serde(default)]
+    pub files: FileAccess,
 }
 
 /// The runs that exist for someone. `None` is for all.
@@ -62,15 +86,15 @@ impl Reach {
 }
 
 impl Identity {
-    /// An identity with no fixed context or toolsets.
+    /// An identity with no fixed context or toolsets, and no access to files.
     pub fn new(name: impl Into<String>, tenant: Option<TenantId>, role: Role) -> Self {
-        let (context, toolsets, answers, subject) = Default::default();
-        Self { name: name.into(), tenant, role, context, toolsets, answers, subject }
+        let (context, toolsets, answers, subject, files) = Default::default();
+        Self { name: name.into(), tenant, role, context, toolsets, answers, subject, files }
     }
 
     /// Whoever has the shell, or the program that embeds the host.
     pub(crate) fn operator() -> Self {
-        Self::new("operator", None, Role::Admin)
+        Self { files: FileAccess::Write, ..Self::new("operator", None, Role::Admin) }
     }
 
     pub(crate) fn reach(&self) -> Reach {

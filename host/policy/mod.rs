@@ -33,7 +33,7 @@ use grant::names_tool;
 pub use grant::{Access, Capabilities, Grant, Mount, MountRequest, Requests};
 pub(crate) use grant::{DATA, Need, TMP, WORKSPACE};
 pub(crate) use identity::Reach;
-pub use identity::{Identity, Role};
+pub use identity::{FileAccess, Identity, Role};
 pub(crate) use layout::{HostFolder, Layout};
 pub(crate) use limits::{Limit, Limits};
 pub(crate) use notify::{Endpoint, NoticeFormat, NoticeKind, Receiver, receiver_name};

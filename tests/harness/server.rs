@@ -146,10 +146,12 @@ pub async fn try_send(request: RequestBuilder) -> reqwest::Result<Replied> {
     Ok(replied)
 }
 
-fn check_against_document(method: &str, path: &str, Replied { status, body, .. }: &Replied) {
+fn check_against_document(method: &str, path: &str, Replied { status, headers, body }: &Replied) {
     static COMPILED: LazyLock<Mutex<HashMap<String, Arc<jsonschema::Validator>>>> = LazyLock::new(Mutex::default);
     let fits = |route: &str| {
-        route.split('/').count() == path.split('/').count()
+        // `{path}` stands for any number of parts.
+        (route.ends_with("{path}") && path.starts_with("/v1/files/")
+            || route.split('/').count() == path.split('/').count())
             && route.split('/').zip(path.split('/')).all(|(part, given)| part == given || part.starts_with('{'))
     };
     let mut routes = OPENAPI["paths"].as_object().unwrap().iter();
@@ -158,6 +160,10 @@ fn check_against_document(method: &str, path: &str, Replied { status, body, .. }
     };
     let response = &operation["responses"][status.to_string()];
     let response = response["$ref"].as_str().map_or(response, |place| OPENAPI.pointer(&place[1..]).unwrap());
+    let is_download = headers.get("content-type").is_some_and(|it| it == "application/octet-stream");
+    if method == "head" || *status == 304 || is_download {
+        return assert!(response.is_object(), "{method} {path} gave {status}, which is not documented");
+    }
     let schema = &response["content"]["application/json"]["schema"];
     assert!(schema.is_object(), "{method} {path} gave {status}, which is not documented: {body}");
     let compile =

@@ -17,8 +17,9 @@ async fn every_route_but_the_public_ones_needs_a_credential() {
     let mut requests =
         vec![(Method::POST, "/mcp".to_owned()), (Method::GET, "/mcp".into()), (Method::DELETE, "/mcp".into())];
     for (path, route) in routes {
-        let methods =
-            [Method::GET, Method::POST].into_iter().filter(|it| route.get(it.as_str().to_lowercase()).is_some());
+        let methods = [Method::GET, Method::POST, Method::PUT, Method::DELETE]
+            .into_iter()
+            .filter(|it| route.get(it.as_str().to_lowercase()).is_some());
         requests.extend(methods.map(|method| (method, path.replace(['{', '}'], ""))));
     }
     assert!(requests.len() > 12, "{requests:?}");

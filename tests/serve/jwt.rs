@@ -46,7 +46,7 @@ async fn provider(keys: Arc<Mutex<Vec<Value>>>) -> (Mock, Served) {
     let mock = Mock::start(move |_| std::future::ready(Json(json!({"keys": *keys.lock().unwrap()})))).await;
     let policy = format!(
         "[tools.waits_free]\napproval = \"context.plan != 'pro'\"\n[serve.jwt]\njwks = '{}/keys'\nissuer = 'https://id.example'\n\
-         audience = 'witfold'\ntenant_claim = '/org/id'\nrole_claim = 'roles'\ncontext = {{ plan = 'plan' }}\n",
+         audience = 'witfold'\ntenant_claim = '/org/id'\nrole_claim = 'roles'\nfiles_claim = 'files'\ncontext = {{ plan = 'plan' }}\n",
         mock.url
     );
     (mock, Served::new(&policy, &["waits"]))
@@ -65,6 +65,12 @@ async fn claims_give_the_tenant_the_role_and_context() {
     holder(json!({"roles": ["staff", "approver"]})).answer(&held, "approve", json!({})).await.expect(200, &["done"]);
     assert_eq!(served.project.read("workspaces/acme/log"), "free 1\nfree 2\n");
     served.holder("").get("/v1/me").await.expect(200, &["default"]);
+    for (claim, access) in
+        [(json!(null), "none"), (json!(true), "none"), (json!("read"), "read"), (json!(["write", "read"]), "write")]
+    {
+        assert_eq!(holder(json!({"files": claim, "roles": "admin"})).get("/v1/me").await.body["files"], access);
+    }
+    holder(json!({"files": "read"})).get("/v1/files/log").await.expect(200, &["free 1"]);
 
     let nobody = served.server.api("");
     let challenge = send(nobody.request(Method::POST, "/mcp")).await.headers["www-authenticate"].clone();

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod approving;
+mod files;
 mod jwt;
 mod limits;
 mod lists;
@@ -11,6 +12,7 @@ pub mod mcp;
 mod outside;
 mod strictness;
 mod telemetry;
+mod transfers;
 
 use crate::harness::{Api, Project, Server};
 

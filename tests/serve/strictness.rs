@@ -28,7 +28,9 @@ async fn every_operation_refuses_what_the_document_does_not_describe() {
     let served = Served::new("", &["waits"]);
     let (nobody, code) = (served.server.api(""), served.server.sign_in.split_once("#sign-in=").unwrap().1);
     let session = nobody.post("/v1/sign-in", json!({"code": code})).await.expect(200, &[]);
-    let (operator, admin) = (served.server.api(session["token"].as_str().unwrap()), served.holder("--role admin"));
+    let (operator, admin) =
+        (served.server.api(session["token"].as_str().unwrap()), served.holder("--role admin --files write"));
+    served.project.write("workspaces/default/kept", "kept");
     let held = admin.call("waits_gated", json!({})).await.expect(202, &[]);
     let asked = admin.call("waits_question", json!({})).await.expect(202, &[]);
     let link = served.project.json(&["token", "link"]);
@@ -46,16 +48,22 @@ async fn every_operation_refuses_what_the_document_does_not_describe() {
         };
         let path =
             route.replace("{id}", id.as_str().unwrap()).replace("{name}", "waits_free").replace("{file}", "main.js");
+        let path = path.replace("{path}", "kept");
         for (method, operation) in operations.as_object().unwrap() {
             assert!(operation["responses"].get("400").is_some(), "{method} {route} documents no 400");
             let method: Method = method.to_uppercase().parse().unwrap();
             let mut refuses = async |path: &str, body: String, cause: &str| {
                 let replied = send(api.request(method.clone(), path).body(body.clone())).await;
                 assert_eq!(replied.status, 400, "{method} {path} {body}: {}", replied.body);
-                replied.expect(400, &["invalid_input", cause]);
+                if method != Method::HEAD {
+                    replied.expect(400, &["invalid_input", cause]);
+                }
                 tried += 1;
             };
             refuses(&format!("{path}?surplus=1"), valid.to_string(), "surplus").await;
+            if operation.pointer("/requestBody/content/application~1octet-stream").is_some() {
+                continue;
+            }
             for body in ["null", "false", "[]", "no", "{} {}"] {
                 refuses(&path, body.into(), "the body").await;
             }
@@ -77,6 +85,7 @@ async fn every_operation_refuses_what_the_document_does_not_describe() {
     }
     assert_eq!(operator.get("/v1/runs").await.expect(200, &[])["runs"], runs_before["runs"]);
     assert_eq!(served.project.read("workspaces/default/log"), "");
+    assert_eq!(served.project.read("workspaces/default/kept"), "kept");
     nobody.post("/v1/sign-in", link).await.expect(200, &[]);
 }
 

@@ -142,7 +142,7 @@ impl AuditRecord {
         }
     }
 
-    fn end(mut self, outcome: &'static str, error: Option<ErrorKind>) {
+    pub(super) fn end(mut self, outcome: &'static str, error: Option<ErrorKind>) {
         if let Some(entry) = &mut self.entry {
             (entry.outcome, entry.error) = (outcome, error);
         }

@@ -4,6 +4,8 @@ mod locks;
 mod names;
 mod review;
 mod target;
+#[cfg(feature = "server")]
+mod upload;
 mod waiting;
 
 use super::forms::Forms;

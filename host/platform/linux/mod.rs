@@ -66,6 +66,21 @@ pub(super) fn append(file: &File, mut bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+#[cfg(feature = "server")]
+pub(super) fn copy_durably(file: &File, folder: BorrowedFd, name: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, openat};
+    use std::os::fd::AsRawFd;
+    let Ok(nameless) =
+        openat(folder, ".", OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from_raw_mode(0o666))
+    else {
+        return super::portable::copy_durably(file, folder, name);
+    };
+    let mut copy = File::from(nameless);
+    io::copy(&mut &*file, &mut copy)?;
+    copy.sync_all()?;
+    Ok(linkat(CWD, format!("/proc/self/fd/{}", copy.as_raw_fd()), folder, name, AtFlags::SYMLINK_FOLLOW)?)
+}
+
 pub(super) fn network_volume(path: &Path) -> Option<String> {
     let device = rustix::fs::stat(path).ok()?.st_dev;
     let device = format!("{}:{}", rustix::fs::major(device), rustix::fs::minor(device));

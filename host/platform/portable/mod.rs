@@ -76,6 +76,14 @@ pub(super) fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// POSIX fixes the form of this report, and has no call that gives a mount's source.
+#[cfg(feature = "server")]
+pub(super) fn copy_durably(file: &File, folder: BorrowedFd, name: &Path) -> io::Result<()> {
+    let new = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mut copy = File::from(rustix::fs::openat(folder, name, new, rustix::fs::Mode::from_raw_mode(0o666))?);
+    io::copy(&mut &*file, &mut copy)?;
+    copy.sync_all()
+}
+
 pub(super) fn network_volume(path: &Path) -> Option<String> {
     let report = Command::new("df").arg("-P").arg(path).output().ok()?.stdout;
     let report = String::from_utf8_lossy(&report);

@@ -10,6 +10,9 @@ mod text;
 mod tree;
 mod typed;
 
+#[cfg(feature = "server")]
+pub(crate) use files::transfer;
+
 use crate::call::{BoundTool, Tool};
 use crate::files::{ChooseRoot, Volumes};
 use crate::policy::{Access, Authority, BUILT_IN, Condition, Grant, Policy, Project};
@@ -66,11 +69,15 @@ impl Builtins {
     }
 }
 
+fn authority(workspace: Access) -> Arc<Authority> {
+    let grant = Grant { workspace: Some(workspace), ..Grant::default() };
+    Authority { plugin: BUILT_IN.into(), grant, ..Authority::default() }.into()
+}
+
 fn serve(tool: Arc<dyn Tool>, policy: &Arc<Policy>) -> BoundTool {
     let mut served = BoundTool::new(tool, None, policy);
     let is_reviewed = policy.workspace.as_ref().is_some_and(|workspace| workspace.review);
-    let grant = Grant { workspace: Some(if is_reviewed { Access::Review } else { Access::Write }), ..Grant::default() };
-    served.authority = Some(Authority { plugin: BUILT_IN.into(), grant, ..Authority::default() }.into());
+    served.authority = Some(authority(if is_reviewed { Access::Review } else { Access::Write }));
     let always_asks =
         is_reviewed && policy.workspace.as_ref().is_some_and(|it| matches!(it.auto_apply, Condition::Never));
     match served.spec.name.as_str() {

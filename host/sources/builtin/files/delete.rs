@@ -31,20 +31,23 @@ impl Report for Deleted {}
 
 pub(super) async fn delete(input: Delete, call: Call) -> Result<Deleted> {
     let (path, workspace) = (locate(&call, &input.path).await?, Workspace::of(&call));
-    if path.is_root() {
-        return Err(ErrorKind::InvalidInput.because("the workspace's root cannot be deleted; name something in it"));
-    }
-    let kind = workspace.stat(&path).await.map_err(at(&path))?.kind;
-    let deleted = if input.recursive && kind == Kind::Folder {
-        workspace.remove_tree(&path).await?
-    } else {
-        workspace.remove(&path, kind).await.map(|()| 1)?
-    };
+    let deleted = workspace.delete(&path, input.recursive).await?;
     Ok(Deleted { path: path.to_string(), deleted })
 }
 
 impl Workspace<'_> {
-    /// Returns how many files and folders there were. A call that is cut short leaves a smaller tree.
+    /// Returns how many files and folders there were.
+    pub(super) async fn delete(&self, path: &WorkspacePath, recursive: bool) -> Result<usize> {
+        if path.is_root() {
+            return Err(ErrorKind::InvalidInput.because("the workspace's root cannot be deleted; name something in it"));
+        }
+        match self.stat(path).await.map_err(at(path))?.kind {
+            Kind::Folder if recursive => self.remove_tree(path).await,
+            kind => self.remove(path, kind).await.map(|()| 1),
+        }
+    }
+
+    /// A call that is cut short leaves a smaller tree.
     async fn remove_tree(&self, top: &WorkspacePath) -> Result<usize> {
         let first = if is_too_deep(top) { self.move_up(top, top).await? } else { top.clone() };
         let (mut trees, mut removed) = (vec![first], 0);

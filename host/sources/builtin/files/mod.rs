@@ -7,6 +7,8 @@ mod grep;
 mod image;
 mod matching;
 mod read;
+#[cfg(feature = "server")]
+pub(crate) mod transfer;
 mod write;
 
 use super::tree::{MAX_FILE_SIZE, READING, at, read_all};

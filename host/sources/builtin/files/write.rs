@@ -82,6 +82,18 @@ impl Workspace<'_> {
         bytes: Vec<u8>,
         is_expected: impl Fn(Option<Stat>) -> bool,
     ) -> FileResult<()> {
+        let (path, temporary) = self.prepare_to_replace(path).await?;
+        let writing = async {
+            let new = OpenMode { write: true, create: true, exclusive: true, ..OpenMode::default() };
+            let file = self.open(&temporary, new).await?;
+            self.files.edit(file.id, &Edit::Write { offset: 0, bytes: bytes.into() })?;
+            self.files.sync(file.id)
+        };
+        self.finish_replacing(&path, &temporary, writing.await, is_expected).await
+    }
+
+    /// The file that writing to `path` replaces, and a temporary name beside it. Nothing is changed.
+    pub(super) async fn prepare_to_replace(&self, path: &WorkspacePath) -> FileResult<(WorkspacePath, WorkspacePath)> {
         let path = self.behind_links(path).await?;
         // A rename would not ask whether the file may be written.
         match self.open(&path, OpenMode { write: true, ..OpenMode::default() }).await {
@@ -89,14 +101,20 @@ impl Workspace<'_> {
             _ => {}
         }
         let temporary = path.parent().join(&format!("{TEMPORARY}{:016x}", rand::random::<u64>()));
-        let file = self
-            .open(&temporary, OpenMode { write: true, create: true, exclusive: true, ..OpenMode::default() })
-            .await?;
+        Ok((path, temporary))
+    }
+
+    /// `filled` is how making the temporary file went. After any failure, that is removed.
+    pub(super) async fn finish_replacing(
+        &self,
+        path: &WorkspacePath,
+        temporary: &WorkspacePath,
+        filled: FileResult<()>,
+        is_expected: impl Fn(Option<Stat>) -> bool,
+    ) -> FileResult<()> {
         let finished = async {
-            self.files.edit(file.id, &Edit::Write { offset: 0, bytes: bytes.into() })?;
-            self.files.sync(file.id)?;
-            drop(file);
-            if !is_expected(self.stat(&path).await.ok()) {
+            filled?;
+            if !is_expected(self.stat(path).await.ok()) {
                 return Err(Fault::Busy.refused(ErrorKind::Conflict, "someone else changed it just now; read it again"));
             }
             self.files.supersede(self.root, temporary.relative(), path.relative()).await
@@ -118,7 +136,7 @@ impl Workspace<'_> {
     }
 
     /// Whether the last one was new.
-    async fn make_folders(&self, path: &WorkspacePath) -> FileResult<bool> {
+    pub(super) async fn make_folders(&self, path: &WorkspacePath) -> FileResult<bool> {
         let mut created = false;
         for folder in path.steps() {
             created = match self.files.change(self.root, folder.relative(), Change::CreateFolder).await {

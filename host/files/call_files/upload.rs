@@ -1,0 +1,25 @@
+//! How an upload begins outside the workspace, and gets into it. Its call is neither journalled nor staged.
+
+use super::CallFiles;
+use super::names::check_new_name;
+use crate::files::mounts::open;
+use crate::files::{Fault, FileResult, Upload};
+use crate::policy::{Access, WORKSPACE};
+
+impl CallFiles {
+    /// For a file that is to become `path` in the workspace.
+    pub fn begin_upload(&self, path: &str, announced: u64) -> FileResult<Upload> {
+        check_new_name(&self.resolve(self.workspace(), path, Access::Write)?)?;
+        Upload::begin(&self.setup, announced)
+    }
+
+    /// Gives the upload a temporary name in the workspace, from which it can [supersede](Self::supersede) a file.
+    pub async fn take_in(&self, upload: &Upload, temporary: &str) -> FileResult<()> {
+        let target = self.resolve(self.workspace(), temporary, Access::Write)?;
+        if !target.mount.is_writable || self.setup.read_only || self.setup.stage.is_some() {
+            return Err(Fault::NotPermitted.into());
+        }
+        self.enter(target.mount, Access::Write).await?;
+        upload.move_to(self.setup.quota(open(&target.mount.folder, WORKSPACE, false)?), &target.path)
+    }
+}
