@@ -13,6 +13,7 @@ import "./slips.mjs";
 import "./remembered.mjs";
 import "./tools.mjs";
 import "./plugins.mjs";
+import "./files.mjs";
 import "./firefox.mjs";
 
 after(() => Promise.all([browser.close(), server.stop()]));

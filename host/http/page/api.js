@@ -27,10 +27,7 @@ export class ApiError extends Error {
  * @returns {Promise<any>}
  */
 export async function request(method, path, { query = {}, body, signal, token = currentToken() } = {}) {
-  const url = new URL(`/v1/${path.map(encodeURIComponent).join("/")}`, location.origin);
-  for (const [name, value] of Object.entries(query)) {
-    if (value !== undefined && value !== null && value !== "") url.searchParams.set(name, String(value));
-  }
+  const url = urlOf(path, query);
   const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
   if (body !== undefined) headers.set("content-type", "application/json");
 
@@ -46,10 +43,27 @@ export async function request(method, path, { query = {}, body, signal, token = 
 
   const reply = response.headers.get("content-type")?.startsWith("application/json") ? parse(text) : undefined;
   if (response.ok && isObject(reply)) return reply;
+  throw refusal(response.status, reply, token);
+}
+
+/** @type {(path: string[], query: Query) => URL} */
+export function urlOf(path, query) {
+  const url = new URL(`/v1/${path.map(encodeURIComponent).join("/")}`, location.origin);
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined && value !== null && value !== "") url.searchParams.set(name, String(value));
+  }
+  return url;
+}
+
+/**
+ * A refusal of the session's own token ends the session.
+ * @type {(status: number, reply: unknown, token: string | null) => ApiError}
+ */
+export function refusal(status, reply, token) {
   const message =
     isObject(reply) && isObject(reply.error)
       ? String(reply.error.message)
-      : `Something other than witfold replied, with status ${response.status}.`;
-  if (response.status === 401 && token && token === currentToken()) endSession(`You were signed out: ${message}`);
-  throw new ApiError(response.status, message);
+      : `Something other than witfold replied, with status ${status}.`;
+  if (status === 401 && token && token === currentToken()) endSession(`You were signed out: ${message}`);
+  return new ApiError(status, message);
 }

@@ -10,7 +10,7 @@ const TEXT_FIELDS = "textarea, select, input:not([type=radio], [type=checkbox])"
 
 /** @type {[string[], string][]} */
 const KEYS = [
-  [["1", "2", "3", "4", "5"], "Inbox, runs, tools, plugins, remembered"],
+  [["1", "2", "3", "4", "5", "6"], "Inbox, runs, tools, plugins, remembered, files"],
   [["j", "k"], "Open the next or the previous row"],
   [["a"], "Go to Approve, or to the form"],
   [[YES_KEYS], "Approve, or send the answer, from there"],
@@ -121,7 +121,7 @@ function isAtWait() {
 
 /** @param {1 | -1} step */
 function openNeighbour(step) {
-  const rows = /** @type {HTMLAnchorElement[]} */ ([...document.querySelectorAll("a.row")]);
+  const rows = /** @type {HTMLAnchorElement[]} */ ([...document.querySelectorAll("a.row:not(.folder)")]);
   if (step < 0) rows.reverse();
   const address = location.hash;
   const current = rows.findIndex((row) => (isLeaving ? row.hash === address : row.ariaCurrent === "true"));

@@ -2,6 +2,7 @@
 
 /** @import { Me, View } from "./types.js" */
 import { button, fill, h } from "./dom.js";
+import { filesView } from "./files.js";
 import { inboxView } from "./inbox.js";
 import { keysDialog, listenToKeys } from "./keys.js";
 import { connectionEvents, followRuns, oneAtATime } from "./live.js";
@@ -23,6 +24,7 @@ export function showShell(me, signal, signOut) {
     { name: "tools", isOffered: true, makeView: (signal) => toolsView(me, signal) },
     { name: "plugins", isOffered: me.role === "admin", makeView: pluginsView },
     { name: "remembered", isOffered: me.role !== "caller", makeView: (signal) => rememberedView(me, signal) },
+    { name: "files", isOffered: me.files !== "none", makeView: (signal) => filesView(me, signal) },
   ];
   const tabs = allTabs.flatMap(({ name, isOffered, makeView }, index) => {
     const link = h("a", { "data-key": `${index + 1}` }, capitalized(name), name === "inbox" && count);

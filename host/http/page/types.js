@@ -2,7 +2,8 @@
 
 /**
  * @typedef {"approval" | "input" | "question" | "changes"} WaitKind
- * @typedef {{name: string, tenant: string | null, role: "caller" | "approver" | "admin", answers: WaitKind[]}} Me
+ * @typedef {{name: string, tenant: string | null, role: "caller" | "approver" | "admin", answers: WaitKind[],
+ *   files: "none" | "read" | "write"}} Me
  * @typedef {{id: string, kind: WaitKind, message: string, tool: string, expires_at: string}} BriefWait
  * @typedef {BriefWait & {payload: unknown, input: unknown, resume_schema: unknown}} Wait
  * @typedef {{kind: string, message: string}} Failure
