@@ -79,7 +79,9 @@ pub use files::Omission;
 pub use format::run::RunState;
 pub use format::timeline::{Event, Moment};
 pub use library::{Exported, Host, HostBuilder, workspace};
-pub use policy::{Access, Capabilities, Grant, HttpRule, Identity, KeptFolder, Mount, MountRequest, Requests, Role};
+pub use policy::{
+    Access, Capabilities, FileAccess, Grant, HttpRule, Identity, KeptFolder, Mount, MountRequest, Requests, Role,
+};
 pub use runs::{ApprovalOptions, Request, Runs, StoredRun};
 pub use sandbox::outline::Skipped;
 pub use store::{RunFilter, TenantInfo, TokenInfo, TokenPurpose};

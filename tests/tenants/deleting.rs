@@ -1,5 +1,6 @@
 use super::{Filled, listed, project};
 use crate::harness::*;
+use futures::StreamExt;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use std::fs;
@@ -84,6 +85,20 @@ async fn calls_that_keep_writing_are_stopped_and_leave_nothing() {
     assert_eq!(traces(&project), [] as [PathBuf; 0]);
     project.write("workspaces/acme/go", "");
     assert_eq!(bystander.await.unwrap().done(), "undisturbed");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_upload_under_way_is_refused_and_leaves_nothing() {
+    let project = Project::new("", &[]);
+    let server = Server::start(&project);
+    let backend = server.api(&project.token("--all-tenants --role approver --files write"));
+    let endless = futures::stream::iter([Ok::<_, std::io::Error>(MARKER)]).chain(futures::stream::pending());
+    let put = backend.request(reqwest::Method::PUT, &format!("/v1/files/a.txt?tenant={DOOMED}"));
+    let upload = tokio::spawn(send(put.body(reqwest::Body::wrap_stream(endless))));
+    eventually("a part arrived", async || !project.files_holding(MARKER).is_empty()).await;
+    block_in_place(|| project.cli(&DELETE)).expect(0, &["Deleted"]);
+    upload.await.unwrap().expect(403, &["being deleted"]);
+    assert_eq!(traces(&project), [] as [PathBuf; 0]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
