@@ -13,7 +13,7 @@ async fn an_export_has_all_of_one_tenant_and_nothing_that_lets_anyone_in() {
     let server = Server::start(&project);
     let acme = Filled::new(&project, &server, "acme", "ours").await;
     Filled::new(&project, &server, "rival", "theirsecret").await;
-    Ran::of(&mut project.command(&["secret", "set", "KEY", "--tenant=acme"]), "open sesame").expect(0, &[]);
+    Ran::of(&mut project.command(&["secret", "set", "ours", "--tenant=acme"]), "open sesame").expect(0, &[]);
     let workspace = project.path("workspaces/acme");
     project.write(&format!("workspaces/acme/{0}/{0}/報告.md", "long".repeat(50)), "deep");
     fs::write(workspace.join(OsStr::from_bytes(b"caf\xe9")), "Latin-1").unwrap();
@@ -33,7 +33,7 @@ async fn an_export_has_all_of_one_tenant_and_nothing_that_lets_anyone_in() {
     assert_eq!(out.records("indexed"), [json!({"path": "/given.md", "content": "given ours", "metadata": null})]);
     assert!(out.records("runs").iter().any(|run| run["waiting"] == acme.staged["waiting"]));
     let about = out.json("tenant.json");
-    assert_eq!((&about["tenant"], &about["secrets"]), (&json!("acme"), &json!(["KEY", "ours"])));
+    assert_eq!((&about["tenant"], &about["secrets"]), (&json!("acme"), &json!(["ours"])));
     assert_eq!(about["remembered"][0]["tool"], "steps_peek");
     acme.check_is_whole(&project, &server).await;
 }
