@@ -20,6 +20,22 @@ static PYTHON_BUILD: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/python/witfold_
 static TYPESCRIPT: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/typescript/src");
 static TYPESCRIPT_TOOLCHAIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/typescript/toolchain");
 static C: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/c");
+static DOCUMENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/guest-examples/documents/src");
+
+/// Outside this repository, the example is a workspace of its own.
+const DOCUMENTS_MANIFEST: &str = concat!(
+    include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/guest-examples/documents/documents.toml")),
+    r#"
+[workspace]
+exclude = [".witfold-build"]
+dependencies.witfold-sdk.path = ".witfold-build/sdk/witfold-sdk"
+
+[profile.release]
+lto = true
+codegen-units = 1
+strip = true
+"#
+);
 
 macro_rules! repository_file {
     ($path:literal) => {
@@ -27,11 +43,15 @@ macro_rules! repository_file {
     };
 }
 
-/// A plugin that runs a model's code.
+/// A plugin that comes with witfold.
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Example {
+    /// Runs a model's Python
     Python,
+    /// Runs a model's JavaScript
     Javascript,
+    /// Reads PDF, Office and HTML files
+    Documents,
 }
 
 impl Example {
@@ -39,7 +59,16 @@ impl Example {
         match self {
             Self::Python => "python",
             Self::Javascript => "javascript",
+            Self::Documents => "documents",
         }
+    }
+
+    /// What to do with it once it is built, where a grant is not all.
+    pub(super) fn advice(self) -> Option<&'static str> {
+        matches!(self, Self::Documents).then_some(
+            "To search and read documents with it, add this to witfold.toml:\n\n  [workspace]\n  reader = \"documents_text\"\n\n\
+             To let models call it too, run `witfold grant documents`.",
+        )
     }
 }
 
@@ -85,6 +114,9 @@ impl Files {
             Example::Javascript => Self::default()
                 .file("plugin.ts", repository_file!("guest-examples/javascript/plugin.ts"))
                 .file("package.json", repository_file!("guest-examples/javascript/package.json")),
+            Example::Documents => {
+                Self::default().file("Cargo.toml", DOCUMENTS_MANIFEST.as_bytes()).folder("src", &DOCUMENTS)
+            }
         }
     }
 

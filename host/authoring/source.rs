@@ -17,6 +17,8 @@ pub(crate) struct Source {
     pub name: String,
     pub folder: PathBuf,
     pub language: Language,
+    /// What to tell the user once it is built.
+    pub advice: Option<&'static str>,
 }
 
 impl Source {
@@ -37,7 +39,7 @@ impl Source {
         project.make_private_folder()?;
         let folder = project.private("examples").join(example.name());
         Files::example(example).write_to(&folder)?;
-        Self::at(&folder)
+        Ok(Self { advice: example.advice(), ..Self::at(&folder)? })
     }
 
     pub fn at(path: &Path) -> anyhow::Result<Self> {
@@ -52,7 +54,7 @@ impl Source {
         })?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         check_name(&name).context("a plugin is named after its folder")?;
-        Ok(Self { name, folder, language })
+        Ok(Self { name, folder, language, advice: None })
     }
 
     /// The plugins whose folders are directly in the project.

@@ -27,7 +27,7 @@ pub(super) struct BuildArgs {
     /// Plugins' folders, by name in the project or by path. Without any, all that are in the project
     #[arg(value_name = "NAME")]
     folders: Vec<PathBuf>,
-    /// Build one of the plugins that run a model's code. May be repeated
+    /// Build one of the plugins that come with witfold. May be repeated
     #[arg(long, conflicts_with = "watch")]
     example: Vec<Example>,
     /// Build again whenever a source file changes
@@ -98,6 +98,9 @@ async fn build_and_tell(invocation: &Invocation, project: &Project, source: &Sou
         Ok((path, tools)) => {
             let built = json!({"name": name, "path": path.to_string_lossy(), "tools": tools});
             terminal.show(&built, || format!("Built plugins/{name}.wasm: {}", tools.join(", ")));
+            if let Some(advice) = source.advice {
+                terminal.note(advice);
+            }
             true
         }
         Err(error) => {
