@@ -35,6 +35,7 @@ mod plain;
 mod policy;
 #[cfg(debug_assertions)]
 mod portable;
+mod readers;
 mod relative_paths;
 mod released;
 mod replay;

@@ -1,10 +1,11 @@
 //! `witfold new` and `witfold build`. Most of these use C, which builds fastest.
 
 use super::built::{call, output, with_toolchains};
-use crate::harness::{Project, Ran};
+use crate::harness::{Project, Ran, guest, repository, rounds};
 use serde_json::json;
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
 
 fn build(project: &Project, args: &[&str]) -> Ran {
     Ran::of(with_toolchains(&mut project.command(&[&["build"], args].concat())), "")
@@ -122,4 +123,28 @@ fn inspect_explains_why_a_file_does_not_load() {
     let project = Project::empty();
     project.write("script.wasm", "print('not compiled')");
     project.cli(&["inspect", "script.wasm"]).expect(1, &["does not load", "WebAssembly"]);
+}
+
+/// Compiling it again takes minutes. So but for a full run, cargo only reads the manifest, and the suite's build stands in.
+#[test]
+fn the_documents_example_installs_and_says_how_to_use_it() {
+    let project = Project::empty();
+    let mut command = project.command(&["build", "--example", "documents"]);
+    with_toolchains(&mut command);
+    if rounds(0, 1) == 0 {
+        let script = "#!/bin/sh\nset -e\n\"$CARGO\" metadata --no-deps --format-version 1 >/dev/null\n\
+            diff -r src \"$SOURCE\" >&2\ntest -f .witfold-build/sdk/witfold-sdk/Cargo.toml\necho \"$BUILT\"\n";
+        project.write("bin/cargo", script);
+        fs::set_permissions(project.path("bin/cargo"), fs::Permissions::from_mode(0o755)).unwrap();
+        project.install("documents", &guest("documents"));
+        fs::remove_file(project.path("plugins/documents.wasm")).unwrap();
+        command.env("PATH", format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap()));
+        command.env("CARGO", env!("CARGO")).env("SOURCE", repository().join("guest-examples/documents/src"));
+        command.env("BUILT", json!({"filenames": [guest("documents")]}).to_string());
+    }
+    let setting = "  [workspace]\n  reader = \"documents_text\"\n";
+    Ran::of(&mut command, "").expect(0, &["Built plugins/documents.wasm: documents_text", setting]);
+    project.write("witfold.toml", setting);
+    project.write("workspaces/default/a.html", "<h1>Hello</h1>");
+    assert_eq!(output(call(&project, "workspace_read_file", json!({"path": "a.html"}), &[]))["content"], "# Hello\n");
 }

@@ -5,7 +5,7 @@ use crate::markdown::{self, Block};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub const ENCRYPTED: &str = "encrypted: it needs a password";
+pub const ENCRYPTED: &str = "encrypted: it needs a password; save a copy without one";
 pub const TOO_DEEP: &str = "damaged: its elements are nested too deeply";
 /// Elements are read by recursion, on a stack of 1 MiB.
 pub const DEEPEST: usize = 512;

@@ -43,7 +43,7 @@ fn read(bytes: Vec<u8>, extension: &str) -> Result<Document> {
     } else if bytes.starts_with(COMPOUND_FILE) {
         let stream: Vec<u8> = "EncryptedPackage".encode_utf16().flat_map(u16::to_le_bytes).collect();
         ensure!(!contains(&bytes, &stream), document::ENCRYPTED);
-        bail!("unknown kind: an Office format from before 2007")
+        bail!("unknown kind: an Office format from before 2007; save it as DOCX, XLSX or PPTX")
     } else if html::has_signature(&bytes) {
         html::read(&bytes)
     } else if contains(&bytes[..bytes.len().min(1024)], b"%PDF-") {

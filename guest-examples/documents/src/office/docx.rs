@@ -2,6 +2,7 @@
 
 use super::package::Package;
 use super::xml::{self, attribute, children, find, name, outermost};
+use super::{chart, pptx};
 use crate::document::Document;
 use crate::markdown::{Block, flatten, footnote_mark, spanning};
 use roxmltree::Node;
@@ -29,6 +30,8 @@ pub fn read(package: &mut Package, main: &str, root: Node) -> Result<Document> {
     for_parts(&["styles"], &mut |styles| reader.learn_styles(styles))?;
     for_parts(&["numbering"], &mut |numbering| reader.learn_lists(numbering))?;
     let mut blocks = reader.blocks(root);
+    for_parts(&["chart"], &mut |chart| blocks.extend(chart::blocks(chart)))?;
+    for_parts(&["diagramData"], &mut |diagram| blocks.extend(pptx::shapes(diagram)))?;
     for_parts(&["footnotes", "endnotes", "comments"], &mut |notes| {
         blocks.extend(notes.children().map(|note| Block::footnote(&note_name(note), &reader.blocks(note))));
     })?;

@@ -1,5 +1,6 @@
 //! The formats that are XML in a zip archive.
 
+mod chart;
 mod docx;
 mod odt;
 mod package;

@@ -1,5 +1,6 @@
 //! PowerPoint.
 
+use super::chart;
 use super::package::Package;
 use super::xml::{self, attribute, children, find, name, outermost};
 use crate::document::Document;
@@ -25,12 +26,13 @@ fn slide_blocks(package: &mut Package, part: &str) -> Result<Vec<Block>> {
     blocks.sort_by_key(|block| !matches!(block, Block::Heading { .. }));
     let mut notes = Vec::new();
     for link in package.links(part)? {
-        let target = match link.kind.as_str() {
-            "diagramData" => &mut blocks,
-            "notesSlide" => &mut notes,
+        let (target, read): (_, fn(Node) -> Vec<Block>) = match link.kind.as_str() {
+            "diagramData" => (&mut blocks, shapes),
+            "chart" => (&mut blocks, chart::blocks),
+            "notesSlide" => (&mut notes, shapes),
             _ => continue,
         };
-        target.append(&mut shapes(xml::parse(&package.part(&link.part)?)?.root_element()));
+        target.append(&mut read(xml::parse(&package.part(&link.part)?)?.root_element()));
     }
     let notes = flatten(&notes);
     if !notes.is_empty() {
@@ -39,7 +41,7 @@ fn slide_blocks(package: &mut Package, part: &str) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-fn shapes(parent: Node) -> Vec<Block> {
+pub fn shapes(parent: Node) -> Vec<Block> {
     let blocks = |node| match name(node) {
         "sp" => shape(node),
         // A point of a SmartArt diagram.

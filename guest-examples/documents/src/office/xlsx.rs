@@ -33,6 +33,7 @@ pub fn read(package: &mut Package) -> Result<Document> {
 struct Cells {
     rows: BTreeMap<u32, Vec<(u32, String)>>,
     columns: BTreeSet<u32>,
+    size: usize,
     cut_at: Option<u32>,
 }
 
@@ -41,23 +42,41 @@ impl Cells {
         let mut reader = workbook.worksheet_cells_reader(sheet)?;
         let formats = reader.styles().iter().map(|style| style.number_format.as_ref());
         let is_percent: Vec<_> = formats.map(|it| it.is_some_and(|it| it.format_code.ends_with('%'))).collect();
-        let (mut cells, mut size) = (Self::default(), 0);
-        while let Some((cell, style)) = reader.next_cell_with_style_id()? {
-            let text = shown(cell.get_value(), is_percent.get(style) == Some(&true));
-            if text.is_empty() {
-                continue;
-            }
-            let (row, column) = cell.get_position();
-            size += text.len();
-            // Empty cells take room in the table too.
-            if size + (cells.rows.len() + 1) * (cells.columns.len() + 1) * " | ".len() > MOST_TEXT {
-                cells.cut_at = Some(row.saturating_add(1));
-                break;
-            }
-            cells.columns.insert(column);
-            cells.rows.entry(row).or_default().push((column, text));
+        let (mut cells, mut has_blanks) = (Self::default(), false);
+        while let (None, Some((cell, style))) = (cells.cut_at, reader.next_cell_with_style_id()?) {
+            has_blanks |= *cell.get_value() == DataRef::Empty;
+            cells.add(cell.get_position(), shown(cell.get_value(), is_percent.get(style) == Some(&true)));
+        }
+        drop(reader);
+        if has_blanks {
+            cells.add_formulas(workbook, sheet)?;
         }
         Ok(cells)
+    }
+
+    /// Those without a result, as libraries such as openpyxl write them.
+    fn add_formulas(&mut self, workbook: &mut Workbook, sheet: &str) -> Result<(), XlsxError> {
+        let mut reader = workbook.worksheet_cells_reader(sheet)?;
+        while let (None, Some(cell)) = (self.cut_at, reader.next_cell_with_formula()?) {
+            if let (DataRef::Empty, Some(formula)) = (cell.value, cell.formula) {
+                self.add(cell.pos, format!("={formula}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, (row, column): (u32, u32), text: String) {
+        if text.is_empty() {
+            return;
+        }
+        self.size += text.len();
+        // Empty cells take room in the table too.
+        if self.size + (self.rows.len() + 1) * (self.columns.len() + 1) * " | ".len() > MOST_TEXT {
+            self.cut_at = Some(row.saturating_add(1));
+        } else {
+            self.columns.insert(column);
+            self.rows.entry(row).or_default().push((column, text));
+        }
     }
 
     fn into_table(self) -> Block {

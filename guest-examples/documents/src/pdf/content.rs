@@ -1,6 +1,7 @@
 //! Runs the instructions that place text, and no others.
 
 use super::fonts::{self, Font, Fonts};
+use super::streams::{self, Unusable};
 use crate::MIB;
 use encoding_rs::WINDOWS_1252;
 use hayro_font::kurbo::{Affine, Point, Vec2};
@@ -9,7 +10,7 @@ use hayro_syntax::object::{self, Array, Dict, Name, Object, ObjectIdentifier, St
 use hayro_syntax::page::{Page, Resources};
 use std::mem::take;
 use std::rc::Rc;
-use witfold_sdk::{Result, ensure};
+use witfold_sdk::{Result, bail, ensure};
 
 /// A page of small print has 20,000.
 const MOST_GLYPHS: usize = 500_000;
@@ -17,6 +18,7 @@ const DEEPEST_FORM: usize = 32;
 /// The work of opening a form, in bytes of instructions.
 const FORM_COST: usize = 256;
 const DEEPEST_STATE: usize = 4096;
+const TOO_MUCH_WORK: &str = "too large: its pages unpack to far more than the file holds";
 
 pub struct Glyph {
     pub text: Rc<str>,
@@ -40,7 +42,8 @@ impl Glyph {
 pub struct Drawn {
     /// In the order of drawing.
     pub glyphs: Vec<Glyph>,
-    pub has_image: bool,
+    /// The area that images cover, in square points.
+    pub image_area: f64,
     pub has_curves: bool,
     /// A stream or a font is missing or ends early.
     pub is_incomplete: bool,
@@ -111,7 +114,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn spend(&mut self, work: usize) -> Result<()> {
-        ensure!(work <= self.work_left, "too large: its pages unpack to far more than the file holds");
+        ensure!(work <= self.work_left, TOO_MUCH_WORK);
         self.work_left -= work;
         Ok(())
     }
@@ -119,9 +122,15 @@ impl<'a> Interpreter<'a> {
     fn run(&mut self, streams: &[Stream<'a>], resources: &Resources<'a>, state: State<'a>) -> Result<()> {
         let mut content = Vec::new();
         for stream in streams {
-            let decoded = stream.decoded_data().unwrap_or_default();
-            // An empty stream is a few bytes once it is compressed and encrypted.
-            self.drawn.is_incomplete |= decoded.is_empty() && stream.raw_data().len() > 32;
+            let decoded = match streams::unpack(stream) {
+                Ok(decoded) => decoded,
+                Err(Unusable::TooLarge) => bail!(TOO_MUCH_WORK),
+                Err(Unusable::Damaged) => {
+                    self.drawn.is_incomplete = true;
+                    // What follows may rely on a font that this stream has set.
+                    return self.spend(stream.raw_data().len());
+                }
+            };
             self.spend(decoded.len())?;
             content.extend_from_slice(&decoded);
             content.push(b'\n');
@@ -175,22 +184,28 @@ impl<'a> Interpreter<'a> {
                     self.replace(first, text);
                 }
             }
-            b"Do" => match resources.x_objects.get::<Stream>(name(0)) {
-                Some(form) if form.dict().get::<Name>("Subtype").as_deref() == Some(b"Form") => {
-                    self.form(&form, resources, frame.state.clone())?;
-                }
-                _ => self.drawn.has_image = true,
-            },
-            b"BI" => self.drawn.has_image = true,
+            b"Do" => self.draw_object(name(0), resources, &frame.state)?,
+            b"BI" => self.drawn.image_area += frame.state.image_area(),
             b"c" => self.drawn.has_curves = true,
             other => self.drawn.is_garbled |= !other.is_ascii(),
         }
         Ok(())
     }
 
+    fn draw_object(&mut self, name: &[u8], resources: &Resources<'a>, state: &State<'a>) -> Result<()> {
+        let is_open = resources.x_objects.get_ref(name).is_some_and(|it| self.open_forms.contains(&it.into()));
+        ensure!(!is_open && self.open_forms.len() < DEEPEST_FORM, "damaged: a page draws itself in a loop");
+        match resources.x_objects.get::<Stream>(name) {
+            Some(form) if form.dict().get::<Name>("Subtype").as_deref() == Some(b"Form") => {
+                self.form(&form, resources, state.clone())?;
+            }
+            Some(_) => self.drawn.image_area += state.image_area(),
+            None => self.drawn.is_incomplete = true,
+        }
+        Ok(())
+    }
+
     fn form(&mut self, form: &Stream<'a>, outer: &Resources<'a>, mut state: State<'a>) -> Result<()> {
-        let loops = self.open_forms.contains(&form.obj_id()) || self.open_forms.len() == DEEPEST_FORM;
-        ensure!(!loops, "damaged: a page draws itself in a loop");
         self.spend(FORM_COST + form.dict().data().len())?;
         state.transform *= form.dict().get("Matrix").map_or(Affine::IDENTITY, Affine::new);
         let own = form.dict().get("Resources").map(Resources::new);
@@ -255,6 +270,13 @@ impl<'a> Interpreter<'a> {
             glyph.text = text;
             self.drawn.glyphs.truncate(first + 1);
         }
+    }
+}
+
+impl State<'_> {
+    /// An image fills the unit square.
+    fn image_area(&self) -> f64 {
+        self.transform.determinant().abs()
     }
 }
 

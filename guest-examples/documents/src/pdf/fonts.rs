@@ -1,6 +1,7 @@
 //! From a font's codes to text.
 
 use super::content::Glyph;
+use super::streams;
 use hayro_cmap::BfString;
 use hayro_font::kurbo::Vec2;
 use hayro_font::{CMapResolverFn, CharCode, FontCache, FontGlyph, FontQuery, FontResolverFn, UNITS_PER_EM};
@@ -46,7 +47,10 @@ impl<'a> Fonts<'a> {
     /// The font of a name among a page's or a form's `fonts`.
     pub fn get(&mut self, fonts: &Dict<'a>, name: &[u8]) -> Option<Rc<Font<'a>>> {
         let load = || {
-            let parsed = self.cache.font(&fonts.get(name)?, &self.substitutes, &self.cmaps)?;
+            let font: Dict = fonts.get(name)?;
+            // With a damaged map, each glyph could be any letter.
+            font.get("ToUnicode").map(|map| streams::unpack(&map)).transpose().ok()?;
+            let parsed = self.cache.font(&font, &self.substitutes, &self.cmaps)?;
             Some(Rc::new(Font { parsed, characters: RefCell::default() }))
         };
         match fonts.get_ref(name) {

@@ -15,6 +15,10 @@ const IDEOGRAPH_GAP: f64 = 0.45;
 const CELL_GAP: f64 = 1.0;
 /// Further than a superscript rises.
 const OFF_THE_LINE: f64 = 0.6;
+/// Less than a superscript rises.
+const RAISED: f64 = 0.2;
+const SHORTEST_LEADER: usize = 6;
+pub const LEADER: &str = " … ";
 /// Bold is sometimes faked by drawing twice, this close.
 const OVERPRINT: f64 = 0.08;
 
@@ -109,15 +113,20 @@ fn cell(glyphs: &[Placed], is_right_to_left: bool) -> Option<Cell> {
     for (index, placed) in glyphs.iter().enumerate() {
         let text = &*placed.glyph.text;
         let has_ideograph = is_unspaced(text) || pieces.last().is_some_and(|last| is_unspaced(last));
-        if placed.start - end > if has_ideograph { IDEOGRAPH_GAP } else { WORD_GAP } * placed.glyph.size {
-            pieces.push(" ");
-        }
         // TeX draws an accent as a glyph of its own, over the letter.
         let middle = placed.start + placed.glyph.width / 2.0;
         match combining(text) {
             Some(mark) if middle < end => pieces.push(mark),
-            Some(mark) if glyphs.get(index + 1).is_some_and(|next| next.start < middle) => accent_to_come = Some(mark),
+            Some(mark) if glyphs.get(index + 1).is_some_and(|next| next.start < middle) => {
+                accent_to_come = Some(mark);
+                continue;
+            }
             _ => {
+                if placed.start - end > if has_ideograph { IDEOGRAPH_GAP } else { WORD_GAP } * placed.glyph.size {
+                    pieces.push(" ");
+                } else if index > 0 && starts_exponent(&glyphs[index - 1].glyph, &placed.glyph) {
+                    pieces.push("^");
+                }
                 pieces.push(if text == "ı" && accent_to_come.is_some() { "i" } else { text });
                 pieces.extend(accent_to_come.take());
             }
@@ -126,7 +135,25 @@ fn cell(glyphs: &[Placed], is_right_to_left: bool) -> Option<Cell> {
     }
     let text = if is_right_to_left { in_logical_order(&pieces) } else { pieces.concat() };
     let text: String = if text.is_ascii() { text.trim().into() } else { text.trim().nfc().collect() };
-    Some(Cell { text, start: glyphs[0].start, end }).filter(|cell| !cell.text.is_empty())
+    Some(Cell { text: with_short_leader(text), start: glyphs[0].start, end }).filter(|cell| !cell.text.is_empty())
+}
+
+/// Or a footnote's mark. Run together, they would make another number or another word.
+fn starts_exponent(base: &Glyph, next: &Glyph) -> bool {
+    next.size < 0.85 * base.size
+        && base.direction.cross(next.origin - base.origin) > RAISED * base.size
+        && base.text.ends_with(char::is_alphanumeric)
+        && next.text.starts_with(|it: char| it.is_ascii_digit() || matches!(it, '-' | '−'))
+}
+
+/// The dots that lead to a page's number in a table of contents.
+fn with_short_leader(text: String) -> String {
+    let before_page = text.trim_end_matches(|it: char| it.is_ascii_digit() || "ivxl".contains(it));
+    let title = before_page.trim_end_matches(['.', ' ']);
+    if before_page[title.len()..].matches('.').count() < SHORTEST_LEADER {
+        return text;
+    }
+    format!("{title}{LEADER}{}", &text[before_page.len()..])
 }
 
 fn combining(accent: &str) -> Option<&'static str> {

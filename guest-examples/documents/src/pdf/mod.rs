@@ -2,13 +2,17 @@
 
 mod content;
 mod fonts;
+mod hyphens;
 mod layout;
 mod lines;
+mod streams;
 
 use crate::contains;
 use crate::document::{Document, ENCRYPTED, MOST_TEXT};
 use content::{Drawn, Interpreter};
+use hayro_syntax::object::Dict;
 use hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
+use layout::Layout;
 use std::collections::BTreeMap;
 use witfold_sdk::{Result, bail};
 
@@ -18,6 +22,7 @@ enum Trouble {
     Damaged,
     Unmapped,
     Scanned,
+    Pictured,
     Drawing,
 }
 
@@ -34,7 +39,7 @@ pub fn read(bytes: Vec<u8>) -> Result<Document> {
     let mut troubles = BTreeMap::<Trouble, Vec<usize>>::new();
     for page in pdf.pages().iter() {
         let mut drawn = interpreter.page(page)?;
-        if let Some(trouble) = sift(&mut drawn) {
+        if let Some(trouble) = sift(&mut drawn, page.media_box().width() * page.media_box().height()) {
             troubles.entry(trouble).or_default().push(pages.len() + 1);
         }
         let lines = lines::assemble(drawn.glyphs);
@@ -50,9 +55,12 @@ pub fn read(bytes: Vec<u8>) -> Result<Document> {
     if is_cut_short {
         document.skipped.push("the file's end is missing".into());
     }
-    let body_size = layout::body_size(&pages);
-    for (index, lines) in pages.into_iter().enumerate() {
-        document.push(Some(format!("page {}", index + 1)), &layout::blocks(&lines, body_size));
+    if let Some(count) = declared_pages(&pdf).filter(|count| *count > pdf.pages().len()) {
+        document.skipped.push(format!("only {} of its {count} pages can be found", pdf.pages().len()));
+    }
+    let layout = Layout::of(&pages);
+    for (index, lines) in pages.iter().enumerate() {
+        document.push(Some(format!("page {}", index + 1)), &layout.blocks(lines));
     }
     match troubles.keys().next() {
         _ if !document.sections.is_empty() => Ok(document),
@@ -63,8 +71,14 @@ pub fn read(bytes: Vec<u8>) -> Result<Document> {
     }
 }
 
+fn declared_pages(pdf: &Pdf) -> Option<usize> {
+    pdf.xref().get::<Dict>(pdf.xref().root_id())?.get::<Dict>("Pages")?.get("Count")
+}
+
 /// Drops the glyphs that would be noise.
-fn sift(drawn: &mut Drawn) -> Option<Trouble> {
+fn sift(drawn: &mut Drawn, page_area: f64) -> Option<Trouble> {
+    /// A scanner's stamp or a page number has fewer glyphs.
+    const STAMP: usize = 40;
     if drawn.is_garbled {
         drawn.glyphs.clear();
     }
@@ -74,8 +88,8 @@ fn sift(drawn: &mut Drawn) -> Option<Trouble> {
     } else if lost_text {
         Some(Trouble::Unmapped)
     } else if drawn.glyphs.iter().any(|glyph| !glyph.is_space()) {
-        None
-    } else if drawn.has_image {
+        (drawn.glyphs.len() < STAMP && drawn.image_area > 0.7 * page_area).then_some(Trouble::Pictured)
+    } else if drawn.image_area > 0.0 {
         Some(Trouble::Scanned)
     } else {
         drawn.has_curves.then_some(Trouble::Drawing)
@@ -86,8 +100,8 @@ impl Trouble {
     fn throughout(self) -> &'static str {
         match self {
             Self::Damaged => "damaged: its pages cannot be read",
-            Self::Unmapped => "unreadable: its fonts have no Unicode mapping",
-            Self::Scanned => "scanned: its pages are images without text",
+            Self::Unmapped => "unreadable: its fonts have no Unicode mapping; run OCR on it",
+            Self::Scanned | Self::Pictured => "scanned: its pages are images without text; run OCR on it",
             Self::Drawing => "unreadable: its pages are drawings without text",
         }
     }
@@ -99,6 +113,7 @@ impl Trouble {
             Self::Damaged => ("is damaged", "are damaged"),
             Self::Unmapped => ("has text with no Unicode mapping", "have text with no Unicode mapping"),
             Self::Scanned => ("is a scanned image", "are scanned images"),
+            Self::Pictured => ("is an image with hardly any text", "are images with hardly any text"),
             Self::Drawing => ("is a drawing without text", "are drawings without text"),
         };
         if let [page] = pages {
