@@ -41,6 +41,7 @@ async fn what_a_typesetter_does_to_words_and_numbers_is_undone() {
         "It weighs 10^6 tonnes",
         "Preface … 12",
         "A café",
+        "SPACED TITLE",
         "The column ends in extraordinary words",
     ];
     assert_eq!(paragraphs, expected);

@@ -70,6 +70,7 @@ def typeset() -> None:
     end = draw(50, 400, "A caf")
     draw(end + 0.5, 400, "\N{ACUTE ACCENT}")
     draw(end, 400, "e")
+    canvas.drawString(50, 300, "SPACED TITLE", charSpace=3)
     draw(50, 50, "The column ends in extra-")
     draw(300, 700, "ordinary words")
     canvas.save()

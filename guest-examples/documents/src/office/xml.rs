@@ -1,7 +1,7 @@
 //! Elements and attributes by their local names, which the strict and the transitional formats share.
 
 use crate::document::{DEEPEST, TOO_DEEP};
-use roxmltree::{Document, Node, ParsingOptions};
+use roxmltree::{Document, Error, Node};
 use std::str::FromStr;
 use witfold_sdk::{Result, anyhow, ensure};
 
@@ -11,8 +11,10 @@ const MOST_MARKUP: usize = 3_000_000;
 pub fn parse(text: &str) -> Result<Document<'_>> {
     let markup = text.bytes().filter(|byte| matches!(byte, b'<' | b'=')).count();
     ensure!(markup <= MOST_MARKUP, "too large: a part has over {MOST_MARKUP} tags and attributes");
-    let tree = Document::parse_with_options(text, ParsingOptions::default());
-    let tree = tree.map_err(|_| anyhow!("damaged: a part of it is not well-formed XML"))?;
+    let tree = Document::parse(text).map_err(|error| match error {
+        Error::NodesLimitReached => anyhow!(TOO_DEEP),
+        _ => anyhow!("damaged: a part of it is not well-formed XML"),
+    })?;
     let is_shallow = |node: Node| node.has_children() || node.ancestors().nth(DEEPEST).is_none();
     ensure!(tree.descendants().all(is_shallow), TOO_DEEP);
     Ok(tree)

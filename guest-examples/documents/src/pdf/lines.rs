@@ -9,6 +9,8 @@ use unicode_normalization::UnicodeNormalization;
 
 /// Above kerning, and below the tightest space between words.
 const WORD_GAP: f64 = 0.14;
+/// In a line that is not justified.
+const NARROWEST_SPACE: f64 = 0.22;
 /// Chinese and Japanese are justified between any two characters, and set a little apart from Latin ones.
 const IDEOGRAPH_GAP: f64 = 0.45;
 /// Above a space in a typewriter's font.
@@ -110,6 +112,7 @@ fn cell(glyphs: &[Placed], is_right_to_left: bool) -> Option<Cell> {
     let mut pieces: Vec<&str> = Vec::with_capacity(glyphs.len() + 16);
     let mut end = glyphs[0].start;
     let mut accent_to_come = None;
+    let word_gap = WORD_GAP + letter_spacing(glyphs);
     for (index, placed) in glyphs.iter().enumerate() {
         let text = &*placed.glyph.text;
         let has_ideograph = is_unspaced(text) || pieces.last().is_some_and(|last| is_unspaced(last));
@@ -122,7 +125,7 @@ fn cell(glyphs: &[Placed], is_right_to_left: bool) -> Option<Cell> {
                 continue;
             }
             _ => {
-                if placed.start - end > if has_ideograph { IDEOGRAPH_GAP } else { WORD_GAP } * placed.glyph.size {
+                if placed.start - end > if has_ideograph { IDEOGRAPH_GAP } else { word_gap } * placed.glyph.size {
                     pieces.push(" ");
                 } else if index > 0 && starts_exponent(&glyphs[index - 1].glyph, &placed.glyph) {
                     pieces.push("^");
@@ -136,6 +139,22 @@ fn cell(glyphs: &[Placed], is_right_to_left: bool) -> Option<Cell> {
     let text = if is_right_to_left { in_logical_order(&pieces) } else { pieces.concat() };
     let text: String = if text.is_ascii() { text.trim().into() } else { text.trim().nfc().collect() };
     Some(Cell { text: with_short_leader(text), start: glyphs[0].start, end }).filter(|cell| !cell.text.is_empty())
+}
+
+/// Of a title whose letters are set apart. Words of one letter each are further apart, or have no spaces drawn.
+fn letter_spacing(glyphs: &[Placed]) -> f64 {
+    let is_letter = |it: &Placed| it.glyph.text.starts_with(char::is_alphabetic);
+    let gap = |[last, next]: &[Placed; 2]| (next.start - last.end()) / next.glyph.size;
+    let mut wide = Vec::from_iter(glyphs.array_windows().map(gap).filter(|gap| *gap > WORD_GAP / 2.0));
+    if wide.len() < 4
+        || wide.len() * 4 < glyphs.len() * 3
+        || glyphs.iter().filter(|it| is_letter(it)).count() * 2 < glyphs.len()
+    {
+        return 0.0;
+    }
+    wide.sort_by(f64::total_cmp);
+    let typical = wide[wide.len() / 2];
+    if typical < NARROWEST_SPACE || glyphs.iter().any(|it| it.glyph.is_space()) { typical } else { 0.0 }
 }
 
 /// Or a footnote's mark. Run together, they would make another number or another word.
