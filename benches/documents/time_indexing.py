@@ -61,7 +61,7 @@ def compare(witfold: Path, plugin: Path, pdfs: Path, project: Path, passes: int)
         pdftotext = ["xargs", "-0", f"-P{AT_ONCE}", "-I{}", "pdftotext", "-q", "{}", os.devnull]
         watch.run("pdftotext", pdftotext, b"\0".join(map(bytes, files)))
         shutil.rmtree(project / ".witfold/search", ignore_errors=True)
-        counts = json.loads(watch.run("index", [*command, "index"]))
+        counts = json.loads(watch.run("index", [*command, "index"]))["output"]
         for _ in range(5):
             watch.run("walk", ["find", str(workspace), "-printf", "%s %T@ %p\n"])
             watch.run("index again", [*command, "index"])
