@@ -4,8 +4,8 @@ use super::xml;
 use crate::MIB;
 use crate::document::ENCRYPTED;
 use encoding_rs::UTF_8;
-use std::io::{Cursor, Read};
-use witfold_sdk::{Result, anyhow, bail, ensure};
+use std::io::{self, Cursor, Read};
+use witfold_sdk::{Error, Result, anyhow, ensure};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
@@ -13,6 +13,8 @@ use zip::result::ZipError;
 const LARGEST_PART: u64 = 40 * MIB as u64;
 /// For all parts together, and a few seconds of work.
 const MOST_UNPACKED: u64 = 256 * MIB as u64;
+const BROKEN_ARCHIVE: &str = "damaged: its zip archive is broken";
+const BROKEN_PART: &str = "damaged: a part of it cannot be unpacked";
 
 pub struct Package<'a> {
     pub bytes: &'a [u8],
@@ -30,8 +32,9 @@ pub struct Link {
 
 impl<'a> Package<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
-        let archive = ZipArchive::new(Cursor::new(bytes));
-        Ok(Self { bytes, archive: archive.map_err(|_| anyhow!("damaged: its zip archive is broken"))?, unpacked: 0 })
+        let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|_| anyhow!(BROKEN_ARCHIVE))?;
+        ensure!(has_sound_names(&mut archive, bytes), BROKEN_ARCHIVE);
+        Ok(Self { bytes, archive, unpacked: 0 })
     }
 
     pub fn part(&mut self, name: &str) -> Result<String> {
@@ -42,22 +45,22 @@ impl<'a> Package<'a> {
         let mut part = match self.archive.by_name(name) {
             Ok(part) => part,
             Err(ZipError::FileNotFound) => return Ok(None),
-            Err(ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED)) => bail!(ENCRYPTED),
-            Err(error) => bail!("damaged: {error}"),
+            Err(error) => return Err(reason(error)),
         };
         ensure!(part.size() <= LARGEST_PART, "too large: a part unpacks to over {} MiB", LARGEST_PART / MIB as u64);
         charge(&mut self.unpacked, part.size())?;
         let mut bytes = Vec::with_capacity(part.size() as usize);
-        part.read_to_end(&mut bytes).map_err(|_| anyhow!("damaged: a part of it cannot be unpacked"))?;
+        part.read_to_end(&mut bytes).map_err(|_| anyhow!(BROKEN_PART))?;
         Ok(Some(UTF_8.decode(&bytes).0.into_owned()))
     }
 
-    /// Counts a part that another library is about to unpack, without regard to case as that library has it.
-    pub fn charge_for(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+    /// Counts and checks the parts, by their names in lower case, for a library that stops reading before the checksum.
+    pub fn check(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
         for index in 0..self.archive.len() {
-            let part = self.archive.by_index_raw(index).map_err(|error| anyhow!("damaged: {error}"))?;
+            let mut part = self.archive.by_index(index).map_err(reason)?;
             if is_wanted(&String::from_utf8_lossy(part.name_raw()).to_lowercase()) {
                 charge(&mut self.unpacked, part.size())?;
+                io::copy(&mut part, &mut io::sink()).map_err(|_| anyhow!(BROKEN_PART))?;
             }
         }
         Ok(())
@@ -77,6 +80,29 @@ impl<'a> Package<'a> {
         };
         Ok(xml::parse(&text)?.root_element().children().filter_map(link).collect())
     }
+}
+
+fn reason(error: ZipError) -> Error {
+    match error {
+        ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => anyhow!(ENCRYPTED),
+        error => anyhow!("damaged: {error}"),
+    }
+}
+
+/// No checksum covers the directory, and a part whose name is damaged there would seem absent.
+fn has_sound_names(archive: &mut ZipArchive<Cursor<&[u8]>>, bytes: &[u8]) -> bool {
+    (0..archive.len()).all(|index| {
+        let Ok(part) = archive.by_index_raw(index) else { return false };
+        // A name that is not ASCII may be in another encoding in the directory.
+        name_in_header(bytes, part.header_start() as usize)
+            .is_some_and(|name| name == part.name_raw() || !name.is_ascii())
+    })
+}
+
+/// A part's own header has 30 bytes, and then the name. Its length is at 26.
+fn name_in_header(bytes: &[u8], start: usize) -> Option<&[u8]> {
+    let (header, rest) = bytes.get(start..)?.split_first_chunk::<30>()?;
+    rest.get(..u16::from_le_bytes([header[26], header[27]]).into())
 }
 
 fn charge(unpacked: &mut u64, size: u64) -> Result<()> {

@@ -11,7 +11,7 @@ use witfold_sdk::{Result, anyhow};
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
 pub fn read(package: &mut Package) -> Result<Document> {
-    package.charge_for(|name| !name.contains("/media/"))?;
+    package.check(|name| !name.contains("/media/"))?;
     let damaged = |_| anyhow!("damaged: a part of the workbook cannot be read");
     let mut workbook = Workbook::new(Cursor::new(package.bytes)).map_err(damaged)?;
     let mut document = Document::default();
