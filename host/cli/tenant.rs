@@ -3,13 +3,13 @@
 use super::call::show_refusal;
 use super::terminal::table;
 use super::{Exit, Invocation, prompt};
-use crate::library::Host;
+use crate::library::{Exported, Host};
 use crate::store::TenantInfo;
 use crate::tool::{Error, TenantId};
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
-use std::io::{self, BufWriter, IsTerminal};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
@@ -71,14 +71,15 @@ async fn export(invocation: &Invocation, host: &Host, id: &TenantId, file: &Path
     host.known_tenant(id)?;
     let exported = if file == Path::new("-") {
         ensure!(!io::stdout().is_terminal(), "an archive is not for the terminal; name a file, or use a pipe");
-        host.export_tenant(id, BufWriter::new(io::stdout())).await?
+        export_to(host, id, io::stdout()).await?
     } else {
         let unwritable = || format!("cannot write {}", file.display());
         ensure!(!file.exists(), "{} exists already; name a new file", file.display());
         // Only its owner can read it, and it gets its name once it is whole.
         let folder = std::path::absolute(file).with_context(unwritable)?.with_file_name("");
-        let draft = tempfile::Builder::new().prefix(".export-").tempfile_in(folder).with_context(unwritable)?;
-        let exported = host.export_tenant(id, BufWriter::new(draft.as_file())).await?;
+        let draft = tempfile::Builder::new().prefix("export-").suffix(".partial").tempfile_in(folder);
+        let draft = draft.with_context(unwritable)?;
+        let exported = export_to(host, id, draft.as_file().try_clone()?).await?;
         draft.as_file().sync_all().with_context(unwritable)?;
         draft.persist_noclobber(file).with_context(unwritable)?;
         let (files, runs, memories) = (exported.files, exported.runs, exported.memories);
@@ -93,6 +94,12 @@ async fn export(invocation: &Invocation, host: &Host, id: &TenantId, file: &Path
     let rows = Vec::from_iter(exported.omissions.into_iter().map(|it| vec![it.path, it.reason]));
     terminal.note(&format!("The archive lacks these, or has them in part:\n{}", table(&rows).trim_end()));
     Ok(Exit::Failed)
+}
+
+/// In a task of its own, so that a signal ends the command while a write blocks.
+async fn export_to(host: &Host, id: &TenantId, out: impl Write + Send + 'static) -> anyhow::Result<Exported> {
+    let (host, id) = (host.clone(), id.clone());
+    Ok(tokio::spawn(async move { host.export_tenant(&id, BufWriter::new(out)).await }).await??)
 }
 
 async fn delete(invocation: &Invocation, host: &Host, id: &TenantId, yes: bool) -> anyhow::Result<Exit> {

@@ -13,6 +13,7 @@ impl Host {
             return Err(ErrorKind::InvalidInput
                 .because(format!("a secret has 1 to {MAX_BYTES} bytes, and this one has {}", value.len())));
         }
+        self.broker.activity_of(tenant).checker()()?;
         self.broker.store.open()?.set_secret(tenant, name, value)
     }
 

@@ -16,6 +16,7 @@ impl Host {
     /// the one time that it can be read. The token's id is added to the identity's name.
     pub async fn create_token(&self, identity: Identity, lasts: Option<Duration>) -> Result<(String, TokenInfo)> {
         self.policy().visibility(&Default::default(), &identity.toolsets)?;
+        identity.tenant.as_ref().map_or(Ok(()), |tenant| self.broker.activity_of(tenant).checker()())?;
         self.issue(identity, lasts, TokenPurpose::Api)
     }
 

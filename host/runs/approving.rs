@@ -11,6 +11,7 @@ use crate::tool::{
     Answer, Approval, Error, ErrorKind, Outcome, Remember, Remembered, Result, Schema, TenantId, Wait, WaitKind,
 };
 use serde_json::Value;
+use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -97,7 +98,7 @@ impl Runs {
             let prepared = tool.prepare_input(input.clone())?;
             if let Some((path, value)) = unseen_default(&prepared, &input, &wait.input) {
                 return Err(ErrorKind::InvalidInput.because(format!(
-                    "the new input is not complete: `{}` would become its default, {}; give it a value",
+                    "the new input is not complete: `{}` would become {}, which you have not given; give it in full",
                     one_line(&clipped(&path, 200)),
                     clipped(&value.to_string(), 200)
                 )));
@@ -162,25 +163,48 @@ impl Runs {
     }
 }
 
-/// A part of `prepared`, with its path, that the approver neither gave nor was shown in the held input.
+/// A part of `prepared`, with the path to it, that the approver neither gave nor was shown in the held input.
 fn unseen_default<'v>(prepared: &'v Value, given: &Value, held: &Value) -> Option<(String, &'v Value)> {
-    let in_part = |name: &str, part: &'v Value, given: Option<&Value>, held: Option<&Value>| match given {
-        _ if held == Some(part) || part.is_null() => None,
-        None | Some(Value::Null) => Some((name.to_owned(), part)),
-        Some(given) => unseen_default(part, given, held.unwrap_or(&Value::Null))
-            .map(|(path, value)| (format!("{name}/{path}"), value)),
+    let below = |name: &dyn fmt::Display, (path, value): (String, _)| {
+        (if path.is_empty() { name.to_string() } else { format!("{name}/{path}") }, value)
     };
     match (prepared, given) {
+        _ if prepared == held || prepared.is_null() => None,
         (Value::Object(fields), Value::Object(_)) => {
-            fields.iter().find_map(|(name, part)| in_part(name, part, given.get(name), held.get(name)))
+            fields.iter().find_map(|(name, part)| Some(below(name, unseen_default(part, &given[name], &held[name])?)))
         }
-        (Value::Array(items), Value::Array(_)) => (0..)
-            .zip(items)
-            .find_map(|(at, part): (usize, _)| in_part(&at.to_string(), part, given.get(at), held.get(at))),
+        // An item may have taken another's place.
+        (Value::Array(items), Value::Array(_)) => (items.iter().enumerate())
+            .find_map(|(at, item)| Some(below(&at, unseen_default(item, &given[at], &Value::Null)?))),
+        // Repair has unfolded it from text, and may have filled it.
+        (Value::Object(_) | Value::Array(_), _) | (_, Value::Null) => Some((String::new(), prepared)),
         _ => None,
     }
 }
 
 fn not_for(wait: &Wait, why: &str) -> Error {
     ErrorKind::InvalidInput.because(format!("this wait is of kind {}: {why}", wait.kind))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_default_is_unseen_unless_it_was_held_in_that_place() {
+        let (forced, asked) = (json!({"to": "b", "force": true}), json!({"to": "b"}));
+        let others = json!([{"to": "a", "force": true}, {"to": "b", "force": false}]);
+        for (prepared, given, held, unseen) in [
+            (forced.clone(), asked.clone(), others[0].clone(), None),
+            (forced.clone(), asked.clone(), others[1].clone(), Some("x/force")),
+            (json!([forced]), json!([asked]), others.clone(), Some("x/0/force")),
+            (json!([forced]), json!([forced]), others.clone(), None),
+            (forced.clone(), asked.to_string().into(), others[1].clone(), Some("x")),
+            (json!(5), json!("5"), json!(80), None),
+        ] {
+            let [prepared, given, held] = [prepared, given, held].map(|value| json!({"x": value}));
+            assert_eq!(unseen_default(&prepared, &given, &held).map(|it| it.0).as_deref(), unseen, "{given}");
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Each tenant's work on this host, so that deleting a tenant can stop all of it and wait for its end.
 
 use crate::support::sweep_if_full;
-use crate::tool::{ErrorKind, Result, TenantId};
+use crate::tool::{Error, ErrorKind, Result, TenantId};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::pin::Pin;
@@ -17,12 +17,20 @@ pub(crate) struct Activities(Mutex<HashMap<TenantId, Arc<Activity>>>);
 
 impl Activity {
     pub async fn unless_stopped<F: Future>(&self, work: Pin<&mut F>) -> Result<F::Output> {
-        self.0.run_until_cancelled(work).await.ok_or_else(|| {
-            ErrorKind::Denied.because(
-                "the tenant is being deleted; if that was interrupted, the operator can finish it with `witfold tenant delete`",
-            )
-        })
+        self.0.run_until_cancelled(work).await.ok_or_else(being_deleted)
     }
+
+    /// Fails once the tenant has been stopped. For work that changes nothing, and so holds up no deletion.
+    pub fn checker(&self) -> impl Fn() -> Result<()> + use<> {
+        let stop = self.0.clone();
+        move || if stop.is_cancelled() { Err(being_deleted()) } else { Ok(()) }
+    }
+}
+
+fn being_deleted() -> Error {
+    ErrorKind::Denied.because(
+        "the tenant is being deleted; if that was interrupted, the operator can finish it with `witfold tenant delete`",
+    )
 }
 
 impl Activities {

@@ -11,6 +11,9 @@ pub(super) trait Database: Send + Sync {
     /// As [`Self::write`], unless another host has the database open. None can open it meanwhile.
     fn write_alone(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()>;
 
+    /// All use fails once `key_check` holds anything else.
+    fn expect_key(&self, check: Vec<u8>);
+
     /// Takes what was deleted out of the database's files, as far as a client can.
     fn scrub(&self) -> Result<()>;
 

@@ -58,7 +58,7 @@ impl LazyStore {
             for column in &SEALED {
                 column.reseal(sql, (&old, &new), skip_damaged, &mut rotated)?;
             }
-            new.store_check(sql)
+            new.store_check(sql).map(drop)
         })?;
         keys.switch_to_next()?;
         let scrubbed = database.scrub();

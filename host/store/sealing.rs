@@ -26,22 +26,26 @@ pub(super) struct Sealer {
 impl Sealer {
     /// Finds the database's key. A new key is made only for a database that has never had one.
     pub fn for_database(database: &dyn Database, keys: &KeyHolder) -> Result<Self> {
-        let find = |mut check: Row| {
-            let check = check.bytes()?;
+        // `None` for one of format 4, which must be stored anew.
+        let find = |mut row: Row| {
+            let check = row.bytes()?;
             keys.find(|key| Self::for_check(key, &check))
+                .map(|(sealer, is_current)| (sealer, is_current.then_some(check)))
         };
-        if let Some((sealer, true)) = database.read(SELECT_CHECK, &[])?.pop().map(find).transpose()? {
-            return Ok(sealer);
-        }
-        database.transaction(|sql| {
-            database.exclude_others(sql)?;
-            let sealer = match sql.query(SELECT_CHECK, &[])?.pop().map(find).transpose()? {
-                Some((sealer, true)) => return Ok(sealer),
-                Some((sealer, false)) => upgrade_memories(sql, &sealer).map(|()| sealer)?,
-                None => Self::new(&keys.first()?, rand::random()),
-            };
-            sealer.store_check(sql).map(|()| sealer)
-        })
+        let (sealer, check) = match database.read(SELECT_CHECK, &[])?.pop().map(find).transpose()? {
+            Some((sealer, Some(check))) => (sealer, check),
+            _ => database.transaction(|sql| {
+                database.exclude_others(sql)?;
+                let sealer = match sql.query(SELECT_CHECK, &[])?.pop().map(find).transpose()? {
+                    Some((sealer, Some(check))) => return Ok((sealer, check)),
+                    Some((sealer, None)) => upgrade_memories(sql, &sealer).map(|()| sealer)?,
+                    None => Self::new(&keys.first()?, rand::random()),
+                };
+                sealer.store_check(sql).map(|check| (sealer, check))
+            })?,
+        };
+        database.expect_key(check);
+        Ok(sealer)
     }
 
     fn new(key: &Key, tag_key: Key) -> Self {
@@ -59,10 +63,11 @@ impl Sealer {
         Self::new(key, self.tag_key)
     }
 
-    /// Makes this one's key the database's.
-    pub fn store_check(&self, sql: &mut dyn Sql) -> Result<()> {
+    /// Makes this one's key the database's, and returns the record.
+    pub fn store_check(&self, sql: &mut dyn Sql) -> Result<Vec<u8>> {
+        let check = self.seal(KEY_CHECK, &self.tag_key)?;
         sql.execute("DELETE FROM key_check", &[])?;
-        sql.execute("INSERT INTO key_check VALUES ($1)", &[Cell::Bytes(self.seal(KEY_CHECK, &self.tag_key)?)]).map(drop)
+        sql.execute("INSERT INTO key_check VALUES ($1)", &[Cell::Bytes(check.clone())]).map(|_| check)
     }
 
     pub fn seal(&self, place: &str, value: &impl Serialize) -> Result<Vec<u8>> {

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use tempfile::NamedTempFile;
 
 const LOCK_WAIT: Duration = Duration::from_secs(30);
+const CHECKPOINT_WAIT: Duration = Duration::from_millis(20);
 
 pub(super) struct Sqlite {
     writer: Mutex<Connection>,
@@ -33,6 +34,24 @@ impl Sqlite {
         let (host_id, presence) = announce(&hosts).map_err(unavailable)?;
         let (writer, reader) = (connect(path).map_err(explain)?.into(), connect(path).map_err(explain)?.into());
         Ok(Self { writer, reader, hosts, host_id, _presence: presence })
+    }
+
+    /// A checkpoint keeps all writers out while it waits for readers, so each try is brief.
+    fn empty_log(&self) -> Result<()> {
+        let give_up_at = Instant::now() + LOCK_WAIT;
+        let is_in_use = || {
+            let connection = self.writer.lock();
+            connection.busy_timeout(CHECKPOINT_WAIT)?;
+            let is_in_use = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+            connection.busy_timeout(LOCK_WAIT).and(is_in_use)
+        };
+        while is_in_use().map_err(explain)? {
+            if Instant::now() > give_up_at {
+                return Err(unavailable("another program keeps reading it, such as a backup; let that end"));
+            }
+            std::thread::sleep(10 * CHECKPOINT_WAIT);
+        }
+        Ok(())
     }
 }
 
@@ -110,20 +129,15 @@ impl Database for Sqlite {
         if others > 0 { Err(not_alone(others)) } else { self.write(work) }
     }
 
-    /// Writes the file anew, and empties the write-ahead log.
+    /// The key cannot change while this host's file is locked.
+    fn expect_key(&self, _: Vec<u8>) {}
+
+    /// While the log cannot be emptied, each try at writing the file anew would add a copy to it.
     fn scrub(&self) -> Result<()> {
         idling(|| {
-            let connection = self.writer.lock();
-            connection.execute_batch("VACUUM").map_err(explain)?;
-            // This fails at once while another host is making a checkpoint.
-            let give_up_at = Instant::now() + LOCK_WAIT;
-            while connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)).map_err(explain)? {
-                if Instant::now() > give_up_at {
-                    return Err(unavailable("another process keeps its write-ahead log in use; try again"));
-                }
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            Ok(())
+            self.empty_log()?;
+            self.writer.lock().execute_batch("VACUUM").map_err(explain)?;
+            self.empty_log()
         })
     }
 

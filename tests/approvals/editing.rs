@@ -20,7 +20,7 @@ fn the_new_input_is_validated_runs_once_and_is_on_record_beside_the_old() {
     let wait = held["waiting"]["id"].as_str().unwrap();
     for (input, code, why) in [
         (r#"{"n":-1}"#, 1, "`n`"),
-        (r#"{"N":5}"#, 1, "`n` would become its default, 100"),
+        (r#"{"N":5}"#, 1, "`n` would become 100"),
         (r#"{"n":null}"#, 1, "`n`"),
         ("null", 1, "JSON object"),
         ("[]", 1, "JSON object"),

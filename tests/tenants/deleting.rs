@@ -4,6 +4,7 @@ use futures::StreamExt;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use tokio::task::block_in_place;
@@ -114,6 +115,7 @@ async fn a_deletion_that_is_killed_keeps_the_tenant_out_and_is_finished() {
         deleting.kill().unwrap();
         deleting.wait().unwrap();
         project.cli(&["call", "steps_run", "{}", "--tenant", DOOMED]).expect(1, &["being deleted", "tenant delete"]);
+        Ran::of(&mut project.command(&["secret", "set", "A", "--tenant", DOOMED]), "a").expect(1, &["being deleted"]);
         assert!(project.path("workspaces").join(DOOMED).exists());
 
         let _host = match finisher {
@@ -138,17 +140,19 @@ fn only_folders_that_the_host_would_have_made_are_deleted() {
     let mounts = [
         "{ at = '/own', path = 'tenants/t-{tenant}/out', access = 'write' }",
         "{ at = '/linked', path = 'links/{tenant}', access = 'write' }",
+        "{ at = '/inner', path = 'tenants/t-{tenant}/out/link', access = 'write' }",
         "{ at = '/given', path = 'uploads/{tenant}' }",
         "{ at = '/common', path = 'common', access = 'write', shared = true }",
     ];
     let policy = format!("[workspace]\nroot = 'home'\n[plugins.steps]\nmounts = [{}]", mounts.join(", "));
     let project = Project::new(&policy, &[]);
-    let kept = ["home", "elsewhere", "uploads/default", "common", "tenants/t-acme/out"];
+    let kept = ["home", "elsewhere", "beyond", "uploads/default", "common", "tenants/t-acme/out"];
     for folder in kept.iter().chain(&["tenants/t-default/out"]) {
         project.write(&format!("{folder}/file"), "there");
     }
     fs::create_dir(project.path("links")).unwrap();
     symlink(project.path("elsewhere"), project.path("links/default")).unwrap();
+    symlink(project.path("beyond"), project.path("tenants/t-default/out/link")).unwrap();
     symlink(project.path("tenants/t-acme"), project.path("tenants/t-default/out/neighbour")).unwrap();
 
     project.cli(&["tenant", "delete", "default", "--yes"]).expect(
@@ -156,12 +160,33 @@ fn only_folders_that_the_host_would_have_made_are_deleted() {
         &[
             "home is left for you, as its path has no {tenant}",
             "elsewhere is left for you, as a link",
+            "beyond is left for you, as a link",
             "uploads/default is left for you, as it is mounted read-only",
             "common is left for you, as all tenants share it",
         ],
     );
     assert!(!project.path("tenants/t-default").exists());
     kept.iter().for_each(|folder| assert_eq!(project.read(&format!("{folder}/file")), "there", "{folder}"));
+}
+
+#[test]
+fn a_workspace_that_cannot_be_reached_does_not_pass_for_deleted_or_exported() {
+    let project = Project::new("[workspace]\nroot = 'volume/{tenant}'", &[]);
+    project.token("--tenant acme");
+    // Unlike a lack of permission, this stops root too.
+    symlink("volume", project.path("volume")).unwrap();
+    project.cli(&["tenant", "export", "acme", "acme.tar"]).expect(1, &["lacks these", "workspace"]);
+    project.cli(&["tenant", "delete", "acme", "--yes"]).expect(1, &["is not finished", "volume/acme"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_export_that_nobody_reads_holds_up_no_deletion_and_then_fails() {
+    let project = Project::new("", &[]);
+    project.write(&format!("workspaces/{DOOMED}/large"), vec![0; 8 << 20]);
+    let mut export = project.command(&["tenant", "export", DOOMED, "-"]).spawn().unwrap();
+    export.stdout.as_mut().unwrap().read_exact(&mut [0; 512]).unwrap();
+    project.cli(&DELETE).expect(0, &["Deleted"]);
+    assert_says(&String::from_utf8_lossy(&export.wait_with_output().unwrap().stderr), &["being deleted"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 use super::{Filled, project};
 use crate::harness::*;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -113,4 +114,21 @@ async fn a_damaged_record_is_named_and_left_only_on_request() {
     let skipping = async || project.json(&["key", "rotate", "--skip-damaged"])["damaged"] == 1;
     eventually("it was skipped", skipping).await;
     project.cli(&RECALL).expect(0, &["Likes tea."]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_host_that_was_cut_off_during_the_change_writes_nothing_with_the_old_key() {
+    let (database, project) = (Postgres::start(), Project::empty());
+    fs::write(project.path("witfold.toml"), format!("[memory]\n[store]\nurl = '{}'\nlocal = '.witfold'", database.url))
+        .unwrap();
+    let server = Server::start(&project);
+    let api = server.api(&project.token("--tenant acme"));
+    api.call("update_working_memory", json!({"memory": "before"})).await.expect(200, &["done"]);
+    kill_process(Pid::from_child(&server.child), Signal::STOP).unwrap();
+    database.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()");
+    eventually("it was alone", async || project.cli(&ROTATE).code == 0).await;
+    kill_process(Pid::from_child(&server.child), Signal::CONT).unwrap();
+    let update = async || api.call("update_working_memory", json!({"memory": "after"})).await.body.to_string();
+    eventually("the host knew", async || update().await.contains("key has been changed")).await;
+    project.cli(&RECALL).expect(0, &["before"]);
 }

@@ -24,7 +24,7 @@ impl Host {
         if let Some(store) = broker.store.existing()? {
             store.claim_old_wishes(tenant, &indexed_roots(&policy.layout, tenant))?;
         }
-        let deletions = Deletions::of(&policy.layout);
+        let (deletions, kept) = (Deletions::of(&policy.layout), policy.roots.kept_of(tenant));
         let deleter = loop {
             match deletions.try_take_turn().map_err(FileError::into_reason)? {
                 Some(deleter) => break deleter,
@@ -41,7 +41,7 @@ impl Host {
                 Err(error.about(format_args!("the deletion of {tenant} has begun, and is not finished")))
             }
             // Another tenant's trouble is that one's deleter's to tell.
-            _ => Ok(policy.roots.kept_of(tenant)),
+            _ => Ok(kept),
         }
     }
 }

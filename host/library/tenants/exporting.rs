@@ -28,13 +28,10 @@ pub struct Exported {
 
 impl Host {
     /// Writes the tenant's files, runs, memories and indexed content to `out` as a tar archive, unencrypted.
-    /// Of secrets and tokens it has only the names. Calls go on meanwhile.
+    /// Of secrets and tokens it has only the names. Calls go on meanwhile, and a deletion makes it fail.
     pub async fn export_tenant(&self, tenant: &TenantId, out: impl Write) -> Result<Exported> {
-        let activity = self.broker.activity_of(tenant);
-        activity.unless_stopped(std::pin::pin!(self.write_export(tenant, Archive::new(out)))).await?
-    }
-
-    async fn write_export(&self, tenant: &TenantId, mut archive: Archive<impl Write>) -> Result<Exported> {
+        let (check_is_there, mut archive) = (self.broker.activity_of(tenant).checker(), Archive::new(out));
+        check_is_there()?;
         let (mut exported, now) = (Exported::default(), humantime::format_rfc3339_seconds(SystemTime::now()));
         let mut about = json!({"format": 1, "tenant": tenant, "exported_at": now.to_string()});
         if let Some(store) = self.broker.store.existing()? {
@@ -51,6 +48,7 @@ impl Host {
             about["remembered"] = json!(store.remembered(Some(tenant))?);
         }
         about["mounts"] = blocking(|| self.add_folders(tenant, &mut archive)).map_err(unwritable)?;
+        check_is_there()?;
         (exported.files, exported.omissions) = (archive.files, archive.omissions.clone());
         about["omissions"] = json!(exported.omissions);
         blocking(|| archive.add_json("tenant.json", &about).and_then(|()| archive.finish())).map_err(unwritable)?;

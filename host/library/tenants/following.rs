@@ -83,8 +83,9 @@ impl Follower {
             self.finish_at = None;
             return Ok(());
         }
-        self.finish_at = Some(Instant::now() + PAUSE);
         // Other hosts look as often as this one.
-        finish_deletions(broker, &deleter, 2 * LOOK_EVERY).await
+        let finished = finish_deletions(broker, &deleter, 2 * LOOK_EVERY).await;
+        self.finish_at = Some(Instant::now() + PAUSE);
+        finished
     }
 }

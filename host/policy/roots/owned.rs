@@ -4,8 +4,8 @@ use super::{Roots, Template, canonical};
 use crate::policy::HostFolder;
 use crate::tool::TenantId;
 use serde::Serialize;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 /// A folder that a tenant could use, and that is not deleted with it.
 #[derive(Clone, Debug, Serialize)]
@@ -18,7 +18,7 @@ pub struct KeptFolder {
     pub reason: &'static str,
 }
 
-fn as_text<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+fn as_text<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }
 
@@ -37,17 +37,20 @@ impl Roots {
         let mut templates = Vec::from_iter(self.templates.iter().enumerate());
         templates.sort_by_key(|(_, template)| !template.writable);
         for (index, template) in templates {
-            let may_hold_its_files = template.writable || template.affixes.is_some();
-            let Some(folder) = self.folder(template, tenant).ok().filter(|it| may_hold_its_files && it.path().exists())
-            else {
-                continue;
+            let (folder, kept_because, is_its_own) = match self.folder(template, tenant) {
+                Ok(folder) if template.writable || template.affixes.is_some() => {
+                    (folder, self.why_kept(template, tenant), template.writable && !template.shared)
+                }
+                Err(_) if template.affixes.is_some() => {
+                    (self.instantiate(template, tenant), Some("the policy refuses it to the tenant"), false)
+                }
+                _ => continue,
             };
-            let kept_because = self.why_kept(template, tenant);
             let is_covered = |other: &TenantFolder| {
                 other.kept_because.is_none() && folder.path().starts_with(other.folder.path()) && !template.writable
             };
-            if !folders.iter().any(|other| other.folder.path() == folder.path() || is_covered(other)) {
-                let is_its_own = template.writable && !template.shared;
+            let is_known = folders.iter().any(|other| other.folder.path() == folder.path() || is_covered(other));
+            if !is_known && may_be_folder(&folder.path()) {
                 folders.push(TenantFolder { folder, is_workspace: index == 0, is_its_own, kept_because });
             }
         }
@@ -69,7 +72,7 @@ impl Roots {
             };
             named.extend(fs::read_dir(base).into_iter().flatten().flatten().filter_map(tenant_of));
         }
-        named.retain(|tenant| self.folders_of(tenant).iter().any(|it| it.is_its_own && it.folder.path().is_dir()));
+        named.retain(|tenant| self.folders_of(tenant).iter().any(|it| it.is_its_own));
         named
     }
 
@@ -83,5 +86,13 @@ impl Roots {
             _ if canonical(&written) != written => Some("a link leads to it"),
             _ => None,
         }
+    }
+}
+
+/// One that cannot be looked at must not pass for one that is not there.
+fn may_be_folder(path: &Path) -> bool {
+    match fs::metadata(path) {
+        Ok(found) => found.is_dir(),
+        Err(error) => !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory),
     }
 }

@@ -1,6 +1,7 @@
 //! The database that hosts on many machines share.
 
 mod address;
+mod joining;
 mod presence;
 mod session;
 mod tls;
@@ -10,6 +11,7 @@ use super::{Listener, broken, unavailable};
 use crate::support::idling;
 use crate::tool::{Error, Result};
 use deadpool_postgres::{Hook, HookError, Manager, Object, Pool};
+use joining::KnownKey;
 use presence::Presence;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -38,28 +40,36 @@ static DRIVER: LazyLock<std::io::Result<Runtime>> =
 pub(super) struct Postgres {
     pool: Pool,
     presence: Arc<Presence>,
+    key: Arc<KnownKey>,
     _attending: AbortOnDropHandle<()>,
 }
 
 impl Postgres {
     pub fn open(url: &str, listener: Listener) -> Result<Self> {
         let (config, tls) = address::parse(url).map_err(|error| broken(format!("`url` under [store]: {error:#}")))?;
-        let set_up = Hook::async_fn(|client, _| {
-            Box::pin(async { client.batch_execute(session::SETTINGS).await.map_err(HookError::Backend) })
+        let (manager, key) = (Manager::new(config.clone(), tls.clone()), Arc::<KnownKey>::default());
+        let presence = Presence::new(config, tls, listener);
+        let (settings, known) = (format!("{}; {}", session::SETTINGS, joining::join(&presence.host_id)), key.clone());
+        let set_up = Hook::async_fn(move |client, _| {
+            let (settings, known) = (settings.clone(), known.clone());
+            Box::pin(async move {
+                client.batch_execute(&settings).await.map_err(HookError::Backend)?;
+                known.compare(client).await.map_err(HookError::Backend)
+            })
         });
-        let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(CONNECTIONS).post_create(set_up);
+        let pool = Pool::builder(manager).max_size(CONNECTIONS).post_create(set_up);
         let pool = pool.build().map_err(unavailable)?;
         let (one, other) = wait(futures::future::try_join(pool.get(), pool.get()))?;
         if !wait(session::are_kept_apart(&one, &other))? {
             return Err(broken(format!("`url` under [store] leads to {}", session::POOLER_ADVICE)));
         }
-        let presence = Presence::new(config, tls, listener);
         let attending = wait(presence.clone().begin())?;
-        Ok(Self { pool, presence, _attending: attending })
+        Ok(Self { pool, presence, key, _attending: attending })
     }
 
     fn connection(&self) -> Result<Connection> {
-        Ok(Connection { client: Some(wait(self.pool.get())?), is_idle: false })
+        let connection = Connection { client: Some(wait(self.pool.get())?), is_idle: false };
+        if self.key.has_changed() { Err(broken(joining::KEY_HAS_CHANGED)) } else { Ok(connection) }
     }
 }
 
@@ -101,11 +111,15 @@ impl Database for Postgres {
     fn write_alone(&self, work: &mut dyn FnMut(&mut dyn Sql) -> Result<()>) -> Result<()> {
         self.write(&mut |sql| {
             self.exclude_others(sql)?;
-            match sql.query(presence::HOSTS, &[])?.len() {
+            match sql.query(joining::HOSTS, &[])?.len() {
                 0 | 1 => work(sql),
                 hosts => Err(not_alone(hosts - 1)),
             }
         })
+    }
+
+    fn expect_key(&self, check: Vec<u8>) {
+        self.key.check.get_or_init(|| check);
     }
 
     /// The server reuses the space in its own time.

@@ -1,6 +1,7 @@
 //! One connection that each host keeps open. Its advisory lock tells the others that the host
 //! lives, however its process ends, and their news arrives on it.
 
+use super::joining::join;
 use super::session::SETTINGS;
 use crate::store::Listener;
 use crate::store::database::Database;
@@ -16,14 +17,6 @@ use tokio_util::task::AbortOnDropHandle;
 const RECONNECT_AFTER: Duration = Duration::from_millis(200);
 /// An outage takes every host's lock. For this long afterwards, they all count as alive.
 const GRACE: Duration = Duration::from_secs(5);
-
-/// Counts the host among those of its schema, and then waits for any transaction that excludes others.
-/// So such a one either finds the host in [`HOSTS`], or has ended before the host reads anything.
-const JOIN: &str = "SELECT pg_advisory_lock_shared(hashtext('witfold hosts'), hashtext(current_schema()));
-    SELECT pg_advisory_xact_lock_shared(hashtext('witfold'), 0)";
-pub(super) const HOSTS: &str = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
-    AND classid = hashtext('witfold hosts')::oid AND objid = hashtext(current_schema())::oid
-    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
 
 type Stream = <MakeRustlsConnect as tokio_postgres::tls::MakeTlsConnect<Socket>>::Stream;
 
@@ -82,11 +75,9 @@ impl Presence {
         locked: Option<oneshot::Sender<()>>,
     ) -> Result<(), Error> {
         let locking = async {
+            let (id, joining) = (&self.host_id, join(&self.host_id));
             client
-                .batch_execute(&format!(
-                    "{SETTINGS}; SELECT pg_advisory_lock({}); {JOIN}; LISTEN witfold",
-                    self.host_id
-                ))
+                .batch_execute(&format!("{SETTINGS}; SELECT pg_advisory_lock({id}); {joining}; LISTEN witfold"))
                 .await?;
             match locked {
                 Some(locked) => drop(locked.send(())),
