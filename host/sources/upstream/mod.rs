@@ -119,12 +119,8 @@ impl Upstreams {
         let is_wanted = |key: &Key| tenant.is_none() || key.tenant.as_ref() == tenant;
         let lines: Vec<_> =
             self.servers.lock().values().flat_map(|server| server.lines.lock().take(is_wanted)).collect();
-        let close = async |line: Arc<Line>| {
-            if let Some(connection) = line.connection() {
-                connection.close().await;
-            }
-        };
-        futures::future::join_all(lines.into_iter().map(close)).await;
+        let connections = Vec::from_iter(lines.iter().filter_map(|line| line.connection().cloned()));
+        futures::future::join_all(Vec::from_iter(connections.iter().map(|connection| connection.close()))).await;
     }
 }
 
