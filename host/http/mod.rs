@@ -8,6 +8,7 @@ mod credentials;
 mod files;
 mod input;
 mod jwt;
+mod lingering;
 mod mcp;
 mod origin;
 mod places;

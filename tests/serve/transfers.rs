@@ -244,3 +244,26 @@ async fn a_workspace_on_another_file_system_gets_a_copy() {
         ask(&api, "DELETE", "/f", &[("if-match", stored["etag"].as_str().unwrap())], "").await.expect(200, &[]);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_that_sends_all_before_it_reads_learns_why_it_is_refused() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let project = Project::new("", &[]);
+    let server = Server::start(&project);
+    let token = project.token("--tenant acme --files write");
+    for (token, query, status) in [("wft_unknown", "", "401"), (&token, "?typo=1", "400"), (&token, "?tenant=b", "403")]
+    {
+        let (address, size) = (server.url.trim_start_matches("http://"), 12 << 20);
+        let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+        let head = format!(
+            "PUT /v1/files/a{query} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\ncontent-length: {size}\r\n\r\n"
+        );
+        stream.write_all(&[head.into_bytes(), vec![0; size]].concat()).await.unwrap();
+        let mut line = [0; 12];
+        stream.read_exact(&mut line).await.unwrap();
+        assert_eq!(String::from_utf8_lossy(&line), format!("HTTP/1.1 {status}"));
+    }
+    server.stop();
+    let [line] = &project.audit()[..] else { panic!("{:?}", project.audit()) };
+    assert_eq!((&line["tenant"], &line["error"]), (&"acme".into(), &"denied".into()));
+}

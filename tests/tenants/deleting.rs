@@ -99,6 +99,8 @@ async fn an_upload_under_way_is_refused_and_leaves_nothing() {
     eventually("a part arrived", async || !project.files_holding(MARKER).is_empty()).await;
     block_in_place(|| project.cli(&DELETE)).expect(0, &["Deleted"]);
     upload.await.unwrap().expect(403, &["being deleted"]);
+    assert_eq!(backend.get(&format!("/v1/files?tenant={DOOMED}")).await.expect(200, &[])["entries"], json!([]));
+    backend.get(&format!("/v1/files/a.txt?tenant={DOOMED}")).await.expect(404, &[]);
     assert_eq!(traces(&project), [] as [PathBuf; 0]);
 }
 

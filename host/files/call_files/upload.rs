@@ -7,6 +7,11 @@ use crate::files::{Fault, FileResult, Upload};
 use crate::policy::{Access, WORKSPACE};
 
 impl CallFiles {
+    /// Any other use would make it. In doubt it is there, and using it says what is wrong.
+    pub fn has_no_workspace_yet(&self) -> bool {
+        self.setup.workspace().is_ok_and(|root| root.path().try_exists().is_ok_and(|exists| !exists))
+    }
+
     /// For a file that is to become `path` in the workspace.
     pub fn begin_upload(&self, path: &str, announced: u64) -> FileResult<Upload> {
         check_new_name(&self.resolve(self.workspace(), path, Access::Write)?)?;

@@ -1,7 +1,7 @@
 //! `GET` and `HEAD`.
 
 use super::conditions::{etag, modified};
-use super::{FileRequest, STALL_TIME, entry, refuse};
+use super::{FileRequest, entry, refuse};
 use crate::broker::DirectCall;
 use crate::files::{FileError, Stat};
 use crate::http::ServerState;
@@ -25,12 +25,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::convert::Infallible;
 use std::ops::Range;
+use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 /// Small enough to be still in the processor's cache when it is sent.
 const PART_BYTES: u64 = 256 << 10;
 /// One that is nearly sent, one behind it in the connection, and one that is ready.
 const PARTS_HELD: u64 = 3;
+/// A connection has room again only once megabytes have drained, which takes a slow client minutes.
+const STALL_TIME: Duration = Duration::from_mins(10);
 const MAX_PAGE: usize = 1000;
 const ESCAPED_IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 

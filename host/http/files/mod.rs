@@ -24,11 +24,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::time::Duration;
 
 pub(super) const ROUTE: &str = "/v1/files";
-/// A transfer may take any time, but not stand still for this long.
-const STALL_TIME: Duration = Duration::from_mins(1);
 
 /// What every method begins with.
 struct FileRequest {
@@ -39,12 +36,18 @@ struct FileRequest {
 
 impl FileRequest {
     fn begin(caller: &Caller, tenant: Option<TenantId>, needed: FileAccess) -> Result<Self, Refusal> {
-        let mut context = caller.identity().context(tenant, Vec::new())?;
+        let identity = caller.identity();
+        // An attempt on another tenant is on record, under the credential's own.
+        let (mut context, trespass) = match identity.context(tenant, Vec::new()) {
+            Ok(context) => (context, None),
+            Err(error) => (identity.context(None, Vec::new())?, Some(error)),
+        };
         (context.traceparent, context.tracestate) = (caller.header("traceparent")?, caller.header("tracestate")?);
         let call = caller.host().begin_direct(&format!("{} {ROUTE}", caller.head.method), context);
-        let conditions = match caller.identity().files >= needed {
-            true => Conditions::of(&caller.head.headers),
-            false => Err(ErrorKind::Denied.because(format!(
+        let conditions = match trespass {
+            Some(error) => Err(error),
+            None if identity.files >= needed => Conditions::of(&caller.head.headers),
+            None => Err(ErrorKind::Denied.because(format!(
                 "this credential may not {needed} files; `witfold token create --files {needed}` makes one that may"
             ))),
         };

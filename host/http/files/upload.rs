@@ -1,17 +1,18 @@
 //! `PUT`.
 
 use super::conditions::etag;
-use super::{FileRequest, STALL_TIME, entry, refuse};
+use super::{FileRequest, entry, refuse};
 use crate::files::{FileError, Kind, Stat, Upload};
 use crate::http::caller::Caller;
 use crate::http::input::broken_body;
+use crate::http::lingering;
 use crate::http::reply::{Handled, Refusal};
 use crate::policy::FileAccess;
 use crate::sources::builtin::transfer::{self, Stored};
 use crate::tool::{ErrorKind, Result, TenantId};
 use axum::Json;
 use axum::body::{Body, HttpBody};
-use axum::http::header::{CONTENT_ENCODING, CONTENT_RANGE, CONTENT_TYPE, ETAG, EXPECT, TRANSFER_ENCODING};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_RANGE, CONTENT_TYPE, ETAG, TRANSFER_ENCODING};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use http_body_util::BodyExt;
@@ -21,8 +22,8 @@ use tokio::time::timeout;
 
 /// The part that is being written, and the next.
 const BUFFER_BYTES: usize = 256 << 10;
-/// For how long the rest of a refused body is read and dropped.
-const LINGER_TIME: Duration = Duration::from_secs(10);
+/// An upload may take any time, but not stand still for this long.
+const STALL_TIME: Duration = Duration::from_mins(1);
 
 #[derive(Deserialize)]
 pub(in crate::http) struct PutQuery {
@@ -36,7 +37,7 @@ struct Arriving {
 }
 
 pub(in crate::http) async fn put(mut caller: Caller, PutQuery { tenant }: PutQuery, body: Body) -> Handled {
-    let mut arriving = Arriving { body, is_on_its_way: !caller.head.headers.contains_key(EXPECT) };
+    let mut arriving = Arriving { body, is_on_its_way: lingering::is_on_its_way(&caller.head) };
     let handled = match FileRequest::begin(&caller, tenant, FileAccess::Write) {
         Ok(mut request) => {
             let handled = store(&mut caller, &mut request, &mut arriving).await;
@@ -45,7 +46,8 @@ pub(in crate::http) async fn put(mut caller: Caller, PutQuery { tenant }: PutQue
         Err(refusal) => Err(refusal),
     };
     if handled.is_err() && arriving.is_on_its_way {
-        tokio::spawn(linger(caller, arriving.body));
+        let discarding = lingering::discard(arriving.body, lingering::FOR_CALLER);
+        tokio::spawn(async move { caller.host().in_share_of(&caller.charged_to, discarding).await });
     }
     handled
 }
@@ -100,10 +102,4 @@ fn check_is_whole_file(headers: &HeaderMap) -> Result<()> {
         return Ok(());
     };
     Err(ErrorKind::InvalidInput.because(why))
-}
-
-/// Closing a connection with unread bytes resets it, and a client that is still sending then never sees the refusal.
-async fn linger(caller: Caller, mut body: Body) {
-    let reading = async { while let Some(Ok(_)) = body.frame().await {} };
-    let _ = timeout(LINGER_TIME, caller.host().in_share_of(&caller.charged_to, reading)).await;
 }

@@ -75,7 +75,6 @@ pub(super) fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     written
 }
 
-/// POSIX fixes the form of this report, and has no call that gives a mount's source.
 #[cfg(feature = "server")]
 pub(super) fn copy_durably(file: &File, folder: BorrowedFd, name: &Path) -> io::Result<()> {
     let new = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
@@ -84,6 +83,7 @@ pub(super) fn copy_durably(file: &File, folder: BorrowedFd, name: &Path) -> io::
     copy.sync_all()
 }
 
+/// POSIX fixes the form of this report, and has no call that gives a mount's source.
 pub(super) fn network_volume(path: &Path) -> Option<String> {
     let report = Command::new("df").arg("-P").arg(path).output().ok()?.stdout;
     let report = String::from_utf8_lossy(&report);

@@ -65,7 +65,7 @@ impl WorkspacePath {
     }
 
     /// The rest of the path, if it is `folder` or lies in it.
-    #[cfg(feature = "search")]
+    #[cfg(any(feature = "search", feature = "server"))]
     pub fn below(&self, folder: &Self) -> Option<&str> {
         below(&self.0, &folder.0)
     }

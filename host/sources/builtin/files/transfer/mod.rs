@@ -48,6 +48,14 @@ pub(crate) fn stand_in(policy: &Arc<Policy>) -> BoundTool {
 
 /// A slash at the end of `written` says that it is a folder, in all of these.
 pub(crate) async fn find(call: Call, written: &str, page: Page) -> Result<Found> {
+    // Looking must not begin a tenant, or bring back one that was deleted.
+    if call.frame.files().has_no_workspace_yet() {
+        let path = WorkspacePath::parse(written)?;
+        if !path.is_root() {
+            return Err(explain(&path)(Fault::NotFound.into()));
+        }
+        return Ok(Found::Folder(Listing { path, entries: Vec::new(), next_after: None }));
+    }
     let path = locate_printed(&call, written).await?;
     let files = call.frame.files().view().await.map_err(explain(&path))?;
     let (file, stat) = files.open(path.relative(), READING).map_err(absent_below_file).map_err(explain(&path))?;
