@@ -133,7 +133,7 @@ async fn pgbouncer_works_in_session_mode() {
     server.api(&token).answer(&waiting, "resume", json!({"answer": 5})).await.expect(200, &["[5]"]);
     assert_eq!(database.sql("SELECT DISTINCT timeout FROM seen"), "30s");
 
-    let living_hosts = || database.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'");
+    let living_hosts = || database.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1");
     eventually("only the server holds a lock", async || living_hosts() == "1").await;
     drop(server);
     eventually("the killed host's lock is gone", async || living_hosts() == "0").await;
