@@ -77,6 +77,7 @@ async fn a_workbook_gives_a_table_for_each_sheet_with_values_as_they_are_shown()
     let sheets = each(&document, "text");
     assert_eq!(sheets[0], TABLE);
     assert_says(sheets[1], &[ACCENTS, JAPANESE, "a\\|b", "| 2024-02-29 | 0.3 | 7.5% | TRUE |", "|  | corner |"]);
+    assert!(sheets[1].ends_with("|\n\nComment on B2: Ask the auditor."), "{}", sheets[1]);
     assert_says(each(&reader.read("formulas.xlsx").await, "text")[0], &["| 2 | 3 | =A1+B1 |"]);
 }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import docx
 import openpyxl
+import openpyxl.comments
 import pptx
 import pptx.chart.data
 import pypdf
@@ -126,6 +127,7 @@ def with_openpyxl() -> None:
     plan.append([ACCENTS, JAPANESE, "a|b", "Far"])
     plan.append([datetime.date(2024, 2, 29), 0.1 + 0.2, 0.075, True])
     plan["C2"].number_format = "0.0%"
+    plan["B2"].comment = openpyxl.comments.Comment("Ask the auditor.", "Ada")
     plan["XFD1048576"] = "corner"
     workbook.save("python.xlsx")
 

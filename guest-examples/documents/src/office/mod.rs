@@ -23,7 +23,7 @@ pub fn read(bytes: &[u8]) -> Result<Document> {
         match xml::name(tree.root_element()) {
             "document" => return docx::read(&mut package, &main.part, tree.root_element()),
             "presentation" => return pptx::read(&mut package, &main.part, tree.root_element()),
-            "workbook" => return xlsx::read(&mut package),
+            "workbook" => return xlsx::read(&mut package, &main.part, tree.root_element()),
             _ => {}
         }
     }

@@ -1,19 +1,24 @@
 //! Excel. A sheet is streamed, and becomes a table of the rows and columns that hold something.
 
 use super::package::Package;
+use super::xml;
 use crate::document::{Document, MOST_TEXT};
 use crate::markdown::Block;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, Xlsx, XlsxError};
-use std::collections::{BTreeMap, BTreeSet};
+use roxmltree::Node;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Cursor;
 use witfold_sdk::{Result, anyhow};
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
-pub fn read(package: &mut Package) -> Result<Document> {
+pub fn read(package: &mut Package, main: &str, root: Node) -> Result<Document> {
     package.check(|name| !name.contains("/media/"))?;
     let damaged = |_| anyhow!("damaged: a part of the workbook cannot be read");
     let mut workbook = Workbook::new(Cursor::new(package.bytes)).map_err(damaged)?;
+    let parts: HashMap<_, _> = package.links(main)?.into_iter().map(|link| (link.id, link.part)).collect();
+    let named = |sheet| Some((xml::attribute(sheet, "name")?, parts.get(xml::attribute(sheet, "id")?)?));
+    let sheet_parts: HashMap<_, _> = xml::outermost(root, "sheet").into_iter().filter_map(named).collect();
     let mut document = Document::default();
     for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.typ != SheetType::WorkSheet || document.is_full() {
@@ -24,9 +29,26 @@ pub fn read(package: &mut Package) -> Result<Document> {
         if let Some(row) = cells.cut_at {
             document.skipped.push(format!("{label} is too large, and is cut at row {row}"));
         }
-        document.push(Some(label), &[cells.into_table()]);
+        let mut blocks = vec![cells.into_table()];
+        if let Some(part) = sheet_parts.get(sheet.name.as_str()) {
+            blocks.extend(comments(package, part)?);
+        }
+        document.push(Some(label), &blocks);
     }
     Ok(document)
+}
+
+/// Excel keeps a copy of each threaded comment among these.
+fn comments(package: &mut Package, sheet: &str) -> Result<Vec<Block>> {
+    let Some(link) = package.links(sheet)?.into_iter().find(|link| link.kind == "comments") else {
+        return Ok(Vec::new());
+    };
+    let Some(part) = package.optional(&link.part)? else { return Ok(Vec::new()) };
+    let paragraph = |comment| {
+        let text = String::from_iter(xml::outermost(comment, "t").iter().filter_map(Node::text));
+        Block::Paragraph(format!("Comment on {}: {text}", xml::attribute(comment, "ref").unwrap_or("a cell")))
+    };
+    Ok(xml::outermost(xml::parse(&part)?.root_element(), "comment").into_iter().map(paragraph).collect())
 }
 
 #[derive(Default)]
