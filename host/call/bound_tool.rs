@@ -2,7 +2,7 @@
 
 use super::Tool;
 use crate::format::snapshot::PluginVersion;
-use crate::policy::{Authority, Condition, Limits, Need, Policy};
+use crate::policy::{Authority, BUILT_IN, Condition, Limits, Need, Policy};
 use crate::tool::{Context, ErrorKind, Object, Output, Result, ToolSpec, json};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -61,6 +61,10 @@ impl BoundTool {
     /// The `SOURCE` of the pattern `SOURCE_*`. A built-in's is the first part of its name.
     pub fn source(&self) -> &str {
         self.source_name.as_deref().or_else(|| Some(self.spec.name.split_once('_')?.0)).unwrap_or(&self.spec.name)
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.authority.as_ref().is_some_and(|authority| authority.plugin == BUILT_IN)
     }
 
     pub fn allows(&self, need: Need) -> bool {

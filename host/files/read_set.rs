@@ -3,11 +3,16 @@
 use super::version::{Subject, take_digests};
 use super::{FileError, FileResult};
 use crate::format::files::{Read, ReadSet, Stamp, Version};
+use crate::support::names::{composed, has_other_forms};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// These two bound the host's memory.
 const MAX_PATHS: usize = 100_000;
 const MAX_PATH_BYTES: usize = 16 << 20;
+/// Of one path. Each is looked for on the disk when another is first used.
+const MAX_SPELLINGS: usize = 8;
 
 impl ReadSet {
     /// `None` also for a path that was not read.
@@ -42,6 +47,22 @@ impl ReadSet {
         self.insert(path.into(), Read::recent(stamp));
     }
 
+    /// What the run knows of `path` in another Unicode form holds for it too, unless that form `exists` as a twin.
+    pub(super) fn carry_over_to(&mut self, path: &Path, exists: impl Fn(&Path) -> bool) {
+        let spellings = self.spellings.get_or_insert_with(|| {
+            let mut spellings = BTreeMap::new();
+            self.paths.keys().for_each(|path| note_spelling(&mut spellings, path));
+            spellings
+        });
+        if spellings.is_empty() || self.paths.contains_key(path) {
+            return;
+        }
+        let others = spellings.get(&*composed(&path.to_string_lossy())).into_iter().flatten();
+        if let Some(read) = others.filter(|other| !exists(other)).find_map(|other| self.paths.get(other)).cloned() {
+            self.insert_if_room(path.into(), read);
+        }
+    }
+
     /// Whether the run's knowledge of the file is current, so that its own change may update it.
     /// An `overwrite` on knowledge from before a wait that is not current is a conflict.
     pub(super) fn before_change(&mut self, path: &Path, file: Subject, overwrite: bool) -> FileResult<bool> {
@@ -63,6 +84,7 @@ impl ReadSet {
     pub(super) fn note_rename(&mut self, from: &Path, moved: impl Fn(&Path) -> Option<PathBuf>) {
         for old in self.inside(from).cloned().collect::<Vec<_>>() {
             *self.path_bytes() -= old.as_os_str().len();
+            self.forget_spelling(&old);
             if let Some((read, new)) = self.paths.remove(&old).zip(moved(&old)) {
                 self.insert_if_room(new, read);
             }
@@ -89,13 +111,33 @@ impl ReadSet {
 
     fn insert(&mut self, path: PathBuf, read: Read) {
         let (length, before) = (path.as_os_str().len(), *self.path_bytes());
+        self.spellings.iter_mut().for_each(|spellings| note_spelling(spellings, &path));
         if self.paths.insert(path, read).is_none() {
             *self.path_bytes() = before + length;
         }
     }
 
+    fn forget_spelling(&mut self, path: &Path) {
+        let Some(spellings) = &mut self.spellings else { return };
+        if let Entry::Occupied(mut forms) = spellings.entry(composed(&path.to_string_lossy()).into()) {
+            forms.get_mut().remove(path);
+            if forms.get().is_empty() {
+                forms.remove();
+            }
+        }
+    }
+
     fn path_bytes(&mut self) -> &mut usize {
         self.path_bytes.get_or_insert_with(|| self.paths.keys().map(|path| path.as_os_str().len()).sum())
+    }
+}
+
+fn note_spelling(spellings: &mut BTreeMap<String, BTreeSet<PathBuf>>, path: &Path) {
+    if let Some(text) = path.to_str().filter(|text| has_other_forms(text)) {
+        let forms = spellings.entry(composed(text).into()).or_default();
+        if forms.len() < MAX_SPELLINGS {
+            forms.insert(path.into());
+        }
     }
 }
 

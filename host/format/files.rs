@@ -6,7 +6,7 @@
 use super::file_events::{HandleId, Kind, OpenMode};
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -64,6 +64,9 @@ pub(crate) struct ReadSet {
     /// The length of all the paths, once it has been counted.
     #[serde(skip)]
     pub path_bytes: Option<usize>,
+    /// The paths that Unicode can spell in several ways, by their NFC, once they have been gathered.
+    #[serde(skip)]
+    pub spellings: Option<BTreeMap<String, BTreeSet<PathBuf>>>,
     #[serde(skip)]
     pub has_overflowed: bool,
 }

@@ -133,3 +133,41 @@ fn events_keep_their_bytes() {
     assert_round_trip::<Reply>(json!({"Accepted": 1}));
     assert_round_trip::<Reply>(json!({"Declined": "no"}));
 }
+
+#[test]
+fn a_built_in_call_that_format_4_held_keeps_the_meaning_of_its_paths() {
+    let (second, id) = (json!({"secs": 1, "nanos": 0}), "0192f0c1-7a00-7000-8000-000000000001");
+    let packed = |stored: Value| rmp_serde::to_vec_named(&stored).unwrap();
+    let path = |path: &str| json!({"path": path, "content": "/workspace/a"});
+    for (tool, held, meant) in [
+        ("workspace_write_file", path("/workspace/a.md"), path("workspace/a.md")),
+        ("workspace_delete", path("//workspace"), path("workspace")),
+        ("workspace_delete", path("/workspaces/a"), path("/workspaces/a")),
+        ("workspace_glob", json!({"pattern": "/workspace/*"}), json!({"pattern": "./workspace/*"})),
+        ("workspace_grep", json!({"pattern": "/workspace/a"}), json!({"pattern": "/workspace/a"})),
+        ("native", path("/workspace/a.md"), path("/workspace/a.md")),
+    ] {
+        let inner = json!({"name": tool, "input": held});
+        let started = json!({
+            "seed": vec![7; 32], "recording": {"entries": [], "pending": 1}, "time_used": second, "memory": 1,
+            "exchanges": super::network::Settled::default(), "handles": 8, "callee": inner,
+        });
+        for checkpoint in [inner, json!({"name": "outer", "input": {}, "started": started})] {
+            let stored = json!({
+                "context": crate::tool::Context::default(), "clock": second, "checkpoint": checkpoint,
+                "footprint": super::files::FileState::default(),
+            });
+            let mut call = super::v4::snapshot(&packed(stored)).unwrap().call;
+            assert_eq!(*call.innermost().continuation.input(), meant, "{tool}");
+        }
+        let mut wait = wait();
+        (wait["kind"], wait["tool"], wait["input"]) = ("approval".into(), tool.into(), held);
+        let stored = json!({
+            "id": vec![7; 16], "tenant": "acme", "tool": tool, "state": "waiting",
+            "started_at": TIME, "updated_at": TIME, "due_at": TIME, "draft": {}, "plugins": [], "is_brief": false,
+            "outcome": {"status": "waiting", "run": id, "waiting": wait}, "timeline": [{"event": "done", "at": TIME}],
+        });
+        let run = super::v4::run(&packed(stored), None).unwrap();
+        assert_eq!(run.open_wait().unwrap().input, meant, "{tool}");
+    }
+}

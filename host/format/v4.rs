@@ -8,7 +8,8 @@ use super::run::{self, HostId, Phase, RunState, State, Timeline, Unspent};
 use super::snapshot::{self, Continuation, PausedCall, PluginTool, PluginVersion, Replay, Tally};
 use super::staging::{Overlay, Plan};
 use super::timeline::{Event, Moment};
-use crate::tool::{Answer, Approval, Context, Object, Outcome, Output, RunId, TenantId, json};
+use crate::policy::workspace::WorkspacePath;
+use crate::tool::{Answer, Approval, Context, Object, Outcome, Output, RunId, TenantId, WaitKind, json};
 use bytes::Bytes;
 use bytesize::ByteSize;
 use serde::Deserialize;
@@ -40,6 +41,12 @@ struct Run {
 /// `host` is from the run's row.
 pub(crate) fn run(bytes: &[u8], host: Option<HostId>) -> Option<run::Run> {
     let mut old: Run = rmp_serde::from_slice(bytes).ok()?;
+    // An approver who edits the call starts from this input.
+    if let Some(Outcome::Waiting { waiting: wait, .. }) = &mut old.outcome
+        && wait.kind == WaitKind::Approval
+    {
+        keep_meaning_of_paths(&wait.tool, &mut wait.input);
+    }
     let phase = match (old.state, old.outcome, &mut old.timeline[..]) {
         (RunState::Waiting, Some(Outcome::Waiting { waiting: wait, .. }), [.., asked]) => {
             asked.event = Event::waiting(&wait, true);
@@ -143,7 +150,10 @@ pub(crate) fn snapshot(bytes: &[u8]) -> Option<snapshot::Snapshot> {
     Some(snapshot::Snapshot { context, workflow_state: state, clock, span, files: footprint, tally, call })
 }
 
-fn call(Checkpoint { name, plugin, input, started, finished }: Checkpoint) -> PausedCall {
+fn call(Checkpoint { name, plugin, mut input, started, finished }: Checkpoint) -> PausedCall {
+    if plugin.is_none() {
+        keep_meaning_of_paths(&name, &mut input);
+    }
     let continuation = match (started, finished) {
         (_, Some(Finished { output, plan })) => Continuation::Apply(output.into(), plan.into()),
         (Some(Started { seed, recording, exchanges, time_used, memory, handles, staged, callee }), None) => {
@@ -167,4 +177,22 @@ fn call(Checkpoint { name, plugin, input, started, finished }: Checkpoint) -> Pa
         (None, None) => Continuation::Start(input),
     };
     PausedCall { name, plugin, continuation }
+}
+
+/// To the built-in tools of format 4, `/workspace` was a folder in the workspace, and not its root.
+fn keep_meaning_of_paths(tool: &str, input: &mut Value) {
+    let glob = match tool.strip_prefix("workspace_") {
+        Some("glob") => Some("pattern"),
+        Some("grep" | "search" | "index") => Some("glob"),
+        Some("list" | "stat" | "read_file" | "write_file" | "edit_file" | "mkdir" | "delete" | "index_content") => None,
+        _ => return,
+    };
+    // A glob without a slash would match at any depth.
+    for (field, start) in [("path", "")].into_iter().chain(glob.map(|field| (field, "./"))) {
+        if let Some(Value::String(written)) = input.get_mut(field)
+            && WorkspacePath::starts_at_guests_root(written)
+        {
+            *written = format!("{start}{}", written.trim_start_matches('/'));
+        }
+    }
 }

@@ -6,9 +6,9 @@ use super::deployment::{NetworkSettings, ServeSettings, StoreSettings, Telemetry
 use super::grant::check_pattern;
 use super::limits::{LimitSettings, duration, some_duration};
 use super::project::config_error;
-use super::rule::{Condition, Rule, Unevaluated};
+use super::rule::{Condition, Form, Rule, Unevaluated};
 use super::toolsets::Toolset;
-use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
+use super::workspace::{MemorySettings, SearchSettings, WorkspacePath, WorkspaceSettings};
 use super::{Access, BUILT_IN, Grant, Layout, Limit, Limits, Mount, Project, Roots};
 use super::{HttpRule, Receiver, ServerSettings, Template, receiver_name};
 use crate::tool::{Context, ErrorKind, Result, check_name};
@@ -391,11 +391,17 @@ impl Policy {
     }
 
     /// Whether the call needs approval. One whose rule fails to evaluate does too.
-    pub fn holds(&self, approval: &Condition, input: &Value, context: &Context) -> Result<bool, Unevaluated> {
+    pub fn holds(
+        &self,
+        approval: &Condition,
+        is_built_in: bool,
+        input: &Value,
+        context: &Context,
+    ) -> Result<bool, Unevaluated> {
         match approval {
             Condition::Never => Ok(false),
             Condition::Always => Ok(true),
-            Condition::When(rule) => self.evaluate(rule, input, &Value::Null, context),
+            Condition::When(rule) => self.judge(rule, true, is_built_in, [input, &Value::Null], context),
         }
     }
 
@@ -411,21 +417,53 @@ impl Policy {
         match built_in.unwrap_or(&self.plugin(plugin).auto_apply) {
             Condition::Never => Ok(false),
             Condition::Always => Ok(true),
-            Condition::When(rule) => self.evaluate(rule, input, &changes(), context),
+            Condition::When(rule) => self.judge(rule, false, plugin == BUILT_IN, [input, &changes()], context),
         }
+    }
+
+    /// A file has many spellings, so the answer is the `strict` one if the rule gives that for any.
+    fn judge(
+        &self,
+        rule: &Rule,
+        strict: bool,
+        is_built_in: bool,
+        [input, changes]: [&Value; 2],
+        context: &Context,
+    ) -> Result<bool, Unevaluated> {
+        let respelt = is_built_in.then(|| with_printed_path(input)).flatten();
+        for &form in rule.forms_for([input, changes]) {
+            for input in [input].into_iter().chain(&respelt) {
+                if self.evaluate(rule, form, input, changes, context)? == strict {
+                    return Ok(strict);
+                }
+            }
+        }
+        Ok(!strict)
     }
 
     pub(super) fn evaluate(
         &self,
         rule: &Rule,
+        form: Form,
         input: &Value,
         changes: &Value,
         context: &Context,
     ) -> Result<bool, Unevaluated> {
-        rule.evaluate(input, changes, context.merged(|key| self.trusts(key)), context.tenant.as_str())
+        rule.evaluate(form, input, changes, context.merged(|key| self.trusts(key)), context.tenant.as_str())
     }
 
     fn trusts(&self, key: &str) -> bool {
         self.keys_from_request.iter().any(|allowed| allowed == key)
     }
+}
+
+/// A built-in tool's input with its `path` as the tools print it, unless it is written so.
+fn with_printed_path(input: &Value) -> Option<Value> {
+    let written = input["path"].as_str()?;
+    let printed = WorkspacePath::parse(written).ok()?.to_string();
+    (printed != written).then(|| {
+        let mut respelt = input.clone();
+        respelt["path"] = printed.into();
+        respelt
+    })
 }

@@ -1,12 +1,14 @@
 //! The operator's CEL rules.
 
 use crate::support::blocking;
+use crate::support::names::{composed, decomposed};
 use crate::support::text::{clipped, one_line};
 use crate::tool::{Object, json};
 use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
 use cel::{Deadline, Env, ExecutionError, IdedExpr, Program};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -73,6 +75,28 @@ impl Condition {
 #[derive(Debug)]
 pub(crate) struct Rule {
     program: Program,
+    /// With its own text in NFC, where that differs.
+    composed: Option<Program>,
+    /// An escape can spell a decomposed accent, which composing the rule's text leaves as it is.
+    has_escapes: bool,
+}
+
+/// The Unicode form that a rule is given its values' strings in.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Written,
+    Composed,
+    Decomposed,
+}
+
+impl Form {
+    fn of(self, text: &str) -> String {
+        match self {
+            Self::Written => text.into(),
+            Self::Composed => composed(text).into(),
+            Self::Decomposed => decomposed(text),
+        }
+    }
 }
 
 impl Rule {
@@ -85,26 +109,48 @@ impl Rule {
                     .into(),
             );
         }
-        Ok(Self { program })
+        let composed = match composed(source) {
+            Cow::Owned(source) => Program::compile(&source).ok(),
+            Cow::Borrowed(_) => None,
+        };
+        Ok(Self { program, composed, has_escapes: [r"\u", r"\U", r"\x"].iter().any(|it| source.contains(it)) })
     }
 
-    pub fn evaluate(&self, input: &Value, changes: &Value, context: Object, tenant: &str) -> Result<bool, Unevaluated> {
+    /// Those in which it might judge these values differently. As it is composed with them, it needs no NFD to see
+    /// its own accents, and one that allows `/Entwürfe` goes on allowing it.
+    pub(super) fn forms_for(&self, values: [&Value; 2]) -> &'static [Form] {
+        match (values.into_iter().all(is_ascii), self.has_escapes) {
+            (true, _) => &[Form::Written],
+            (false, false) => &[Form::Written, Form::Composed],
+            (false, true) => &[Form::Written, Form::Composed, Form::Decomposed],
+        }
+    }
+
+    pub(super) fn evaluate(
+        &self,
+        form: Form,
+        input: &Value,
+        changes: &Value,
+        context: Object,
+        tenant: &str,
+    ) -> Result<bool, Unevaluated> {
         let values = [input, changes, &context.into(), &tenant.into()];
         let is_small = values.iter().all(|value| json::size(value, "").is_ok_and(|size| size <= QUICK_BYTES));
-        match is_small.then(|| self.evaluate_within(QUICK_TIME, values)) {
-            None | Some(Err(Unevaluated::TooSlow)) => blocking(|| self.evaluate_within(EVALUATION_TIME, values)),
+        match is_small.then(|| self.evaluate_within(QUICK_TIME, form, values)) {
+            None | Some(Err(Unevaluated::TooSlow)) => blocking(|| self.evaluate_within(EVALUATION_TIME, form, values)),
             Some(answer) => answer,
         }
     }
 
-    fn evaluate_within(&self, time: Duration, values: [&Value; 4]) -> Result<bool, Unevaluated> {
-        let (values, deadline) = (values.map(to_cel), Deadline::after(time));
+    fn evaluate_within(&self, time: Duration, form: Form, values: [&Value; 4]) -> Result<bool, Unevaluated> {
+        let (values, deadline) = (values.map(|value| to_cel(value, form)), Deadline::after(time));
         let mut scope = cel::Context::with_env(STANDARD_LIBRARY.clone());
         scope.set_interrupt(&deadline);
         for (name, value) in VARIABLES.into_iter().zip(values) {
             scope.add_variable_from_value(name, value);
         }
-        match self.program.execute(&scope) {
+        let program = self.composed.as_ref().filter(|_| form == Form::Composed).unwrap_or(&self.program);
+        match program.execute(&scope) {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err(Unevaluated::NoBoolean),
             Err(ExecutionError::Interrupted | ExecutionError::IterationBudgetExceeded { .. }) => {
@@ -147,8 +193,17 @@ impl<'de> Deserialize<'de> for Rule {
     }
 }
 
+fn is_ascii(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.is_ascii(),
+        Value::Array(items) => items.iter().all(is_ascii),
+        Value::Object(fields) => fields.iter().all(|(key, field)| key.is_ascii() && is_ascii(field)),
+        _ => true,
+    }
+}
+
 /// Whole numbers become CEL's `int`, as literals are, so that `input.n * 2` works.
-fn to_cel(value: &Value) -> cel::Value {
+fn to_cel(value: &Value, form: Form) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => (*flag).into(),
@@ -157,10 +212,10 @@ fn to_cel(value: &Value) -> cel::Value {
             (_, Some(uint)) => uint.into(),
             _ => number.as_f64().unwrap_or(f64::NAN).into(),
         },
-        Value::String(text) => text.as_str().into(),
-        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::String(text) => form.of(text).into(),
+        Value::Array(items) => items.iter().map(|item| to_cel(item, form)).collect::<Vec<_>>().into(),
         Value::Object(fields) => {
-            fields.iter().map(|(key, field)| (key.clone(), to_cel(field))).collect::<HashMap<_, _>>().into()
+            fields.iter().map(|(key, field)| (form.of(key), to_cel(field, form))).collect::<HashMap<_, _>>().into()
         }
     }
 }

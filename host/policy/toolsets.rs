@@ -1,6 +1,6 @@
 //! `[toolsets.NAME]`: groups of tools that a caller chooses, or that a rule switches on.
 
-use super::rule::Rule;
+use super::rule::{Form, Rule};
 use super::{Policy, names_tool};
 use crate::tool::{Context, ErrorKind, Result};
 use serde::Deserialize;
@@ -41,7 +41,7 @@ impl Policy {
             toolset
                 .when
                 .as_ref()
-                .is_none_or(|rule| self.evaluate(rule, &Value::Null, &Value::Null, context) == Ok(true))
+                .is_none_or(|rule| self.evaluate(rule, Form::Written, &Value::Null, &Value::Null, context) == Ok(true))
         };
         Ok(Visibility {
             toolsets: self.toolsets.iter().map(|(name, it)| (it, is_on(it), chosen.contains(name))).collect(),

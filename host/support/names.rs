@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use unicode_normalization::{UnicodeNormalization, is_nfc};
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc, is_nfc_quick};
 
 const MARK: char = char::REPLACEMENT_CHARACTER;
 
@@ -68,9 +68,25 @@ pub(crate) fn has_other_forms(text: &str) -> bool {
     !has_one_form
 }
 
+/// False only where NFC would change none of the letters in these bytes.
+pub(crate) fn may_compose(text: &[u8]) -> bool {
+    // Most Latin, Cyrillic, Chinese and Korean text is told by its first bytes, many at a time.
+    let is_doubtful = |byte: u8| matches!(byte, 0xcc..=0xcf | 0xd2..=0xe3 | 0xef..);
+    text.iter().fold(false, |any, byte| any | is_doubtful(*byte))
+        && text.utf8_chunks().any(|chunk| is_nfc_quick(chunk.valid().chars()) != IsNormalized::Yes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_character_that_nfc_could_change_or_join_is_passed_over() {
+        for letter in (char::MIN..=char::MAX).filter(|it| is_nfc_quick([*it].into_iter()) != IsNormalized::Yes) {
+            assert!(may_compose(letter.to_string().as_bytes()), "{letter:?}");
+        }
+        assert!(!may_compose("caf\u{e9} \u{304c} \u{d55c} \u{439}".as_bytes()));
+    }
 
     #[test]
     fn names_and_their_texts_are_one_to_one() {

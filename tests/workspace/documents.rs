@@ -83,7 +83,7 @@ async fn a_reader_sees_its_one_file_and_nothing_else_whatever_it_is_granted() {
 }
 
 #[test]
-fn a_file_that_cannot_be_read_is_counted_and_named_and_costs_one_try() {
+fn a_file_that_cannot_be_read_is_counted_and_named_and_costs_one_try_or_two_if_it_timed_out() {
     let files = [
         ("bomb.docx", "swell"),
         ("empty.odt", "nothing"),
@@ -109,7 +109,17 @@ fn a_file_that_cannot_be_read_is_counted_and_named_and_costs_one_try() {
     let found = call(&project, "search", json!({"query": "loop fail swell otter"}));
     assert_eq!((paths(&found["results"]), &found["unreadable"]), (vec!["/good.pdf"], &json!(4)));
     project.cli(&["index"]).expect(0, &["Skipped as unreadable: 4.", "Skipped: /locked.pdf: it is encrypted"]);
-    assert_eq!(readings(&project).len(), 5);
+    assert_eq!(readings(&project).len(), 6);
+}
+
+#[test]
+fn the_index_tries_a_document_that_loops_twice_also_without_the_cache() {
+    let project = with_reader("plugins.lines.limits.time = '300ms'", &[("loops.pdf", "loop")]);
+    for tries in [1, 2, 2] {
+        assert_eq!(call(&project, "index", json!({}))["skipped_unreadable"], 1);
+        assert_eq!(readings(&project).len(), tries);
+        let _ = std::fs::remove_dir_all(project.path(".witfold/search/default/documents"));
+    }
 }
 
 #[test]
@@ -284,4 +294,30 @@ async fn an_image_is_read_as_an_image() {
     assert_eq!(view(&output(&host, "read_file", json!({"path": "words.gif"})).await), "GIF89a is a format");
     project.write(&own("large.png"), png.repeat(500_000));
     host.try_call("workspace_read_file", json!({"path": "large.png"})).await.failed(Limit, &["smaller copy"]);
+}
+
+#[test]
+fn a_first_timeout_is_not_final_in_the_cache() {
+    let project = with_reader("plugins.lines.limits.time = '300ms'", &[("loops.pdf", "loop")]);
+    for (tries, reason) in [(1, "one more try"), (2, "the reader failed: "), (2, "the reader failed: ")] {
+        project.cli(&["call", "workspace_read_file", r#"{"path": "loops.pdf"}"#]).expect(1, &[reason, "time limit"]);
+        assert_eq!(readings(&project).len(), tries);
+    }
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn a_hit_is_shown_without_opening_its_document_until_that_changes() {
+    use rustix::fs::inotify;
+    let project = with_reader("", &[("a.pdf", REPORT)]);
+    let host = project.host().await;
+    assert_eq!(host.found("beaver").await, "/a.pdf");
+    let opens = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
+    inotify::add_watch(&opens, project.path(&own("a.pdf")), inotify::WatchFlags::ACCESS).unwrap();
+    let was_read = || rustix::io::read(&opens, &mut [0u8; 4096]).is_ok();
+    let hit = host.search(json!({"query": "beaver"})).await[0].take();
+    assert_says(hit["content"].as_str().unwrap(), &["beavers build"]);
+    assert_eq!((&hit["section"], was_read()), (&json!("page 3"), false));
+    project.write(&own("a.pdf"), "<p> herons");
+    assert_eq!((host.found("beaver").await, was_read()), (String::new(), true));
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use witfold::Answer::Approve;
+use witfold::Answer::{Approve, Resume};
 use witfold::ErrorKind::{Conflict, Denied, InvalidInput, Limit, ToolError};
 use witfold::{Host, Outcome};
 
@@ -257,5 +257,145 @@ async fn no_tool_can_give_a_file_a_drafts_name_and_a_file_with_a_like_one_is_sho
         project.write(&own(".witfold-draft-0123456789abcdef"), "left by a host that was killed");
         step(&host, json!(["rename", "/workspace/a", DRAFT])).await.failed(Denied, &["the host's own"]);
         assert_eq!(paths(&tool(&host, "list", json!({})).await.done()["entries"]), ["/.witfold-draft-notes", "/a"]);
+    }
+}
+
+#[tokio::test]
+async fn no_spelling_of_a_path_dodges_a_rule_for_approval() {
+    let listed =
+        "input.path.contains('Keys') || input.path.contains('Vertr\u{e4}ge') || input.path.matches('^[./]*secrets/')";
+    let (drafts, contracts) = ("!input.path.startsWith('/Entw\u{fc}rfe/')", ["Vertr\u{e4}ge/a", "Vertra\u{308}ge/a"]);
+    for (rule, held, free) in [
+        (listed, &["\u{212a}eys/a", contracts[1], "/workspace/secrets/a", "b/../secrets/a"][..], "/caf\u{e9}"),
+        ("input.path.contains('Vertra\u{308}ge')", &contracts, "/Vertrage"),
+        (r"input.path.contains('Vertra\u0308ge')", &contracts, "/Vertrage"),
+        (drafts, &["/Entw\u{fc}rfe/../a"], "/Entw\u{fc}rfe/\u{d55c}"),
+    ] {
+        let policy = format!("[workspace]\n[tools.workspace_write_file]\napproval = {}", json!(rule));
+        let project = with_files(&policy, &[]);
+        let host = project.host().await;
+        for path in held {
+            let wait = tool(&host, "write_file", json!({"path": path, "content": ""})).await.waiting();
+            assert_eq!(wait.input["path"], *path);
+        }
+        tool(&host, "write_file", json!({"path": free, "content": ""})).await.done();
+    }
+
+    let rule = format!("input.steps[0][1].contains('{COMPOSED}')");
+    let project = with_files(&format!("plugins.steps.workspace = 'write'\ntools.steps_run.approval = \"{rule}\""), &[]);
+    project.install("steps", &guest("steps"));
+    step(&project.host().await, json!(["write", format!("/workspace/{MIXED}"), ""])).await.waiting();
+}
+
+#[tokio::test]
+async fn no_spelling_of_a_path_is_applied_against_a_rule() {
+    for (rule, held, free) in [
+        ("!changes.paths.exists(p, p.startsWith('/R\u{e8}gles'))", "/Re\u{300}gles.md", "/re\u{301}sume\u{301}"),
+        ("changes.paths.all(p, p.startsWith('/R\u{e8}gles'))", "/Regles.md", "/R\u{e8}gles.md"),
+        ("!input.path.startsWith('/secrets')", "/workspace/secrets.md", "/workspace/a.md"),
+    ] {
+        let project = with_files(&format!("[workspace]\nreview = true\nauto_apply = \"{rule}\""), &[]);
+        let host = project.host().await;
+        tool(&host, "write_file", json!({"path": held, "content": ""})).await.waiting();
+        tool(&host, "write_file", json!({"path": free, "content": ""})).await.done();
+        assert_eq!(names_in(&project, "").len(), 1, "{rule}");
+    }
+}
+
+#[tokio::test]
+async fn a_change_under_another_form_while_a_run_waits_is_a_conflict_until_the_run_reads_it() {
+    let (mine, theirs) = (format!("/workspace/{COMPOSED}"), own(DECOMPOSED));
+    let (look, write) = (json!(["try", [["read", mine]]]), json!(["write", mine, "mine"]));
+    for is_reviewed in [false, true] {
+        let project = with_guest(is_reviewed, &[]);
+        let host = project.host().await;
+        for (was_there, looks_again) in [(false, false), (true, false), (false, true), (true, true)] {
+            was_there.then(|| project.write(&own(COMPOSED), "old"));
+            let between = if looks_again { look.clone() } else { json!(["echo", 0]) };
+            let wait =
+                host.try_call("steps_wait", json!({"steps": [look, ["suspend"], between, write]})).await.waiting();
+            was_there.then(|| fs::remove_file(project.path(&own(COMPOSED))).unwrap());
+            project.write(&theirs, "theirs");
+            let ended = host.reply(&wait, Resume(json!(1))).await;
+            if looks_again {
+                ended.done();
+            } else {
+                ended.failed(Conflict, &[]);
+            }
+            assert_eq!(project.read(&theirs), if looks_again { "mine" } else { "theirs" });
+            fs::remove_file(project.path(&theirs)).unwrap();
+        }
+        let own_file = json!([look, ["write", format!("/workspace/{DECOMPOSED}"), "first"], ["suspend"], write]);
+        let wait = host.try_call("steps_wait", json!({"steps": own_file})).await.waiting();
+        host.reply(&wait, Resume(json!(1))).await.done();
+        assert_eq!(project.read(&theirs), "mine");
+    }
+}
+
+#[tokio::test]
+async fn the_second_of_two_reviews_that_make_one_name_in_two_forms_is_a_conflict() {
+    for (first, second, rest) in [(COMPOSED, DECOMPOSED, ""), (MIXED, COMPOSED, ""), (DECOMPOSED, COMPOSED, "/a")] {
+        let project = with_files("[workspace]\nreview = true", &[]);
+        let host = project.host().await;
+        let stage = async |name| {
+            tool(&host, "write_file", json!({"path": format!("{name}{rest}"), "content": name})).await.waiting()
+        };
+        let waits = [stage(first).await, stage(second).await];
+        host.reply(&waits[0], Approve).await.done();
+        host.reply(&waits[1], Approve).await.failed(Conflict, &[first]);
+        assert!(names_in(&project, "").iter().all(|name| name.starts_with(first)));
+        assert_eq!(project.read(&own(&format!("{first}{rest}"))), first);
+    }
+}
+
+#[tokio::test]
+async fn an_edit_counts_and_replaces_all_forms_together() {
+    let project = with_files("[workspace]", &[]);
+    let host = project.host().await;
+    let forms = format!("{COMPOSED}\r\n{DECOMPOSED} e\u{301} {MIXED}\r\n");
+    for (text, old, count, edited) in [
+        (&*forms, COMPOSED, 3, "X\r\nX e\u{301} X\r\n"),
+        (&forms, DECOMPOSED, 3, "X\r\nX e\u{301} X\r\n"),
+        ("\u{d558} \u{1112}\u{1161}\u{11ab} \u{1112}\u{1161}", "\u{d558}", 2, "X \u{1112}\u{1161}\u{11ab} X"),
+        ("cafe cafe\u{301} caf\u{e9} cafe", "cafe", 2, "X cafe\u{301} caf\u{e9} X"),
+        ("a\u{212a} aK", "K", 2, "aX aX"),
+        ("e\u{301} a\u{301}", "\u{301}", 2, "eX aX"),
+    ] {
+        let file = |text: &str| [b"\xff", text.as_bytes(), b"\xfe"].concat();
+        project.write(&own("a"), file(text));
+        let mut input = json!({"path": "a", "old_string": old, "new_string": "X"});
+        tool(&host, "edit_file", input.clone()).await.failed(ToolError, &[&format!("{count} times")]);
+        input["replace_all"] = true.into();
+        assert_eq!(tool(&host, "edit_file", input).await.done()["replacements"], count);
+        assert_eq!(fs::read(project.path(&own("a"))).unwrap(), file(edited), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn grep_composes_every_script_whatever_the_pattern_is_written_in() {
+    let project = with_files("[workspace]", &[("a", "\u{304b}\u{3099} k\n"), ("b", "\u{1112}\u{1161}\u{11ab} k\n")]);
+    let host = project.host().await;
+    for (pattern, found) in [("^. k", &["/a", "/b"][..]), (r"\x{304c}", &["/a"]), (r"\x{d55c}", &["/b"])] {
+        assert_eq!(paths(&tool(&host, "grep", json!({"pattern": pattern})).await.done()["matches"]), found);
+    }
+}
+
+#[tokio::test]
+async fn given_content_hides_its_file_and_is_taken_back_in_any_form() {
+    for is_file_first in [true, false] {
+        let project = with_files(INDEX_ALL, &[("workspace/a.md", "")]);
+        let host = project.host().await;
+        let give = async |path, text| tool(&host, "index_content", json!({"path": path, "content": text})).await;
+        give("/workspace/a.md", "badger").await.failed(InvalidInput, &["two things"]);
+        is_file_first.then(|| project.write(&own(DECOMPOSED), "otter"));
+        give(COMPOSED, "heron").await.done();
+        project.write(&own(DECOMPOSED), "otter");
+        tool(&host, "index", json!({})).await.done();
+        let given = format!("/{}", if is_file_first { DECOMPOSED } else { COMPOSED });
+        assert_eq!(host.found("otter heron").await, given);
+        give(DECOMPOSED, "badger").await.done();
+        assert_eq!([host.found("otter heron").await, host.found("badger").await], ["", &given]);
+        give(COMPOSED, "").await.done();
+        assert_eq!([host.found("otter").await, host.found("badger").await], [&format!("/{DECOMPOSED}"), ""]);
     }
 }

@@ -12,10 +12,20 @@ use crate::support::paths;
 impl CallFiles {
     /// Comes once the call has entered the mount. A plugin's own folders keep their names as it writes them.
     pub(super) fn in_stored_form<'s>(&self, mut target: Target<'s>) -> Target<'s> {
-        if has_other_forms(&target.path) && target.mount.tmp.is_none() && self.places[target.index] != DATA {
-            target.path = self.forms.as_stored(&*target.mount.files, &target.path);
-            target.place = target.mount.name.clone();
+        if target.mount.tmp.is_some() || self.places[target.index] == DATA {
+            return target;
+        }
+        let mount = target.mount;
+        if has_other_forms(&target.path) {
+            target.path = self.forms.as_stored(&*mount.files, &target.path);
+            target.place = mount.name.clone();
             target.place.extend(paths::plain(&target.path).filter(|plain| !plain.is_empty()));
+        }
+        if self.tracks_reads {
+            self.run_files.lock().reads.carry_over_to(&target.place, |other| {
+                let path = other.strip_prefix(&mount.name).ok().and_then(|path| path.to_str());
+                path.is_none_or(|path| mount.files.stat(path, false).is_ok())
+            });
         }
         target
     }

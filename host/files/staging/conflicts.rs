@@ -2,10 +2,11 @@
 
 use crate::files::disk::Disk;
 use crate::files::version::Subject;
-use crate::files::{FileError, FileResult, Files, Kind};
+use crate::files::{FileError, FileResult, Files, Forms, Kind};
 use crate::format::staging::{Plan, Put, Step};
 use crate::policy::HostFolder;
-use crate::support::paths::{join, or_root, parent};
+use crate::support::names::has_other_forms;
+use crate::support::paths::{join, last_name, or_root, parent};
 use crate::support::text::one_line;
 use std::collections::{BTreeSet, HashMap};
 
@@ -15,6 +16,7 @@ const MAX_NAMED: usize = 50;
 struct Present<'p> {
     real: &'p Disk,
     is_folder: HashMap<&'p str, bool>,
+    forms: Forms,
 }
 
 impl<'p> Present<'p> {
@@ -24,6 +26,12 @@ impl<'p> Present<'p> {
 
     fn kind_at(&self, path: &str) -> FileResult<Option<Kind>> {
         Ok(Subject::Entry(self.real, path).stamp()?.map(|stamp| stamp.kind))
+    }
+
+    /// What stands at a missing path in another Unicode form.
+    fn twin_of(&mut self, path: &'p str) -> FileResult<Option<String>> {
+        let may_have_one = has_other_forms(last_name(path)) && self.has_folder(parent(path))?;
+        Ok(may_have_one.then(|| self.forms.as_stored(self.real, path)).filter(|stored| stored != path))
     }
 
     fn has_folder(&mut self, path: &'p str) -> FileResult<bool> {
@@ -44,7 +52,7 @@ impl Plan {
     /// The paths that someone else has changed. Fails if the host could not make some change, so
     /// that this is not found out halfway. The other files' versions get today's stamps.
     pub(super) fn conflicts(&mut self, real: &Disk) -> FileResult<BTreeSet<String>> {
-        let mut present = Present { real, is_folder: [("", true)].into() };
+        let mut present = Present { real, is_folder: [("", true)].into(), forms: Forms::default() };
         let (mut conflicts, mut folders, origins) = (BTreeSet::new(), BTreeSet::from([""]), self.origins());
         let mut versions = Vec::with_capacity(self.steps.len());
         for (path, Step { before, after, .. }) in &self.steps {
@@ -66,6 +74,9 @@ impl Plan {
             } else if is_folder && !is_as_wanted {
                 let inside = real.list(path)?.into_iter().map(|entry| join(path, &entry.name));
                 conflicts.extend(inside.filter(|inner| !self.steps.contains_key(inner)));
+            }
+            if now.is_none() && after.is_some() {
+                conflicts.extend(present.twin_of(path)?.filter(|twin| !self.steps.contains_key(twin)));
             }
             folders.extend(present.has_folder(folder)?.then_some(folder));
         }

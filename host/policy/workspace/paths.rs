@@ -32,6 +32,20 @@ impl WorkspacePath {
         past_guests_root(written).and_then(|_| paths::plain(written)).map(Self)
     }
 
+    pub fn starts_at_guests_root(written: &str) -> bool {
+        past_guests_root(written).is_some()
+    }
+
+    /// In NFC and in NFD, where those differ from it.
+    #[cfg(feature = "search")]
+    pub fn other_forms(&self) -> Vec<Self> {
+        if self.0.is_ascii() {
+            return Vec::new();
+        }
+        let forms = [composed(&self.0).into(), crate::support::names::decomposed(&self.0)];
+        forms.into_iter().map(Self).filter(|form| form != self).collect()
+    }
+
     /// For a plain path from the file layers.
     pub fn of_plain(path: String) -> Self {
         Self(if path == "." { String::new() } else { path })

@@ -95,7 +95,7 @@ fn serve(tool: Arc<dyn Tool>, policy: &Arc<Policy>) -> BoundTool {
         }
         #[cfg(feature = "search")]
         search::INDEX => served.limits.time = served.limits.time.max(search::INDEXING_TIME),
-        // With time for a reader to reach its own limit, a file that makes it loop is found out, and only once.
+        // With time for a reader to reach its own limit, a file that makes it loop is found out, and then left alone.
         files::GREP | files::READ_FILE => served.limits.time += documents::reading_time(policy),
         #[cfg(feature = "search")]
         search::SEARCH => served.limits.time += documents::reading_time(policy),

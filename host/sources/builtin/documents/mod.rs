@@ -14,7 +14,7 @@ use crate::call::{BoundTool, Call, Frame, Gateway};
 use crate::files::LentFile;
 use crate::policy::Policy;
 use crate::share::Activity;
-use crate::tool::{Error, ErrorKind, Result};
+use crate::tool::{Error, ErrorKind, Output, Result};
 use bytes::Bytes;
 use cache::Cache;
 use document::as_reason;
@@ -28,8 +28,17 @@ const SHARE_OF_DISK: u64 = 10;
 /// Rises when a [`Reading`] changes its form.
 const VERSION: u32 = 1;
 
-/// A document, or why this reader will never make one of these bytes.
+/// A document, or why this reader made none of these bytes.
 pub(super) type Reading = Result<Document, String>;
+
+/// Whether a reading stands.
+#[cfg_attr(not(feature = "search"), expect(dead_code))]
+pub(super) enum Standing {
+    /// With its key in the cache, unless there is no reader.
+    Final(Option<String>),
+    /// The reader ran out of time, which a host that was stalled can cause too.
+    FirstTimeout,
+}
 
 /// One call's use of the reader. Its methods block, so they are for threads outside the runtime.
 pub(super) struct Documents {
@@ -96,26 +105,47 @@ impl Documents {
     }
 
     /// Fails only where a later try may work. Without a reader, the file is not loaded.
-    pub fn read(&self, format: Format, load: impl FnOnce() -> Result<Bytes>) -> Result<Reading> {
+    pub fn read(&self, format: Format, load: impl FnOnce() -> Result<Bytes>) -> Result<(Reading, Standing)> {
         let reader = match self.reader() {
             Ok(reader) => reader.clone(),
             Err(error) if is_passing(error) => return Err(error.clone()),
-            Err(error) => return Ok(Err(as_reason(&error.message))),
+            Err(error) => return Ok((Err(as_reason(&error.message)), Standing::Final(None))),
         };
         let file = LentFile { name: format!("document.{}", format.0), bytes: load()? };
         let hasher = Sha256::new().chain_update(format!("{} {}\0", self.version(), file.name));
         let key = hex::encode(hasher.chain_update(&file.bytes).finalize());
-        if let Some(known) = self.cache.get(&key) {
-            return Ok(known);
+        if let Some(known) = self.cached(&key) {
+            return Ok((known, Standing::Final(Some(key))));
         }
-        let reading = self.read_anew(reader, file)?;
-        if let Err(error) = self.cache.keep(&key, &reading) {
-            tracing::warn!("a document will be read again, as its text cannot be cached: {error}");
-        }
-        Ok(reading)
+        // Looked for first, so that two readings which one stall overtakes count as one try.
+        let timeout_key = format!("{key}-timeout");
+        let has_timed_out = self.cached(&timeout_key).is_some();
+        let reading = match self.read_anew(reader, file) {
+            Ok(output) => Document::from_output(output.value),
+            Err(error) if is_passing(&error) => return Err(error),
+            Err(error) if error.kind == ErrorKind::ToolError => Err(as_reason(&error.message)),
+            Err(error) if error.kind == ErrorKind::Timeout && !has_timed_out => {
+                let reading = Err(as_reason(&format!("the reader failed, and gets one more try: {error}")));
+                self.keep(&timeout_key, &reading);
+                return Ok((reading, Standing::FirstTimeout));
+            }
+            Err(error) => Err(as_reason(&format!("the reader failed: {error}"))),
+        };
+        self.keep(&key, &reading);
+        Ok((reading, Standing::Final(Some(key))))
     }
 
-    fn read_anew(&self, reader: Arc<BoundTool>, file: LentFile) -> Result<Reading> {
+    pub fn cached(&self, key: &str) -> Option<Reading> {
+        self.cache.get(key)
+    }
+
+    fn keep(&self, key: &str, reading: &Reading) {
+        if let Err(error) = self.cache.keep(key, reading) {
+            tracing::warn!("a document will be read again, as its text cannot be cached: {error}");
+        }
+    }
+
+    fn read_anew(&self, reader: Arc<BoundTool>, file: LentFile) -> Result<Output> {
         if Instant::now() > self.last_start {
             return Err(ErrorKind::Busy.because(
                 "there are more new documents than one call has time for; those that were read are kept, so call again, or call workspace_index",
@@ -124,12 +154,7 @@ impl Documents {
         let (call, gateway) = self.call.upgrade().zip(self.gateway.clone()).ok_or_else(ended)?;
         let reading = gateway.read(&call, reader, file);
         drop(call);
-        match self.wait_for(reading) {
-            Ok(output) => Ok(Document::from_output(output.value)),
-            Err(error) if is_passing(&error) => Err(error),
-            Err(error) if error.kind == ErrorKind::ToolError => Ok(Err(as_reason(&error.message))),
-            Err(error) => Ok(Err(as_reason(&format!("the reader failed: {error}")))),
-        }
+        self.wait_for(reading)
     }
 
     fn reader(&self) -> &Result<Arc<BoundTool>> {

@@ -4,15 +4,15 @@ use super::super::documents::Format;
 use super::super::text::with_lf;
 use super::super::tree::{at, locate};
 use super::super::typed::Report;
+use super::occurrences::Occurrences;
 use super::{MAX_FILE_SIZE, Workspace, binary};
 use crate::call::Call;
 use crate::format::files::Stamp;
 use crate::policy::workspace::WorkspacePath;
 use crate::support::blocking;
-use crate::support::names::{composed, decomposed};
 use crate::tool::{ErrorKind, Result};
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memrchr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -65,14 +65,8 @@ fn replace(path: &WorkspacePath, file: &[u8], input: EditFile) -> Result<(Vec<u8
         if byte == b'\r' && file.get(index + 1) == Some(&b'\n') { dropped.push(plain.len()) } else { plain.push(byte) }
     }
     let in_file = |index: usize| index + dropped.partition_point(|&at| at < index);
-    // A model cannot see which Unicode form a file's accents are in.
-    let is_there = |form: &String| memmem::find(&plain, form.as_bytes()).is_some();
-    let old = if is_there(&old) {
-        old
-    } else {
-        [composed(&old).into(), decomposed(&old)].into_iter().find(is_there).unwrap_or(old)
-    };
-    let count = memmem::find_iter(&plain, &old).count();
+    let occurrences = Occurrences::of(&old, &plain);
+    let (count, removed) = occurrences.ranges().fold((0, 0), |(count, bytes), range| (count + 1, bytes + range.len()));
     let refuse = |why: String| Err(ErrorKind::ToolError.because(why));
     if count == 0 {
         let how = if Format::of(path, file).is_some() { " with `source`" } else { "" };
@@ -81,19 +75,19 @@ fn replace(path: &WorkspacePath, file: &[u8], input: EditFile) -> Result<(Vec<u8
     if count > 1 && !input.replace_all {
         return refuse(format!("`old_string` is in {path} {count} times; add text around it, or set `replace_all`"));
     }
-    if (file.len() + count * new.len() - count * old.len()) as u64 > MAX_FILE_SIZE.as_u64() {
+    if (file.len() + count * new.len() - removed) as u64 > MAX_FILE_SIZE.as_u64() {
         return Err(ErrorKind::Limit.because(format!("the edit would take {path} over {MAX_FILE_SIZE}; replace less")));
     }
     let (new_with_crlf, last_break) = (new.replace('\n', "\r\n"), memrchr(b'\n', &plain));
     let mut breaks = memchr::memchr_iter(b'\n', &plain).peekable();
     let (mut edited, mut copied) = (Vec::with_capacity(file.len()), 0);
-    for start in memmem::find_iter(&plain, &old) {
+    for range in occurrences.ranges() {
         // New lines end as the line that they are put in does.
-        while breaks.next_if(|&end| end < start).is_some() {}
+        while breaks.next_if(|&end| end < range.start).is_some() {}
         let is_crlf = breaks.peek().copied().or(last_break).is_some_and(|end| dropped.binary_search(&end).is_ok());
-        edited.extend(&file[copied..in_file(start)]);
+        edited.extend(&file[copied..in_file(range.start)]);
         edited.extend(if is_crlf { &new_with_crlf } else { &new }.as_bytes());
-        copied = in_file(start + old.len());
+        copied = in_file(range.end);
     }
     edited.extend(&file[copied..]);
     Ok((edited, count))

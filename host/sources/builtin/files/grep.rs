@@ -241,7 +241,7 @@ impl Job<'_> {
                 Err(too_large())
             } else {
                 let load = || read_all(stat.size, |offset, len| file.read(offset, len)).map_err(at(path));
-                self.documents.read(format, || load().map(Into::into))?
+                self.documents.read(format, || load().map(Into::into))?.0
             };
             match reading {
                 Ok(document) => {

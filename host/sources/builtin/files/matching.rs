@@ -1,11 +1,11 @@
 //! A regular expression that matches accents in any Unicode form.
 
-use crate::support::names::{composed, decomposed, has_other_forms};
+use crate::support::names::{composed, decomposed, may_compose};
 use crate::tool::{ErrorKind, Result};
 use grep_matcher::LineMatchKind::{self, Candidate, Confirmed};
 use grep_matcher::{ByteSet, LineTerminator, Match, Matcher, NoCaptures, NoError};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use memchr::{memchr, memchr2};
+use memchr::memchr;
 use std::borrow::Cow;
 
 /// About this much text is looked over for accents at once, and again after each line that might match.
@@ -15,7 +15,6 @@ const WINDOW_BYTES: usize = 8 << 10;
 #[derive(Clone)]
 pub(super) struct Expression {
     regex: RegexMatcher,
-    has_accents: bool,
 }
 
 impl Expression {
@@ -30,18 +29,13 @@ impl Expression {
             .dfa_size_limit(10 << 20)
             .build(&composed(pattern))
             .map_err(|error| ErrorKind::InvalidInput.because(format!("{error}\nMend `pattern`, or set `literal`.")))?;
-        Ok(Self { regex, has_accents: has_other_forms(pattern) })
-    }
-
-    /// A pattern without accents, such as `caf.$`, minds only the combining marks from U+0300, which are quick to find.
-    fn may_hide_match(&self, text: &[u8]) -> bool {
-        if self.has_accents { !text.is_ascii() } else { memchr2(0xcc, 0xcd, text).is_some() }
+        Ok(Self { regex })
     }
 
     fn find_in_window(&self, window: &[u8]) -> Result<Option<LineMatchKind>, NoError> {
         // An empty match after the last line feed belongs to the next line.
         let is_in = |lines: &[u8], at: usize| at < lines.len() || !lines.ends_with(b"\n");
-        if !self.may_hide_match(window) {
+        if !may_compose(window) {
             return Ok(self
                 .regex
                 .find_candidate_line(window)?
@@ -66,7 +60,7 @@ impl Matcher for Expression {
     fn find_at(&self, line: &[u8], at: usize) -> Result<Option<Match>, NoError> {
         let found = self.regex.find_at(line, at)?;
         if found.is_none_or(|found| found.start() == line.len())
-            && self.may_hide_match(line)
+            && may_compose(line)
             && let Cow::Owned(text) = composed(&String::from_utf8_lossy(&line[at..]))
             && let Some(hidden) = self.regex.find(text.as_bytes())?.filter(|hidden| hidden.start() < text.len())
         {

@@ -6,6 +6,7 @@ mod edit;
 mod grep;
 mod image;
 mod matching;
+mod occurrences;
 mod read;
 #[cfg(feature = "server")]
 pub(crate) mod transfer;

@@ -96,7 +96,7 @@ pub(super) async fn read_file(input: ReadFile, call: Call) -> Result<Page> {
     let bytes = Bytes::from(Workspace::of(&call).read(&path).await?.0);
     if let Some(format) = Format::of(&path, &bytes).filter(|_| !input.source) {
         let (documents, bytes) = (Documents::of(&call), bytes.clone());
-        match on_thread(move || documents.read(format, || Ok(bytes))).await? {
+        match on_thread(move || documents.read(format, || Ok(bytes))).await?.0 {
             Ok(mut document) => {
                 let left_out = document.left_out.take().map(|part| format!("Left out: {part}."));
                 let warning = left_out.into_iter().chain(format.is_markup().then(|| NOT_SOURCE.into()));

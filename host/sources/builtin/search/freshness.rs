@@ -91,12 +91,11 @@ impl Freshness {
         let Some(store) = sources.store.existing()? else { return Ok(()) };
         let Wishes { revision, rules, texts } = &mut self.wishes;
         for (newer, wish) in store.wishes_since(&sources.space, *revision)? {
-            // A new rule needs the folders that lead to it watched too.
-            self.doubtful.insert(if let Wish::Text { path, .. } = &wish {
-                path.clone()
-            } else {
-                WorkspacePath::default()
-            });
+            match &wish {
+                Wish::Text { path, .. } => self.doubtful.extend(path.other_forms().into_iter().chain([path.clone()])),
+                // A new rule needs the folders that lead to it watched too.
+                Wish::Files { .. } => self.doubtful.extend([WorkspacePath::default()]),
+            }
             match wish {
                 Wish::Files { path, glob, max_file_bytes: Some(max) } => {
                     let rule = IndexRule::new(path.relative(), &glob, max)?;

@@ -55,6 +55,8 @@ struct Wanted {
     origin: Origin,
     /// Its place in the old snapshot.
     place: Option<usize>,
+    /// Its stamp there.
+    stamp: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -122,7 +124,7 @@ impl Indexer {
             for (path, origin) in found {
                 let place = old.find(&path).inspect(|place| is_kept[place - near.start] = true);
                 bytes += if is_whole || place.is_none() { document_bytes(&path) } else { 0 };
-                wanted.push(Wanted { path, origin, place });
+                wanted.push(Wanted { path, origin, place, stamp: place.map(|place| old.records[place].stamp) });
             }
             job.check_room(Part::Documents, bytes)?;
             let records = old.records[near].iter().zip(is_kept);
@@ -153,7 +155,7 @@ impl Indexer {
         Ok(snapshot)
     }
 
-    /// Given content hides a file of the same path.
+    /// Given content hides a file of the same path, in any Unicode form.
     fn wanted_under(&mut self, start: &WorkspacePath, job: &Job) -> Result<Vec<(WorkspacePath, Origin)>> {
         let Freshness { wishes, watcher, .. } = &mut self.freshness;
         let rules: Vec<&IndexRule> = job.settings().auto_index.iter().chain(wishes.rules.values()).collect();
@@ -170,8 +172,12 @@ impl Indexer {
             .collect();
         if enters(start) {
             let (mut bytes, mut room) = (0, Ok(()));
+            let is_given = |path: &WorkspacePath| wishes.texts.contains_key(path);
+            let is_hidden = |path: &WorkspacePath| {
+                is_given(path) || !wishes.texts.is_empty() && job.sources.aliases(path).any(|alias| is_given(&alias))
+            };
             let walked = walk(&*job.sources.view.files, start, |path, kind| {
-                if kind == Kind::File && !wishes.texts.contains_key(&path) {
+                if kind == Kind::File && !is_hidden(&path) {
                     let limits =
                         rules.iter().filter(|rule| rule.pattern.matches(&path)).map(|rule| rule.max_file_bytes);
                     if let Some(max_bytes) = limits.max() {
@@ -245,17 +251,21 @@ impl Wanted {
     /// With the length of its text. `None` if it has gone meanwhile.
     fn document(&self, sources: &Sources) -> Result<Option<(TantivyDocument, usize)>> {
         let read = match self.origin {
-            Origin::File { max_bytes } => sources.file(&self.path, max_bytes)?,
+            Origin::File { max_bytes } => sources.file(&self.path, max_bytes, self.stamp)?,
             Origin::Given { .. } => sources.given(&self.path)?.map(|given| Loaded {
                 source: Source::Given,
                 stamp: 0,
                 document: Document { text: given.content, ..Document::default() },
+                cached: None,
             }),
         };
-        let Some(Loaded { source, stamp, document: Document { text, left_out, .. } }) = read else { return Ok(None) };
+        let Some(Loaded { source, stamp, document: Document { text, left_out, .. }, cached }) = read else {
+            return Ok(None);
+        };
         let left_out = left_out.map(Box::from);
         let passages = passages(&text).map(|passage| key(&text[passage])).collect();
-        let record = IndexEntry { path: self.path.clone(), source, stamp, digest: digest(&text), passages, left_out };
+        let record =
+            IndexEntry { path: self.path.clone(), source, stamp, digest: digest(&text), passages, left_out, cached };
         let mut document = TantivyDocument::with_capacity(text.len() + 256);
         document.add_text(FIELDS.path, self.path.relative());
         document.add_text(FIELDS.body, &text);

@@ -161,7 +161,8 @@ impl Search {
 
     /// Only stores. The next search indexes all that was given since, in one commit.
     pub(super) async fn index_content(self: Arc<Self>, input: IndexContent, call: Call) -> Result<ContentIndexed> {
-        let (path, space) = (WorkspacePath::parse(&input.path)?, self.sources(&call)?.space);
+        let sources = self.sources(&call)?;
+        let path = path_of_text(&input.path, &sources)?;
         if path.is_root() {
             return Err(ErrorKind::InvalidInput.because("`path` names the text, so give one such as /notes/extra.md"));
         }
@@ -169,9 +170,23 @@ impl Search {
         let text = (!content.is_empty()).then_some(GivenText { content, metadata: input.metadata });
         let wish = Wish::Text { path: path.clone(), digest: text.as_ref().map(|text| digest(&text.content)) };
         before_storing(&call)?;
-        self.store.open()?.save_wish(&space, &wish, text.as_ref(), call.frame.limits.disk())?;
+        self.store.open()?.save_wish(&sources.space, &wish, text.as_ref(), call.frame.limits.disk())?;
         Ok(ContentIndexed { path: path.to_string(), indexed: text.is_some() })
     }
+}
+
+/// A text that was given keeps its path's Unicode form, and a new one takes its file's.
+fn path_of_text(written: &str, sources: &super::Sources) -> Result<WorkspacePath> {
+    let path = locate_in(&*sources.view.files, written)?;
+    let aliases = Vec::from_iter(sources.aliases(&path));
+    if !aliases.is_empty() {
+        for form in [&path].into_iter().chain(&aliases) {
+            if sources.given(form)?.is_some() {
+                return Ok(form.clone());
+            }
+        }
+    }
+    Ok(path)
 }
 
 fn check_indexable(path: &WorkspacePath, sources: &super::Sources) -> Result<()> {

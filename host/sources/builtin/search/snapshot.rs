@@ -71,6 +71,16 @@ pub(super) struct IndexEntry {
     /// What of a document is missing, or why all is.
     #[serde(default)]
     pub left_out: Option<Box<str>>,
+    #[serde(default)]
+    pub cached: Option<Box<CachedText>>,
+}
+
+/// Finds a document's text without reading its file.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct CachedText {
+    pub key: String,
+    /// The file's, whatever limit on its size it was indexed under.
+    pub stamp: u64,
 }
 
 impl IndexEntry {
@@ -80,7 +90,11 @@ impl IndexEntry {
 
     /// The memory that it takes, by estimate.
     fn bytes(&self) -> usize {
-        document_bytes(&self.path) + size_of_val(&*self.passages) + self.left_out.as_deref().map_or(0, str::len)
+        let cached = self.cached.as_ref().map_or(0, |cached| size_of::<CachedText>() + cached.key.len());
+        document_bytes(&self.path)
+            + size_of_val(&*self.passages)
+            + cached
+            + self.left_out.as_deref().map_or(0, str::len)
     }
 }
 

@@ -1,11 +1,11 @@
 //! Reads what one call's index is made from: the workspace's files, and content in the store.
 
-use super::super::documents::{Document, Documents, Format, Sections, too_large};
+use super::super::documents::{Document, Documents, Format, Sections, Standing, too_large};
 use super::super::text::decode;
 use super::super::tree::{MAX_FILE_SIZE, at, if_reachable, open, read_all};
-use super::snapshot::{IndexEntry, Source};
+use super::snapshot::{CachedText, IndexEntry, Source};
 use crate::files::{RealWorkspace, Stat};
-use crate::policy::workspace::WorkspacePath;
+use crate::policy::workspace::{MAX_FILE_BYTES, WorkspacePath};
 use crate::store::LazyStore;
 use crate::store::workspace::{GivenText, Space};
 use crate::tool::{Object, Result};
@@ -30,6 +30,7 @@ pub(super) struct Loaded {
     pub stamp: u64,
     /// Empty for what is skipped, and then `left_out` may say why.
     pub document: Document,
+    pub cached: Option<Box<CachedText>>,
 }
 
 /// What a hit is shown from.
@@ -55,7 +56,8 @@ impl Sources {
     }
 
     /// `None` if the file has gone. Of a document, `max_bytes` limits the text, as most of its size is pictures.
-    pub fn file(&self, path: &WorkspacePath, max_bytes: u64) -> Result<Option<Loaded>> {
+    /// `indexed` is the stamp that the index has for it.
+    pub fn file(&self, path: &WorkspacePath, max_bytes: u64, indexed: Option<u64>) -> Result<Option<Loaded>> {
         let unread = |reason| (Source::Unread, Document { left_out: Some(reason), ..Document::default() });
         let read = open(&*self.view.files, path).and_then(|(file, stat)| {
             if stat.size > max_bytes && Format::of(path, &file.read(0, 8)?).is_none() {
@@ -69,19 +71,33 @@ impl Sources {
             Ok((stat, Ok(read_all(stat.size, |offset, len| file.read(offset, len))?)))
         });
         let Some((stat, bytes)) = if_reachable(read).map_err(at(path))? else { return Ok(None) };
+        let mut standing = Standing::Final(None);
         let (source, document) = match bytes.map(|bytes| (Format::of(path, &bytes), bytes)) {
             Err(skipped) => skipped,
-            Ok((Some(format), bytes)) => match self.documents.read(format, || Ok(bytes.into()))? {
-                Ok(document) if document.text.len() as u64 <= max_bytes => (Source::Document, document),
-                Ok(_) => unread("its text is over `max_file_bytes`".into()),
-                Err(reason) => unread(reason),
-            },
+            Ok((Some(format), bytes)) => {
+                let reading;
+                (reading, standing) = self.documents.read(format, || Ok(bytes.into()))?;
+                match reading {
+                    Ok(document) if document.text.len() as u64 <= max_bytes => (Source::Document, document),
+                    Ok(_) => unread("its text is over `max_file_bytes`".into()),
+                    Err(reason) => unread(reason),
+                }
+            }
             Ok((None, bytes)) => match decode(&bytes) {
                 Some(text) => (Source::File, Document { text, ..Document::default() }),
                 None => (Source::Binary, Document::default()),
             },
         };
-        Ok(Some(Loaded { source, stamp: self.stamp(&stat, max_bytes, source), document }))
+        let stamp = self.stamp(&stat, max_bytes, source);
+        let (stamp, cached) = match standing {
+            // Inverted, it has the file read again. That marks the first try also where the cache cannot.
+            Standing::FirstTimeout if indexed != Some(!stamp) => (!stamp, None),
+            Standing::Final(Some(key)) if source == Source::Document => {
+                (stamp, Some(Box::new(CachedText { key, stamp: self.stamp(&stat, MAX_FILE_BYTES, source) })))
+            }
+            _ => (stamp, None),
+        };
+        Ok(Some(Loaded { source, stamp, document, cached }))
     }
 
     pub fn given(&self, path: &WorkspacePath) -> Result<Option<GivenText>> {
@@ -97,13 +113,24 @@ impl Sources {
                 sections: Sections::default(),
             }),
             _ => {
-                self.file(&record.path, crate::policy::workspace::MAX_FILE_BYTES)?.map(|Loaded { document, .. }| Text {
-                    content: document.text,
-                    metadata: None,
-                    sections: document.sections,
-                })
+                let document = match self.cached(record) {
+                    None => self.file(&record.path, MAX_FILE_BYTES, None)?.map(|loaded| loaded.document),
+                    cached => cached,
+                };
+                document.map(|Document { text, sections, .. }| Text { content: text, metadata: None, sections })
             }
         };
         Ok(text.filter(|text| digest(&text.content) == record.digest))
+    }
+
+    fn cached(&self, record: &IndexEntry) -> Option<Document> {
+        let CachedText { key, stamp } = record.cached.as_deref()?;
+        let now = self.view.files.stat(record.path.relative(), true).ok()?;
+        (self.stamp(&now, MAX_FILE_BYTES, record.source) == *stamp).then(|| self.documents.cached(key)?.ok())?
+    }
+
+    /// The other Unicode forms of `path`, but for those that are files of their own.
+    pub fn aliases(&self, path: &WorkspacePath) -> impl Iterator<Item = WorkspacePath> {
+        path.other_forms().into_iter().filter(|other| self.view.files.stat(other.relative(), false).is_err())
     }
 }
