@@ -207,7 +207,9 @@ impl Catalog {
     }
 
     pub fn plugin_info(&self, name: &str) -> Option<PluginInfo> {
-        let plugin = self.slots.get(name)?.serving.as_deref();
+        // A pin can come after its plugin has loaded.
+        let is_served = |plugin: &&Plugin| self.policy.plugin(name).check_pin(&plugin.version.digest).is_ok();
+        let plugin = self.slots.get(name)?.serving.as_deref().filter(is_served);
         let tools = self.tools.values().filter(|tool| tool.plugin.as_ref().is_some_and(|of| of.name == name));
         let problems = self.problems.iter().filter(|problem| problem.plugin.as_deref() == Some(name));
         Some(PluginInfo {
