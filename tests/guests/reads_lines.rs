@@ -23,7 +23,7 @@ fn text(file: File, cx: Context) -> Result<Value> {
             "fail" => return Err(anyhow!("{rest}")),
             "sleep" => std::thread::sleep(std::time::Duration::from_secs(1)),
             "loop" => while black_box(true) {},
-            "swell" => (0..).for_each(|_| _ = black_box(vec![1u8; 1 << 20]).leak()),
+            "swell" => (0..u32::MAX).for_each(|_| _ = black_box(vec![1u8; 1 << 20]).leak()),
             "look" => {
                 let names = fs::read_dir("/workspace")?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
                 let reached = [
