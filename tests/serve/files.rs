@@ -56,6 +56,7 @@ async fn only_a_credential_made_for_it_reaches_files_and_only_its_tenants() {
     get(&other, "/plan.txt").await.expect(404, &[]);
     get(&other, "/plan.txt?tenant=acme").await.expect(403, &["fixes the tenant"]);
     get(&other, "/..%2Facme/plan.txt").await.expect(403, &["leads out"]);
+    served.project.write("workspaces/other/own.txt", "");
     symlink("../acme", served.project.path("workspaces/other/link")).unwrap();
     for method in ["GET", "PUT", "DELETE"] {
         ask(&other, method, "/link/plan.txt", &[], "").await.expect(403, &["leads out"]);
@@ -77,7 +78,7 @@ async fn only_a_credential_made_for_it_reaches_files_and_only_its_tenants() {
     let stored: Vec<_> = audit.iter().filter(|it| it["tool"] == "PUT /v1/files" && it["tenant"] == "acme").collect();
     assert_eq!(Vec::from_iter(stored.iter().map(|line| &line["error"])), [&Value::Null, &json!("denied")]);
     assert_says(&stored[0].to_string(), &["ana", "done"]);
-    assert_eq!(audit.len(), 13, "one for each request that names a tenant of its own: {audit:?}");
+    assert_eq!(audit.len(), 14, "one for each request that has a tenant: {audit:?}");
 }
 
 #[tokio::test]

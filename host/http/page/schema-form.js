@@ -6,6 +6,7 @@ import { field, pathTo } from "./fields.js";
 import { pretty } from "./json.js";
 import { longText } from "./widgets.js";
 
+const FAULTS = /^the [\w ]*(?:input|answer) (?:does not match its schema|is not complete): (.*)/s;
 /** A fault can quote a pattern that has a semicolon, so this also looks at how the next one begins. */
 const BETWEEN_FAULTS = /; (?=[`"A-Z]|it |and (?:perhaps )?more$)/;
 
@@ -73,7 +74,7 @@ export function schemaForm(schema, name, given) {
    * @param {string} refusal
    */
   function showFaults(refusal) {
-    const listed = /^the [\w ]*(?:input|answer) (?:does not match its schema|is not complete): (.*)/s.exec(refusal)?.[1];
+    const listed = FAULTS.exec(refusal)?.[1];
     const { places } = look();
     const messages = listed?.split(BETWEEN_FAULTS) ?? [];
     showOnly(messages.map((message) => ({ place: nearestPlace(places, pathIn(message)), message })));
