@@ -43,7 +43,7 @@ pub struct ChangedFile {
     pub edited: bool,
     /// Its new length or, if it is deleted, its old one.
     pub size: u64,
-    /// Why the diff leaves out its contents.
+    /// Why the diff leaves out its contents, or its old ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_shown: Option<NotShown>,
 }

@@ -86,3 +86,20 @@ async fn leaving_out_the_new_name_keeps_the_old_file_whatever_it_is_and_wherever
     assert!(after.remove("unrelated").is_some());
     assert!(after == before, "{:?}", after.keys());
 }
+
+#[tokio::test]
+async fn no_picture_or_large_file_hides_the_text_that_takes_its_place() {
+    let large = "x".repeat(300 << 10);
+    let project = project("", &[("logo", "\0"), ("ledger", &large), ("photo", "\0"), ("log", &large)]);
+    let rename = |from: &str, to: &str| vec![json!({"Rename": [0, from, 0, to]})];
+    let names = ["run", "notes", "photo", "log"];
+    let writes = names.map(|name| write(name, &format!("new {name}\n"))).concat();
+    let wait = run(&project.host().await, &[rename("logo", "run"), rename("ledger", "notes"), writes]).await.waiting();
+    let changes = wait.changes().unwrap();
+    assert_eq!((changes.deleted, changes.created, changes.modified, changes.moved), (2, 2, 2, 0));
+    for name in names {
+        assert_says(&changes.diff, &[&format!("+++ b/{name}\n@@ -0,0 +1 @@\n+new {name}\n")]);
+    }
+    let with_unseen_past = changes.files.iter().filter(|file| file.not_shown.is_some()).map(|file| &file.path);
+    assert_eq!(Vec::from_iter(with_unseen_past), ["/ledger", "/log", "/logo", "/photo"]);
+}

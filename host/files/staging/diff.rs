@@ -73,8 +73,14 @@ impl ChangeReport {
                 side.as_ref().map_or("/dev/null".into(), |_| format!("{prefix}{}", one_line(path)))
             };
             let compared = if diff.len() < MAX_DIFF_BYTES {
-                let (old_text, new_text) = (self.text(old)?, self.text(new)?);
-                old_text.and_then(|old_text| Ok((old_text, new_text?)))
+                match (self.text(old)?, self.text(new)?) {
+                    // Or writing over a picture would hide any script.
+                    (Err(why), Ok(new_text)) if !new_text.is_empty() => {
+                        file.not_shown = Some(why);
+                        Ok((String::new(), new_text))
+                    }
+                    (old_text, new_text) => old_text.and_then(|old_text| Ok((old_text, new_text?))),
+                }
             } else {
                 Err(NotShown::TooMany)
             };
@@ -94,7 +100,7 @@ impl ChangeReport {
     /// A deleted file and a created one become one move, if the tool renamed the file or they are much alike.
     fn with_renames(&self) -> FileResult<Vec<Entry<'_>>> {
         let mut files = Vec::from_iter(self.files());
-        let mut rated = self.note_origins(&mut files);
+        let mut rated = self.note_origins(&mut files)?;
         let has = |change| files.iter().any(|(file, ..)| file.change == change);
         if has(ChangeKind::Deleted) && has(ChangeKind::Created) {
             let deleted = self.lines(&files, ChangeKind::Deleted)?;
@@ -113,8 +119,8 @@ impl ChangeReport {
     }
 
     /// Gives each file that was renamed and edited its `from`, so that neither end is left out alone.
-    /// Returns those that can be shown as one move. One that was emptied is a deletion to a person.
-    fn note_origins(&self, files: &mut [Entry]) -> Vec<(usize, [usize; 2])> {
+    /// Returns those that can be shown as one move. One that was emptied, or has no diff, is a deletion to a person.
+    fn note_origins(&self, files: &mut [Entry]) -> FileResult<Vec<(usize, [usize; 2])>> {
         let deleted = files.iter().enumerate().filter(|(_, (file, ..))| file.change == ChangeKind::Deleted);
         let deleted: HashMap<_, _> = deleted.map(|(index, (file, ..))| (file.path.clone(), index)).collect();
         let mut moves = Vec::new();
@@ -125,10 +131,16 @@ impl ChangeReport {
             };
             let from = file.from.insert(format!("/{origin}"));
             if file.change == ChangeKind::Created && file.size > 0 {
-                moves.extend(deleted.get(from).map(|old| (usize::MAX, [*old, index])));
+                moves.extend(deleted.get(from).map(|old| [*old, index]));
             }
         }
-        moves
+        let mut rated = Vec::new();
+        for [old, new] in moves {
+            if self.text(&files[old].1)?.is_ok() && self.text(&files[new].2)?.is_ok() {
+                rated.push((usize::MAX, [old, new]));
+            }
+        }
+        Ok(rated)
     }
 
     /// Of the text files with this change, by their index.
