@@ -12,6 +12,8 @@ use std::time::{Duration, Instant, SystemTime};
 const BATCH: u32 = 8;
 /// A change to the policy takes effect after this at the latest.
 const LONGEST_ROUND: Duration = Duration::from_secs(5);
+/// A notice that is younger may have been queued under a policy that this round does not know yet.
+const POLICY_LAG: Duration = LONGEST_ROUND.saturating_mul(2);
 /// After this, the notices that a host has taken are another's to send.
 const TAKEN_FOR: Duration = request::TIMEOUT.saturating_add(Duration::from_secs(5));
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -63,29 +65,37 @@ impl Line {
         }
         let (endpoint, client) = (receiver.endpoint()?, self.client()?);
         let taken = blocking_in_task(|| store.take_notices(due, SystemTime::now() + TAKEN_FOR)).await?;
-        let post = async |Queued { id, notice, .. }: &Queued| {
-            let Some(notice) = notice else {
-                tracing::error!("the record of notice {id} is damaged, so it is dropped");
-                return None;
-            };
-            if !receiver.wants(notice.kind, &notice.facts.tenant) {
-                tracing::info!(
-                    "{}: notice {id} is dropped, as the table no longer asks for it",
-                    receiver_name(round.index)
-                );
-                return None;
+        let (mut wanted, mut settled) = (Vec::new(), Vec::new());
+        for queued @ Queued { id, notice, .. } in &taken {
+            match notice {
+                Some(notice) if receiver.wants(notice.kind, &notice.facts.tenant) => wanted.push((queued, notice)),
+                Some(notice) if SystemTime::now() < notice.at + POLICY_LAG => {
+                    settled.push((queued, Some(notice.at + POLICY_LAG)));
+                }
+                Some(_) => {
+                    let table = receiver_name(round.index);
+                    tracing::info!("{table}: notice {id} is dropped, as the table no longer asks for it");
+                    settled.push((queued, None));
+                }
+                None => {
+                    tracing::error!("the record of notice {id} is damaged, so it is dropped");
+                    settled.push((queued, None));
+                }
             }
-            request::post(&client, &endpoint, id, request::body(notice, receiver, origin)).await.err()
-        };
-        let failures = futures::future::join_all(Vec::from_iter(taken.iter().map(post))).await;
-        let again_at = |queued: &Queued, failure: &Failure| {
-            SystemTime::now() + growing(queued.tries, if failure.is_away { LONGEST_PAUSE } else { LONGEST_WAIT })
-        };
-        let tried =
-            taken.iter().zip(&failures).map(|(it, failure)| (it, failure.as_ref().map(|why| again_at(it, why))));
-        let tried = Vec::from_iter(tried);
-        blocking_in_task(|| store.settle_notices(&tried)).await?;
-        self.learn(round, &failures);
+        }
+        let mut posts = Vec::new();
+        for (queued, notice) in &wanted {
+            posts.push(request::post(&client, &endpoint, &queued.id, request::body(notice, receiver, origin)));
+        }
+        let failures = Vec::from_iter(futures::future::join_all(posts).await.into_iter().map(|sent| sent.err()));
+        for ((queued, _), failure) in wanted.into_iter().zip(&failures) {
+            let longest = failure.as_ref().map(|why| if why.is_away { LONGEST_PAUSE } else { LONGEST_WAIT });
+            settled.push((queued, longest.map(|longest| SystemTime::now() + growing(queued.tries, longest))));
+        }
+        blocking_in_task(|| store.settle_notices(&settled)).await?;
+        if !failures.is_empty() {
+            self.learn(round, &failures);
+        }
         Ok(true)
     }
 
@@ -109,14 +119,14 @@ impl Line {
     /// `results` has `None` for each notice that arrived.
     fn learn(&mut self, round: &Round, results: &[Option<Failure>]) {
         let failures = || results.iter().flatten();
-        let is_away = !results.is_empty() && failures().filter(|failure| failure.is_away).count() == results.len();
+        let is_away = failures().filter(|failure| failure.is_away).count() == results.len();
         self.absences = if is_away { self.absences + 1 } else { 0 };
         let asked = failures().filter_map(|failure| failure.retry_after).max().map(|pause| pause.min(LONGEST_WAIT));
         let pause = asked.max(is_away.then(|| growing(self.absences, LONGEST_PAUSE)));
         self.paused_until = pause.map(|pause| Instant::now() + pause);
         match failures().next() {
             Some(failure) => self.report(round, failure.why.clone()),
-            None if !results.is_empty() && self.trouble.take().is_some() => {
+            None if self.trouble.take().is_some() => {
                 tracing::info!("{}: notices arrive again", receiver_name(round.index));
             }
             None => {}

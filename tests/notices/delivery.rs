@@ -156,3 +156,17 @@ async fn those_that_a_table_no_longer_asks_for_are_not_sent() {
     until_empty(&project).await;
     assert_eq!(Vec::from_iter(mock.received().iter().map(|it| it.json()["data"]["tenant"].take())), ["acme"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_that_a_table_has_just_begun_to_ask_for_is_not_dropped_by_a_host_that_is_still_sending() {
+    let mock = Mock::start(async |_| tokio::time::sleep(std::time::Duration::from_secs(3)).await).await;
+    let policy = |tenants| format!("{GRANT}{}", table("{env.HOOK}", &format!("tenants = {tenants}")));
+    let project = Project::new(&policy("['acme']"), &["waits"]);
+    let _host = Server::with(&project, |command| _ = command.env("HOOK", &mock.url));
+    project.cli(&["call", "waits_gated", "{}", "--tenant", "acme"]).expect(3, &[]);
+    eventually("the first was being sent", async || mock.received().len() == 1).await;
+    project.write("witfold.toml", policy("['acme', 'beta']"));
+    project.cli(&["call", "waits_gated", "{}", "--tenant", "beta"]).expect(3, &[]);
+    until_empty(&project).await;
+    assert_eq!(Vec::from_iter(mock.received().iter().map(|it| it.json()["data"]["tenant"].take())), ["acme", "beta"]);
+}
