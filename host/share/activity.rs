@@ -21,9 +21,10 @@ impl Activity {
     }
 
     /// Fails once the tenant has been stopped. For work that changes nothing, and so holds up no deletion.
-    pub fn checker(&self) -> impl Fn() -> Result<()> + use<> {
-        let stop = self.0.clone();
-        move || if stop.is_cancelled() { Err(being_deleted()) } else { Ok(()) }
+    pub fn checker(self: &Arc<Self>) -> impl Fn() -> Result<()> + use<> {
+        let activity = Arc::downgrade(self);
+        // Only a deletion removes one that is watched.
+        move || activity.upgrade().filter(|it| !it.0.is_cancelled()).map(drop).ok_or_else(being_deleted)
     }
 }
 
@@ -40,7 +41,7 @@ impl Activities {
         if let Some(activity) = all.get(tenant).filter(|it| !it.0.is_cancelled() || is_being_deleted()) {
             return activity.clone();
         }
-        sweep_if_full(&mut all, |it| Arc::strong_count(it) > 1 || it.0.is_cancelled());
+        sweep_if_full(&mut all, |it| Arc::strong_count(it) + Arc::weak_count(it) > 1 || it.0.is_cancelled());
         all.entry(tenant.clone()).insert_entry(Arc::default()).get().clone()
     }
 
@@ -52,5 +53,22 @@ impl Activities {
         stopped.0.cancel();
         let running = tenants.iter().filter_map(|tenant| all.insert(tenant.clone(), stopped.clone()));
         running.inspect(|it| it.0.cancel()).map(|it| Arc::downgrade(&it)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checker_learns_of_a_deletion_however_many_tenants_came_between() {
+        let (activities, watched) = (Activities::default(), TenantId::default());
+        let check = activities.of(&watched, || false).checker();
+        for number in 0..100 {
+            activities.of(&number.to_string().parse().unwrap(), || false);
+        }
+        assert!(check().is_ok());
+        let running = activities.stop(&[watched]);
+        assert!(check().is_err() && running[0].upgrade().is_none());
     }
 }

@@ -57,3 +57,12 @@ fn what_cannot_be_exported_is_named_and_nothing_is_overwritten() {
     assert_eq!(fs::read_to_string(out.path("workspace/a.txt")).unwrap(), "there");
     assert_eq!(out.json("tenant.json")["omissions"][0]["path"], "workspace/pipe");
 }
+
+#[test]
+fn a_folder_that_the_policy_refuses_to_its_tenant_is_named() {
+    let project = Project::new("", &[]);
+    project.token("--tenant acme");
+    project.write("workspaces/acme-2024/a.txt", "there");
+    symlink("acme-2024", project.path("workspaces/acme")).unwrap();
+    project.cli(&["tenant", "export", "acme", "acme.tar"]).expect(1, &["workspaces/acme", "the policy refuses"]);
+}

@@ -9,7 +9,7 @@ use crate::support::blocking;
 use crate::tool::{ErrorKind, Result, TenantId};
 use std::time::{Duration, Instant};
 
-/// For a host to stop a tenant's calls, and for indexing that is under way to end.
+/// For another deletion to end, and again for hosts to stop a tenant's calls and its indexing.
 const PATIENCE: Duration = Duration::from_mins(1);
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
@@ -25,10 +25,16 @@ impl Host {
             store.claim_old_wishes(tenant, &indexed_roots(&policy.layout, tenant))?;
         }
         let (deletions, kept) = (Deletions::of(&policy.layout), policy.roots.kept_of(tenant));
+        let began = Instant::now();
         let deleter = loop {
             match deletions.try_take_turn().map_err(FileError::into_reason)? {
                 Some(deleter) => break deleter,
-                None => tokio::time::sleep(LOOK_EVERY).await,
+                None if began.elapsed() < PATIENCE => tokio::time::sleep(LOOK_EVERY).await,
+                None => {
+                    return Err(ErrorKind::Busy.because(
+                        "nothing was deleted, as another deletion has not ended; if its process is suspended, continue it or end it, and try again",
+                    ));
+                }
             }
         };
         if broker.store.is_shared() {
@@ -65,13 +71,21 @@ pub(super) async fn finish_deletions(broker: &Broker, deleter: &Deleter, patienc
     tokio::time::sleep(TRUST.saturating_sub(began.elapsed())).await;
     // A call may have made the store before it was stopped.
     let store = broker.store.existing()?;
-    let finish = |tenant: &TenantId| {
+    let erase = |tenant: &TenantId| {
         store.as_ref().map_or(Ok(()), |store| store.delete_tenant(tenant))?;
-        erase_tenant(&policy, tenant)?;
-        store.as_ref().map_or(Ok(()), |store| store.scrub())?;
+        erase_tenant(&policy, tenant)
+    };
+    let end = |(tenant, erased): (&TenantId, Result<()>)| {
+        erased?;
         broker.audit.note_about_tenant(tenant, "tenant_deleted");
         broker.audit.flush();
         deleter.end(tenant).map_err(FileError::into_reason)
     };
-    blocking(|| pending.iter().map(finish).fold(Ok(()), Result::and))
+    blocking(|| {
+        let erased = Vec::from_iter(pending.iter().map(erase));
+        if let Some(store) = store.as_ref().filter(|_| erased.iter().any(Result::is_ok)) {
+            store.scrub()?;
+        }
+        pending.iter().zip(erased).map(end).fold(Ok(()), Result::and)
+    })
 }

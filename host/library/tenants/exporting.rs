@@ -59,7 +59,11 @@ impl Host {
     /// Returns where each mount's folder was.
     fn add_folders(&self, tenant: &TenantId, archive: &mut Archive<impl Write>) -> io::Result<Value> {
         let (policy, mut mounts) = (self.policy(), serde_json::Map::new());
-        for it in policy.roots.folders_of(tenant).iter().filter(|it| it.is_its_own) {
+        let folders = policy.roots.folders_of(tenant);
+        for it in folders.iter().filter(|it| it.is_withheld) {
+            archive.omit(&it.folder.path(), "the policy refuses this folder to the tenant; copy it yourself");
+        }
+        for it in folders.iter().filter(|it| it.is_its_own) {
             let name = if it.is_workspace { "workspace".into() } else { format!("mounts/{}", mounts.len() + 1) };
             archive.add_folder(&name, &it.folder)?;
             if !it.is_workspace {

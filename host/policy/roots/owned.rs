@@ -27,6 +27,8 @@ pub(crate) struct TenantFolder {
     pub is_workspace: bool,
     /// Whether the tenant's calls, and no other's, can have written in it.
     pub is_its_own: bool,
+    /// Whether it would be its own, but for the policy's refusal.
+    pub is_withheld: bool,
     pub kept_because: Option<&'static str>,
 }
 
@@ -37,12 +39,14 @@ impl Roots {
         let mut templates = Vec::from_iter(self.templates.iter().enumerate());
         templates.sort_by_key(|(_, template)| !template.writable);
         for (index, template) in templates {
-            let (folder, kept_because, is_its_own) = match self.folder(template, tenant) {
+            let (given, is_private) = (self.folder(template, tenant), template.writable && !template.shared);
+            let (is_its_own, is_withheld) = (is_private && given.is_ok(), is_private && given.is_err());
+            let (folder, kept_because) = match given {
                 Ok(folder) if template.writable || template.affixes.is_some() => {
-                    (folder, self.why_kept(template, tenant), template.writable && !template.shared)
+                    (folder, self.why_kept(template, tenant))
                 }
                 Err(_) if template.affixes.is_some() => {
-                    (self.instantiate(template, tenant), Some("the policy refuses it to the tenant"), false)
+                    (self.instantiate(template, tenant), Some("the policy refuses it to the tenant"))
                 }
                 _ => continue,
             };
@@ -51,7 +55,7 @@ impl Roots {
             };
             let is_known = folders.iter().any(|other| other.folder.path() == folder.path() || is_covered(other));
             if !is_known && may_be_folder(&folder.path()) {
-                folders.push(TenantFolder { folder, is_workspace: index == 0, is_its_own, kept_because });
+                folders.push(TenantFolder { folder, is_workspace: index == 0, is_its_own, is_withheld, kept_because });
             }
         }
         folders
