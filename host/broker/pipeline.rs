@@ -96,6 +96,20 @@ impl Broker {
     pub async fn pass_again(
         &self,
         at: Position<'_>,
+        resumption: Resumption,
+        record: &mut AuditRecord,
+    ) -> Result<Output, Stop> {
+        let is_to_apply = resumption.kind == WaitKind::Changes && !matches!(resumption.answer, Answer::Decline(_));
+        let ended = self.go_on(at, resumption, record).await;
+        if is_to_apply {
+            at.attempt.note_fate_of_changes(if let Err(Stop::Failed(why)) = &ended { Some(why) } else { None });
+        }
+        ended
+    }
+
+    async fn go_on(
+        &self,
+        at: Position<'_>,
         Resumption { call, kind, answer }: Resumption,
         record: &mut AuditRecord,
     ) -> Result<Output, Stop> {
@@ -132,11 +146,6 @@ impl Broker {
                 let frame =
                     Frame::new(at.attempt.clone(), tool, at.caller.cloned(), Arc::default(), Object::new(), None);
                 let applied = frame.apply(&plan, true, *output).await;
-                if let (Err(Stop::Failed(why)), Some(gate)) = (&applied, at.attempt.store_gate.get())
-                    && !at.attempt.has_applied()
-                {
-                    gate.note_not_applied(why);
-                }
                 if !matches!(applied, Err(Stop::NotNow(_))) {
                     at.attempt.go_live();
                 }

@@ -66,6 +66,7 @@ pub(crate) struct Attempt {
     refusal: OnceLock<Error>,
     has_staged: AtomicBool,
     has_applied: AtomicBool,
+    is_fate_of_changes_noted: AtomicBool,
     began: Instant,
     state: Mutex<Option<Object>>,
     files: OnceLock<Arc<Mutex<RunFiles>>>,
@@ -94,6 +95,7 @@ impl Attempt {
             refusal: OnceLock::new(),
             has_staged: AtomicBool::new(false),
             has_applied: AtomicBool::new(false),
+            is_fate_of_changes_noted: AtomicBool::new(false),
             on_progress: None,
             lent: None,
             span: Mutex::default(),
@@ -161,6 +163,14 @@ impl Attempt {
     /// Whether staged changes have become real in this attempt.
     pub fn has_applied(&self) -> bool {
         self.has_applied.load(Relaxed)
+    }
+
+    /// Of the calls that lead to approved changes, the first to end tells whether they were applied.
+    pub fn note_fate_of_changes(&self, failure: Option<&Error>) {
+        let is_news = !self.is_fate_of_changes_noted.swap(true, Relaxed) && !self.has_applied();
+        if let (true, Some(why), Some(gate)) = (is_news, failure, self.store_gate.get()) {
+            gate.note_not_applied(why);
+        }
     }
 
     pub fn files(&self) -> &Arc<Mutex<RunFiles>> {

@@ -89,13 +89,15 @@ impl Runs {
             _ => return Err(not_for(wait, "a yes covers only the changes that were shown, unlike `auto_apply`")),
         }
         let (tool, is_nested) = self.held_tool(run).await?;
-        if let Some(input) = terms.input.take() {
+        if let Some(mut input) = terms.input.take() {
             self.check_may_edit(is_nested)?;
             // A call's own null stands for no fields. An approver's is more likely a slip.
             if !input.is_object() {
                 return Err(ErrorKind::InvalidInput.because("the new input must be a JSON object, with all its fields"));
             }
             let prepared = tool.prepare_input(input.clone())?;
+            // A field that is marked as absent was not given.
+            tool.spec.input_schema.restore(&mut input)?;
             if let Some((path, value)) = unseen_default(&prepared, &input, &wait.input) {
                 return Err(ErrorKind::InvalidInput.because(format!(
                     "the new input is not complete: `{}` would become {}, which you have not given; give it in full",

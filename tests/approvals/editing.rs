@@ -21,6 +21,7 @@ fn the_new_input_is_validated_runs_once_and_is_on_record_beside_the_old() {
     for (input, code, why) in [
         (r#"{"n":-1}"#, 1, "`n`"),
         (r#"{"N":5}"#, 1, "`n` would become 100"),
+        (r#"{"n":"witfold_absent"}"#, 1, "`n` would become 100"),
         (r#"{"n":null}"#, 1, "`n`"),
         ("null", 1, "JSON object"),
         ("[]", 1, "JSON object"),

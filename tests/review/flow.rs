@@ -224,3 +224,18 @@ async fn the_timeline_tells_of_approved_changes_that_conflict_though_the_calling
     assert_eq!(events, ["started", "waiting", "answered", "not_applied", "done"]);
     assert_says(timeline[3]["message"].as_str().unwrap(), &["nothing was applied", "log"]);
 }
+
+#[tokio::test]
+async fn the_timeline_tells_once_of_approved_changes_whose_tool_has_gone() {
+    let policy = "plugins.waits.workspace = 'review'\nplugins.calls_tools.calls = ['waits_*']";
+    for gone in ["waits_free", "calls_tools_catch"] {
+        let project = Project::new(policy, &["waits", "calls_tools"]);
+        let held = project.json(&["call", "calls_tools_catch", r#"{"tool": "waits_free"}"#]);
+        let wait = held["waiting"]["id"].as_str().unwrap();
+        project.write("witfold.toml", format!("{policy}\ntools.{gone}.enabled = false"));
+        project.cli(&["approve", wait]);
+        let timeline = project.json(&["runs", "show", wait])["timeline"].take();
+        let events = Vec::from_iter(timeline.as_array().unwrap().iter().map(|moment| &moment["event"]));
+        assert_eq!(events[..events.len() - 1], ["started", "waiting", "answered", "not_applied"], "{gone}");
+    }
+}
