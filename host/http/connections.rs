@@ -1,12 +1,13 @@
 //! Accepts connections, and closes them gracefully.
 
 use super::places::{Place, Places};
-use super::{ServerState, origin};
-use axum::Router;
+use super::{ServerState, lingering, origin};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::header::{CACHE_CONTROL, CONNECTION, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Request};
 use axum::response::IntoResponse;
 use axum::serve::Listener;
+use axum::{BoxError, Router};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::server::graceful::GracefulShutdown;
@@ -74,10 +75,7 @@ struct Checked {
     place: Arc<Place>,
 }
 
-impl<B> Service<Request<B>> for Checked
-where
-    Router: Service<Request<B>, Response = axum::response::Response, Error = Infallible, Future: Send + 'static>,
-{
+impl<B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static> Service<Request<B>> for Checked {
     type Response = axum::response::Response;
     type Error = Infallible;
     type Future = futures::future::BoxFuture<'static, Result<Self::Response, Infallible>>;
@@ -86,7 +84,8 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let mut request = lingering::guard(request.map(Body::new));
         let (server, place, credentials_seen) =
             (self.server.clone(), self.place.clone(), self.place.credentials_seen());
         request.extensions_mut().insert(place.clone());

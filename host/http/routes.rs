@@ -5,7 +5,6 @@
 
 use super::caller::{self, Caller};
 use super::input::{self, FromBody, Nothing};
-use super::lingering;
 use super::public::{self, RESOURCE_METADATA, Visitor};
 use super::reply::{self, Handled};
 use super::{ServerState, approvals, files, mcp, plugins, runs, tools};
@@ -85,20 +84,9 @@ impl Routes {
     {
         let steps = move |State(server): State<Arc<ServerState>>, request: Request| async move {
             let (head, body) = request.into_parts();
-            let is_on_its_way = lingering::is_on_its_way(&head);
-            let admitted = Caller::admit(server.clone(), head).await;
-            match admitted.and_then(|caller| Ok((input::query(&caller.head.uri)?, caller))) {
-                Ok((query, caller)) => {
-                    let tenant = caller.charged_to.clone();
-                    server.host.in_share_of(&tenant, handler(caller, query, body)).await
-                }
-                Err(refusal) => {
-                    if is_on_its_way {
-                        tokio::spawn(lingering::discard(body, lingering::FOR_STRANGER));
-                    }
-                    Err(refusal)
-                }
-            }
+            let caller = Caller::admit(server.clone(), head).await?;
+            let (query, tenant) = (input::query(&caller.head.uri)?, caller.charged_to.clone());
+            server.host.in_share_of(&tenant, handler(caller, query, body)).await
         };
         Self(self.0.route(path, on(methods, steps)))
     }

@@ -290,3 +290,14 @@ async fn a_read_only_workspace_and_the_hosts_own_files_stay_as_they_are() {
     symlink("../.witfold", served.project.path("workspaces/linked")).unwrap();
     get(&served.holder("--tenant linked --files read"), "").await.expect(403, &[".witfold"]);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_workspace_on_a_volume_that_is_away_does_not_pass_for_empty() {
+    let project = Project::new("[workspace]\nroot = 'docs/{tenant}'", &[]);
+    symlink("unmounted", project.path("docs")).unwrap();
+    let server = Server::start(&project);
+    let api = server.api(&project.token("--tenant acme --files write"));
+    for replied in [get(&api, "").await, get(&api, "/a").await, delete(&api, "/a").await] {
+        replied.expect(403, &["cannot be opened"]);
+    }
+}

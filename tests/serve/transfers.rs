@@ -251,12 +251,17 @@ async fn a_client_that_sends_all_before_it_reads_learns_why_it_is_refused() {
     let project = Project::new("", &[]);
     let server = Server::start(&project);
     let token = project.token("--tenant acme --files write");
-    for (token, query, status) in [("wft_unknown", "", "401"), (&token, "?typo=1", "400"), (&token, "?tenant=b", "403")]
-    {
+    for (token, rest, header, status) in [
+        ("wft_unknown", "/a", "", "401"),
+        (&token, "/a?typo=1", "", "400"),
+        (&token, "/a?tenant=b", "", "403"),
+        (&token, "z/a", "", "404"),
+        (&token, "/a", "origin: https://other.example\r\n", "403"),
+    ] {
         let (address, size) = (server.url.trim_start_matches("http://"), 12 << 20);
         let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
         let head = format!(
-            "PUT /v1/files/a{query} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\ncontent-length: {size}\r\n\r\n"
+            "PUT /v1/files{rest} HTTP/1.1\r\n{header}host: {address}\r\nauthorization: Bearer {token}\r\ncontent-length: {size}\r\n\r\n"
         );
         stream.write_all(&[head.into_bytes(), vec![0; size]].concat()).await.unwrap();
         let mut line = [0; 12];

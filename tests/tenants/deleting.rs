@@ -100,7 +100,10 @@ async fn an_upload_under_way_is_refused_and_leaves_nothing() {
     block_in_place(|| project.cli(&DELETE)).expect(0, &["Deleted"]);
     upload.await.unwrap().expect(403, &["being deleted"]);
     assert_eq!(backend.get(&format!("/v1/files?tenant={DOOMED}")).await.expect(200, &[])["entries"], json!([]));
-    backend.get(&format!("/v1/files/a.txt?tenant={DOOMED}")).await.expect(404, &[]);
+    let file = format!("/v1/files/a.txt?tenant={DOOMED}");
+    backend.get(&file).await.expect(404, &[]);
+    send(backend.request(reqwest::Method::DELETE, &file)).await.expect(404, &[]);
+    send(backend.request(reqwest::Method::PUT, &file).header("if-match", "*").body("new")).await.expect(412, &[]);
     assert_eq!(traces(&project), [] as [PathBuf; 0]);
 }
 
@@ -232,4 +235,15 @@ async fn other_machines_erase_their_indexes_also_those_that_were_down() {
     assert!(!left.is_empty() && left.iter().all(|path| path.starts_with(project.path("down"))), "{left:?}");
     let _back = on("down");
     assert_eq!(traces(&project), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_deletion_behind_one_that_stands_still_gives_up_and_says_why() {
+    let project = Project::new("", &[]);
+    project.write(&format!("workspaces/{DOOMED}/a"), "there");
+    project.write(".witfold/deleting/.deleter", "");
+    let turn = fs::File::open(project.path(".witfold/deleting/.deleter")).unwrap();
+    turn.lock().unwrap();
+    project.cli(&DELETE).expect(1, &["nothing was deleted", "another deletion"]);
+    assert_eq!(project.read(&format!("workspaces/{DOOMED}/a")), "there");
 }

@@ -5,11 +5,16 @@ use super::names::check_new_name;
 use crate::files::mounts::open;
 use crate::files::{Fault, FileResult, Upload};
 use crate::policy::{Access, WORKSPACE};
+use std::io::ErrorKind::NotFound;
+use std::path::Path;
 
 impl CallFiles {
     /// Any other use would make it. In doubt it is there, and using it says what is wrong.
     pub fn has_no_workspace_yet(&self) -> bool {
-        self.setup.workspace().is_ok_and(|root| root.path().try_exists().is_ok_and(|exists| !exists))
+        let Ok(root) = self.setup.workspace().map(|root| root.path()) else { return false };
+        let is_missing = |path: &Path| path.symlink_metadata().is_err_and(|error| error.kind() == NotFound);
+        // A link to a volume that is away must not pass for an empty workspace.
+        is_missing(&root) && root.ancestors().find(|path| !is_missing(path)).is_some_and(Path::is_dir)
     }
 
     /// For a file that is to become `path` in the workspace.

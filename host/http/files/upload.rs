@@ -37,7 +37,8 @@ struct Arriving {
 }
 
 pub(in crate::http) async fn put(mut caller: Caller, PutQuery { tenant }: PutQuery, body: Body) -> Handled {
-    let mut arriving = Arriving { body, is_on_its_way: lingering::is_on_its_way(&caller.head) };
+    let mut arriving =
+        Arriving { body, is_on_its_way: lingering::is_on_its_way(&caller.head.method, &caller.head.headers) };
     let handled = match FileRequest::begin(&caller, tenant, FileAccess::Write) {
         Ok(mut request) => {
             let handled = store(&mut caller, &mut request, &mut arriving).await;

@@ -48,9 +48,7 @@ pub(crate) fn stand_in(policy: &Arc<Policy>) -> BoundTool {
 
 /// A slash at the end of `written` says that it is a folder, in all of these.
 pub(crate) async fn find(call: Call, written: &str, page: Page) -> Result<Found> {
-    // Looking must not begin a tenant, or bring back one that was deleted.
-    if call.frame.files().has_no_workspace_yet() {
-        let path = WorkspacePath::parse(written)?;
+    if let Some(path) = in_unmade_workspace(&call, written)? {
         if !path.is_root() {
             return Err(explain(&path)(Fault::NotFound.into()));
         }
@@ -68,10 +66,13 @@ pub(crate) async fn find(call: Call, written: &str, page: Page) -> Result<Found>
 
 /// Refuses now what [`store`] would refuse, so that nothing is sent in vain.
 pub(crate) async fn begin_upload(call: Call, written: &str, size: u64, expected: Expectation<'_>) -> Result<Upload> {
-    let (path, workspace) = (locate_printed(&call, written).await?, Workspace::of(&call));
-    if written.ends_with('/') || path.is_root() {
+    if written.ends_with('/') || WorkspacePath::parse(written)?.is_root() {
         return Err(ErrorKind::InvalidInput.because("the path is a folder's; end it with the file's name"));
     }
+    if let Some(path) = in_unmade_workspace(&call, written)?.filter(|_| !expected(None)) {
+        return Err(unexpected(&path, None));
+    }
+    let (path, workspace) = (locate_printed(&call, written).await?, Workspace::of(&call));
     workspace.prepare_to_replace(&path).await.map_err(explain(&path))?;
     workspace.check(&path, expected).await?;
     workspace.files.begin_upload(path.relative(), size).map_err(explain(&path))
@@ -99,6 +100,9 @@ pub(crate) async fn delete(
     recursive: bool,
     expected: Expectation<'_>,
 ) -> Result<(WorkspacePath, usize)> {
+    if let Some(path) = in_unmade_workspace(&call, written)? {
+        return Err(explain(&path)(Fault::NotFound.into()));
+    }
     let (path, workspace) = (locate_printed(&call, written).await?, Workspace::of(&call));
     let stat = workspace.stat(&path).await.map_err(absent_below_file).map_err(explain(&path))?;
     check_slash(written, &path, &stat)?;
@@ -121,6 +125,11 @@ impl Workspace<'_> {
 pub(crate) fn unexpected(path: &WorkspacePath, found: Option<Stat>) -> Error {
     let state = if found.is_some() { "exists, and is not" } else { "does not exist, and so is not" };
     ErrorKind::Conflict.because(format!("{path} {state} what the request's conditions ask for; read it again"))
+}
+
+/// The path, if the tenant has no workspace. What stores no file must not begin a tenant, or bring back a deleted one.
+fn in_unmade_workspace(call: &Call, written: &str) -> Result<Option<WorkspacePath>> {
+    call.frame.files().has_no_workspace_yet().then(|| WorkspacePath::parse(written)).transpose()
 }
 
 /// A URL has no relative paths, so what tools print for a folder named `workspace` must have one meaning.
