@@ -97,3 +97,16 @@ async fn the_content_tells_the_kind_whatever_the_name_says() {
         assert_eq!(reader.try_bytes(disguise, written(name)).await.done(), reader.read(name).await);
     }
 }
+
+#[tokio::test]
+async fn a_sheet_gives_what_lies_on_it_and_keeps_its_cells_if_that_is_damaged() {
+    let reader = Reader::new().await;
+    let whole = reader.read("annotated.xlsx").await;
+    let text = each(&whole, "text")[0];
+    assert_says(text, &["Provisional figures", "By season", "second _x0041_", "Comment on A2: Comment: Why four?"]);
+    assert!(!text.contains("_x000D_") && !text.contains("Learn more"), "{text}");
+
+    let torn = reader.read("torn-comments.xlsx").await;
+    assert_eq!(each(&torn, "text"), ["| 3 |\n| --- |\n| 4 |"]);
+    assert_says(torn["skipped"][0].as_str().unwrap(), &["comments and drawings of sheet Sheet1", "damaged"]);
+}

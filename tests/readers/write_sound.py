@@ -12,6 +12,7 @@ import openpyxl.comments
 import pptx
 import pptx.chart.data
 import pypdf
+import xlsxwriter
 from reportlab import platypus
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import cidfonts, pdfmetrics, ttfonts
@@ -136,6 +137,19 @@ def with_openpyxl() -> None:
     uncalculated.save("formulas.xlsx")
 
 
+def with_xlsxwriter() -> None:
+    with xlsxwriter.Workbook("annotated.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_column("A1", [3, 4])
+        sheet.write_comment("A1", "first\r\nsecond _x0041_")
+        sheet.write_comment("A2", "[Thread]\n\nLearn more: https://example.com/?linkid=870924\n\nComment: Why four?")
+        sheet.insert_textbox("C1", "Provisional figures")
+        chart = workbook.add_chart({"type": "pie"})
+        chart.add_series({"values": "=Sheet1!A1:A2"})
+        chart.set_title({"name": "By season"})
+        sheet.insert_chart("C9", chart)
+
+
 def with_python_pptx() -> None:
     deck = pptx.Presentation()
     first = deck.slides.add_slide(deck.slide_layouts[1])
@@ -161,4 +175,5 @@ typeset()
 with_python_docx()
 with_libreoffice()
 with_openpyxl()
+with_xlsxwriter()
 with_python_pptx()

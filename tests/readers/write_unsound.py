@@ -84,6 +84,7 @@ def bombs() -> None:
         for signature, offset in ((b"PK\x03\x04", 22), (b"PK\x01\x02", 24)):
             struct.pack_into("<I", bomb, bomb.rindex(signature) + offset, 1000)
         Path(f"lying-bomb.{kind}").write_bytes(bomb)
+    Path("torn-comments.xlsx").write_bytes(with_part("annotated.xlsx", "xl/comments1.xml", b"<comments>"))
     nested = b"<document>" + b"<p>" * 50_000 + b"</p>" * 50_000 + b"</document>"
     Path("nested.docx").write_bytes(with_part("python.docx", "word/document.xml", nested))
 

@@ -5,6 +5,7 @@ mod docx;
 mod odt;
 mod package;
 mod pptx;
+mod sheet_notes;
 mod xlsx;
 mod xml;
 

@@ -1,7 +1,7 @@
 //! Excel. A sheet is streamed, and becomes a table of the rows and columns that hold something.
 
 use super::package::Package;
-use super::xml;
+use super::{sheet_notes, xml};
 use crate::document::{Document, MOST_TEXT};
 use crate::markdown::Block;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, Xlsx, XlsxError};
@@ -31,24 +31,14 @@ pub fn read(package: &mut Package, main: &str, root: Node) -> Result<Document> {
         }
         let mut blocks = vec![cells.into_table()];
         if let Some(part) = sheet_parts.get(sheet.name.as_str()) {
-            blocks.extend(comments(package, part)?);
+            match sheet_notes::read(package, part) {
+                Ok(notes) => blocks.extend(notes),
+                Err(why) => document.skipped.push(format!("the comments and drawings of {label} are left out: {why}")),
+            }
         }
         document.push(Some(label), &blocks);
     }
     Ok(document)
-}
-
-/// Excel keeps a copy of each threaded comment among these.
-fn comments(package: &mut Package, sheet: &str) -> Result<Vec<Block>> {
-    let Some(link) = package.links(sheet)?.into_iter().find(|link| link.kind == "comments") else {
-        return Ok(Vec::new());
-    };
-    let Some(part) = package.optional(&link.part)? else { return Ok(Vec::new()) };
-    let paragraph = |comment| {
-        let text = String::from_iter(xml::outermost(comment, "t").iter().filter_map(Node::text));
-        Block::Paragraph(format!("Comment on {}: {text}", xml::attribute(comment, "ref").unwrap_or("a cell")))
-    };
-    Ok(xml::outermost(xml::parse(&part)?.root_element(), "comment").into_iter().map(paragraph).collect())
 }
 
 #[derive(Default)]
