@@ -5,7 +5,7 @@ use crate::support::blocking_if_large;
 use crate::support::names::{composed, decomposed, has_other_forms};
 use crate::support::paths::{join, or_root};
 use parking_lot::Mutex;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Listing a larger folder for each new file would make filling it quadratic, so there only NFC and NFD are tried,
@@ -15,14 +15,24 @@ const MAX_LISTED: usize = 1024;
 const MAX_LISTED_BYTES: u64 = 64 << 10;
 const MAX_TWINS: usize = 1 << 16;
 
-/// What one call has learned of names, as hashes.
+/// What one call has learned of names.
 #[derive(Default)]
 pub(crate) struct Forms {
     large_folders: Mutex<HashSet<u64>>,
     twins: Mutex<HashSet<u64>>,
+    /// By folder, if what is listed once can be kept.
+    listed: Option<Mutex<HashMap<String, Uncomposed>>>,
 }
 
+/// A folder's names that are not in NFC, by their NFC.
+type Uncomposed = HashMap<String, String>;
+
 impl Forms {
+    /// For many look-ups with no change between them.
+    pub fn of_one_moment() -> Self {
+        Self { listed: Some(Mutex::default()), ..Self::default() }
+    }
+
     /// Names that one folder has in two forms stay apart from now on, or a copy of it would lose a file.
     pub(super) fn note_listing(&self, entries: &[Entry]) {
         let (mut seen, mut twins) = (HashSet::new(), self.twins.lock());
@@ -54,9 +64,19 @@ impl Forms {
         let mut usual = vec![name.into(), wanted.to_string(), decomposed(name)];
         usual.dedup();
         usual.into_iter().find(|form| files.stat(&join(folder, form), false).is_ok()).or_else(|| {
-            let listed = self.list_if_small(files, or_root(folder))?.into_iter().map(|entry| entry.name);
-            listed.filter(|listed| composed(listed) == wanted).min()
+            let list = || self.uncomposed_in(files, or_root(folder));
+            match &self.listed {
+                Some(listed) => listed.lock().entry(folder.into()).or_insert_with(list).get(&*wanted).cloned(),
+                None => list().remove(&*wanted),
+            }
         })
+    }
+
+    /// Of twins, the one that sorts first.
+    fn uncomposed_in(&self, files: &dyn Files, folder: &str) -> Uncomposed {
+        let names = self.list_if_small(files, folder).into_iter().flatten().map(|entry| entry.name);
+        let names = BTreeSet::from_iter(names.filter(|name| composed(name) != *name));
+        names.into_iter().rev().map(|name| (composed(&name).into(), name)).collect()
     }
 
     /// A folder's size does not tell on every disk, nor for a staged one.

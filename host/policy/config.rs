@@ -8,7 +8,7 @@ use super::limits::{LimitSettings, duration, some_duration};
 use super::project::config_error;
 use super::rule::{Condition, Form, Rule, Unevaluated};
 use super::toolsets::Toolset;
-use super::workspace::{MemorySettings, SearchSettings, WorkspacePath, WorkspaceSettings};
+use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
 use super::{Access, BUILT_IN, Grant, Layout, Limit, Limits, Mount, Project, Roots};
 use super::{HttpRule, Receiver, ServerSettings, Template, receiver_name};
 use crate::tool::{Context, ErrorKind, Result, check_name};
@@ -430,7 +430,7 @@ impl Policy {
         [input, changes]: [&Value; 2],
         context: &Context,
     ) -> Result<bool, Unevaluated> {
-        let respelt = is_built_in.then(|| with_printed_path(input)).flatten();
+        let respelt = if is_built_in { rule.respelt(input) } else { Vec::new() };
         for &form in rule.forms_for([input, changes]) {
             for input in [input].into_iter().chain(&respelt) {
                 if self.evaluate(rule, form, input, changes, context)? == strict {
@@ -455,15 +455,4 @@ impl Policy {
     fn trusts(&self, key: &str) -> bool {
         self.keys_from_request.iter().any(|allowed| allowed == key)
     }
-}
-
-/// A built-in tool's input with its `path` as the tools print it, unless it is written so.
-fn with_printed_path(input: &Value) -> Option<Value> {
-    let written = input["path"].as_str()?;
-    let printed = WorkspacePath::parse(written).ok()?.to_string();
-    (printed != written).then(|| {
-        let mut respelt = input.clone();
-        respelt["path"] = printed.into();
-        respelt
-    })
 }

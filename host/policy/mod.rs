@@ -16,6 +16,7 @@ mod project;
 mod refusals;
 mod roots;
 mod rule;
+mod rule_syntax;
 mod secrecy;
 mod servers;
 mod toolsets;

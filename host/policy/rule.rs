@@ -1,11 +1,13 @@
 //! The operator's CEL rules.
 
+use super::rule_syntax;
+use super::workspace::WorkspacePath;
+use crate::policy::WORKSPACE;
 use crate::support::blocking;
 use crate::support::names::{composed, decomposed};
 use crate::support::text::{clipped, one_line};
 use crate::tool::{Object, json};
-use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
-use cel::{Deadline, Env, ExecutionError, IdedExpr, Program};
+use cel::{Deadline, Env, ExecutionError, Program};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -79,6 +81,8 @@ pub(crate) struct Rule {
     composed: Option<Program>,
     /// An escape can spell a decomposed accent, which composing the rule's text leaves as it is.
     has_escapes: bool,
+    /// What it writes before a path from the workspace's root, besides the `/` that the tools print.
+    path_prefixes: Vec<String>,
 }
 
 /// The Unicode form that a rule is given its values' strings in.
@@ -113,7 +117,23 @@ impl Rule {
             Cow::Owned(source) => Program::compile(&source).ok(),
             Cow::Borrowed(_) => None,
         };
-        Ok(Self { program, composed, has_escapes: [r"\u", r"\U", r"\x"].iter().any(|it| source.contains(it)) })
+        let has_escapes = [r"\u", r"\U", r"\x"].iter().any(|it| source.contains(it));
+        let beginnings = rule_syntax::path_beginnings(program.expression());
+        let relative = beginnings.iter().any(|it| !it.is_empty() && !it.starts_with('/')).then(String::new);
+        let guests = beginnings.iter().any(|it| it.starts_with(WORKSPACE)).then(|| format!("{WORKSPACE}/"));
+        Ok(Self { program, composed, has_escapes, path_prefixes: relative.into_iter().chain(guests).collect() })
+    }
+
+    /// A built-in tool's input with its `path` as the tools print it and as this rule spells paths, where those differ.
+    pub(super) fn respelt(&self, input: &Value) -> Vec<Value> {
+        let Some(path) = input["path"].as_str().and_then(|it| WorkspacePath::parse(it).ok()) else { return Vec::new() };
+        let own = self.path_prefixes.iter().map(|prefix| format!("{prefix}{}", path.relative()));
+        let with_path = |path: String| {
+            let mut respelt = input.clone();
+            respelt["path"] = path.into();
+            respelt
+        };
+        own.chain([path.to_string()]).filter(|path| input["path"] != *path).map(with_path).collect()
     }
 
     /// Those in which it might judge these values differently. As it is composed with them, it needs no NFD to see
@@ -181,9 +201,7 @@ impl Rule {
     }
 
     fn fields_of(&self, variable: &str) -> Vec<Vec<String>> {
-        let mut paths = Vec::new();
-        collect_fields(self.program.expression(), variable, &mut paths);
-        paths
+        rule_syntax::fields_of(self.program.expression(), variable)
     }
 }
 
@@ -218,39 +236,4 @@ fn to_cel(value: &Value, form: Form) -> cel::Value {
             fields.iter().map(|(key, field)| (form.of(key), to_cel(field, form))).collect::<HashMap<_, _>>().into()
         }
     }
-}
-
-/// The names that lead from `variable` to what `node` reads or tests for, if it is spelled out.
-fn path_to(node: &IdedExpr, variable: &str) -> Option<Vec<String>> {
-    let (owner, name) = match &node.expr {
-        Expr::Ident(name) => return (name == variable).then(Vec::new),
-        Expr::Select(select) => (&*select.operand, select.field.clone()),
-        Expr::Call(call) => match (&*call.func_name, &*call.args) {
-            (operators::INDEX, [map, key]) | (operators::IN, [key, map]) => match &key.expr {
-                Expr::Literal(LiteralValue::String(key)) => (map, key.inner().into()),
-                _ => return None,
-            },
-            _ => return None,
-        },
-        _ => return None,
-    };
-    Some([path_to(owner, variable)?, vec![name]].concat())
-}
-
-fn collect_fields(node: &IdedExpr, variable: &str, paths: &mut Vec<Vec<String>>) {
-    paths.extend(path_to(node, variable).filter(|path| !path.is_empty()));
-    let children: Vec<&IdedExpr> = match &node.expr {
-        Expr::Select(select) => vec![&select.operand],
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
-        Expr::Comprehension(each) => vec![&each.iter_range, &each.loop_cond, &each.loop_step, &each.result],
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Map(map) => (map.entries.iter())
-            .flat_map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(pair) => vec![&pair.key, &pair.value],
-                EntryExpr::StructField(field) => vec![&field.value],
-            })
-            .collect(),
-        _ => Vec::new(),
-    };
-    children.into_iter().for_each(|child| collect_fields(child, variable, paths));
 }

@@ -321,3 +321,14 @@ async fn a_hit_is_shown_without_opening_its_document_until_that_changes() {
     project.write(&own("a.pdf"), "<p> herons");
     assert_eq!((host.found("beaver").await, was_read()), (String::new(), true));
 }
+
+#[tokio::test]
+async fn the_next_search_tries_again_also_where_nothing_is_walked() {
+    let project = with_reader("plugins.lines.limits.time = '300ms'", &[("loops.pdf", "loop")]);
+    (0..1000).for_each(|number| project.write(&own(&number.to_string()), ""));
+    let host = project.host().await;
+    for _ in 0..3 {
+        assert_eq!(output(&host, "search", json!({"query": "loop"})).await.value["unreadable"], 1);
+    }
+    eventually("it was read twice", async || readings(&project).len() == 2).await;
+}

@@ -265,7 +265,15 @@ async fn no_spelling_of_a_path_dodges_a_rule_for_approval() {
     let listed =
         "input.path.contains('Keys') || input.path.contains('Vertr\u{e4}ge') || input.path.matches('^[./]*secrets/')";
     let (drafts, contracts) = ("!input.path.startsWith('/Entw\u{fc}rfe/')", ["Vertr\u{e4}ge/a", "Vertra\u{308}ge/a"]);
+    let spellings = &["secret/a", "/secret/a", "/workspace/secret/a", "/workspace/./secret/a"][..];
     for (rule, held, free) in [
+        ("input.path.startsWith('/workspace/secret/')", spellings, "/a/secret/a"),
+        ("input.path.startsWith('secret/')", spellings, "/a/secret/a"),
+        ("'secret/a' == input['path']", spellings, "/secret/b"),
+        ("input.path in ['/workspace/secret/a']", spellings, "secret/b"),
+        ("input.path.matches('^(keys|secret)/')", spellings, "/a/secret/a"),
+        ("['keys/', 'secret/'].exists(it, input.path.startsWith(it))", spellings, "/a/secret/a"),
+        ("!input.path.matches('^/drafts/[^.]+') || !input.path.endsWith('.md')", spellings, "/drafts/a.md"),
         (listed, &["\u{212a}eys/a", contracts[1], "/workspace/secrets/a", "b/../secrets/a"][..], "/caf\u{e9}"),
         ("input.path.contains('Vertra\u{308}ge')", &contracts, "/Vertrage"),
         (r"input.path.contains('Vertra\u0308ge')", &contracts, "/Vertrage"),
@@ -359,7 +367,9 @@ async fn an_edit_counts_and_replaces_all_forms_together() {
         ("\u{d558} \u{1112}\u{1161}\u{11ab} \u{1112}\u{1161}", "\u{d558}", 2, "X \u{1112}\u{1161}\u{11ab} X"),
         ("cafe cafe\u{301} caf\u{e9} cafe", "cafe", 2, "X cafe\u{301} caf\u{e9} X"),
         ("a\u{212a} aK", "K", 2, "aX aX"),
-        ("e\u{301} a\u{301}", "\u{301}", 2, "eX aX"),
+        ("a; \u{37e} \u{37e}", "\u{37e}", 2, "a; X X"),
+        ("e\u{301} \u{438}\u{301}", "\u{301}", 2, "eX \u{438}X"),
+        ("\u{628}\u{651}\u{64e} \u{628}\u{650}", "\u{628}", 2, "X\u{651}\u{64e} X\u{650}"),
     ] {
         let file = |text: &str| [b"\xff", text.as_bytes(), b"\xfe"].concat();
         project.write(&own("a"), file(text));
@@ -397,5 +407,25 @@ async fn given_content_hides_its_file_and_is_taken_back_in_any_form() {
         assert_eq!([host.found("otter heron").await, host.found("badger").await], ["", &given]);
         give(COMPOSED, "").await.done();
         assert_eq!([host.found("otter").await, host.found("badger").await], [&format!("/{DECOMPOSED}"), ""]);
+    }
+}
+
+#[tokio::test]
+async fn given_content_is_taken_back_whatever_has_become_of_its_folder() {
+    let (asked, stored) = (format!("/{COMPOSED}/{COMPOSED}"), format!("{DECOMPOSED}/{DECOMPOSED}"));
+    for is_folder_removed in [true, false] {
+        let project = with_files(INDEX_ALL, &[(&format!("{DECOMPOSED}/other"), "")]);
+        let host = project.host().await;
+        let give = async |path, text| tool(&host, "index_content", json!({"path": path, "content": text})).await;
+        give(&asked, "zebra").await.done();
+        if is_folder_removed {
+            fs::remove_dir_all(project.path(&own(DECOMPOSED))).unwrap();
+        } else {
+            project.write(&own(&stored), "otter");
+        }
+        tool(&host, "index", json!({})).await.done();
+        assert_eq!(host.found("zebra otter").await, asked);
+        give(&stored, "").await.done();
+        assert_eq!(host.found("zebra").await, "");
     }
 }

@@ -52,7 +52,7 @@ impl Plan {
     /// The paths that someone else has changed. Fails if the host could not make some change, so
     /// that this is not found out halfway. The other files' versions get today's stamps.
     pub(super) fn conflicts(&mut self, real: &Disk) -> FileResult<BTreeSet<String>> {
-        let mut present = Present { real, is_folder: [("", true)].into(), forms: Forms::default() };
+        let mut present = Present { real, is_folder: [("", true)].into(), forms: Forms::of_one_moment() };
         let (mut conflicts, mut folders, origins) = (BTreeSet::new(), BTreeSet::from([""]), self.origins());
         let mut versions = Vec::with_capacity(self.steps.len());
         for (path, Step { before, after, .. }) in &self.steps {

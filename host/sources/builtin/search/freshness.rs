@@ -2,7 +2,7 @@
 
 use super::super::tree::at;
 use super::sources::Sources;
-use crate::files::{ChangeFeed, Kind, Volumes};
+use crate::files::{ChangeFeed, Forms, Kind, Volumes};
 use crate::platform::Watcher;
 use crate::policy::Policy;
 use crate::policy::workspace::{IndexRule, WorkspacePath};
@@ -90,9 +90,13 @@ impl Freshness {
     pub fn read_wishes(&mut self, sources: &Sources) -> Result<()> {
         let Some(store) = sources.store.existing()? else { return Ok(()) };
         let Wishes { revision, rules, texts } = &mut self.wishes;
+        let forms = Forms::of_one_moment();
         for (newer, wish) in store.wishes_since(&sources.space, *revision)? {
             match &wish {
-                Wish::Text { path, .. } => self.doubtful.extend(path.other_forms().into_iter().chain([path.clone()])),
+                Wish::Text { path, .. } => {
+                    let file = WorkspacePath::of_plain(forms.as_stored(&*sources.view.files, path.relative()));
+                    self.doubtful.extend(path.other_forms().into_iter().chain([path.clone(), file]));
+                }
                 // A new rule needs the folders that lead to it watched too.
                 Wish::Files { .. } => self.doubtful.extend([WorkspacePath::default()]),
             }

@@ -87,7 +87,7 @@ impl Indexer {
         }
         match updated {
             Ok(snapshot) => {
-                self.freshness.doubtful.clear();
+                self.freshness.doubtful = job.sources.timed_out.lock().drain(..).collect();
                 job.weigh(Part::Documents, snapshot.bytes);
                 Ok(self.snapshot.insert(snapshot).clone())
             }

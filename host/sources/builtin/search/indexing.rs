@@ -176,17 +176,20 @@ impl Search {
 }
 
 /// A text that was given keeps its path's Unicode form, and a new one takes its file's.
+/// One that mixes forms is put in NFC, where every spelling finds it whatever becomes of the folders.
 fn path_of_text(written: &str, sources: &super::Sources) -> Result<WorkspacePath> {
     let path = locate_in(&*sources.view.files, written)?;
+    if written.is_ascii() {
+        return Ok(path);
+    }
     let aliases = Vec::from_iter(sources.aliases(&path));
-    if !aliases.is_empty() {
-        for form in [&path].into_iter().chain(&aliases) {
-            if sources.given(form)?.is_some() {
-                return Ok(form.clone());
-            }
+    for form in [&path, &WorkspacePath::parse(written)?].into_iter().chain(&aliases) {
+        if sources.given(form)?.is_some() {
+            return Ok(form.clone());
         }
     }
-    Ok(path)
+    let is_mixed = path.other_forms().len() > 1;
+    Ok(aliases.into_iter().next().filter(|_| is_mixed).unwrap_or(path))
 }
 
 fn check_indexable(path: &WorkspacePath, sources: &super::Sources) -> Result<()> {

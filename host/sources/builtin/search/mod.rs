@@ -150,7 +150,13 @@ impl Search {
         let view = call.frame.files().real_view().map_err(at(&WorkspacePath::default()))?;
         let root = if view.is_chosen { view.folder.id() } else { String::new() };
         let space = Space { tenant: call.context().tenant.clone(), root };
-        Ok(Sources { view, store: self.store.clone(), space, documents: Documents::of(call) })
+        Ok(Sources {
+            view,
+            store: self.store.clone(),
+            space,
+            documents: Documents::of(call),
+            timed_out: Vec::new().into(),
+        })
     }
 
     fn job(&self, call: &Call) -> Result<Arc<Job>> {

@@ -9,6 +9,7 @@ use crate::policy::workspace::{MAX_FILE_BYTES, WorkspacePath};
 use crate::store::LazyStore;
 use crate::store::workspace::{GivenText, Space};
 use crate::tool::{Object, Result};
+use parking_lot::Mutex;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +23,8 @@ pub(super) struct Sources {
     pub store: Arc<LazyStore>,
     pub space: Space,
     pub documents: Documents,
+    /// The documents that have timed out for the first time, and get one more try.
+    pub timed_out: Mutex<Vec<WorkspacePath>>,
 }
 
 /// What a file or a given text holds for the index.
@@ -91,7 +94,10 @@ impl Sources {
         let stamp = self.stamp(&stat, max_bytes, source);
         let (stamp, cached) = match standing {
             // Inverted, it has the file read again. That marks the first try also where the cache cannot.
-            Standing::FirstTimeout if indexed != Some(!stamp) => (!stamp, None),
+            Standing::FirstTimeout if indexed != Some(!stamp) => {
+                self.timed_out.lock().push(path.clone());
+                (!stamp, None)
+            }
             Standing::Final(Some(key)) if source == Source::Document => {
                 (stamp, Some(Box::new(CachedText { key, stamp: self.stamp(&stat, MAX_FILE_BYTES, source) })))
             }

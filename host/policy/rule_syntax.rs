@@ -1,0 +1,87 @@
+//! What can be told of a rule without evaluating it.
+
+use cel::IdedExpr;
+use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
+
+/// The path of each field of `variable` that the rule names.
+pub(super) fn fields_of(rule: &IdedExpr, variable: &str) -> Vec<Vec<String>> {
+    nodes(rule).into_iter().filter_map(|node| path_to(node, variable)).filter(|path| !path.is_empty()).collect()
+}
+
+/// The texts and patterns that the rule compares `input.path` with from its first character.
+pub(super) fn path_beginnings(rule: &IdedExpr) -> Vec<&str> {
+    let (all, mut beginnings) = (nodes(rule), Vec::new());
+    let is_path = |node| path_to(node, "input").is_some_and(|path| path == ["path"]);
+    for node in &all {
+        let (Expr::Call(call), &[left, right]) = (&node.expr, &*children(node)) else { continue };
+        let other = match (is_path(left), is_path(right)) {
+            (true, _) => texts(right, &all),
+            (_, true) => texts(left, &all),
+            _ => continue,
+        };
+        match &*call.func_name {
+            "startsWith" | operators::EQUALS | operators::NOT_EQUALS | operators::IN => beginnings.extend(other),
+            "matches" => beginnings.extend(other.into_iter().flat_map(anchored)),
+            _ => {}
+        }
+    }
+    beginnings
+}
+
+/// What follows each `^` that begins a pattern or one of its alternatives.
+fn anchored(pattern: &str) -> impl Iterator<Item = &str> {
+    let anchors = pattern.match_indices('^').filter(|(at, _)| !pattern[..*at].ends_with(['[', '\\']));
+    anchors.map(|(at, _)| pattern[at + 1..].trim_start_matches(['(', '?', ':']))
+}
+
+/// Those that `node` spells out: as a text, as a list, or as the variable of a loop over a list.
+fn texts<'r>(node: &'r IdedExpr, all: &[&'r IdedExpr]) -> Vec<&'r str> {
+    let list_of = |name: &str, node: &'r IdedExpr| match &node.expr {
+        Expr::Comprehension(each) if each.iter_var == name => Some(&each.iter_range),
+        _ => None,
+    };
+    match &node.expr {
+        Expr::Literal(LiteralValue::String(text)) => vec![text.inner()],
+        Expr::List(list) => list.elements.iter().flat_map(|item| texts(item, &[])).collect(),
+        Expr::Ident(name) => all.iter().filter_map(|it| list_of(name, it)).flat_map(|it| texts(it, &[])).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The names that lead from `variable` to what `node` reads or tests for, if it is spelled out.
+fn path_to(node: &IdedExpr, variable: &str) -> Option<Vec<String>> {
+    let (owner, name) = match &node.expr {
+        Expr::Ident(name) => return (name == variable).then(Vec::new),
+        Expr::Select(select) => (&*select.operand, select.field.clone()),
+        Expr::Call(call) => match (&*call.func_name, &*call.args) {
+            (operators::INDEX, [map, key]) | (operators::IN, [key, map]) => match &key.expr {
+                Expr::Literal(LiteralValue::String(key)) => (map, key.inner().into()),
+                _ => return None,
+            },
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some([path_to(owner, variable)?, vec![name]].concat())
+}
+
+/// `node`, and all below it.
+fn nodes(node: &IdedExpr) -> Vec<&IdedExpr> {
+    [node].into_iter().chain(children(node).into_iter().flat_map(nodes)).collect()
+}
+
+fn children(node: &IdedExpr) -> Vec<&IdedExpr> {
+    match &node.expr {
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Comprehension(each) => vec![&each.iter_range, &each.loop_cond, &each.loop_step, &each.result],
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Map(map) => (map.entries.iter())
+            .flat_map(|entry| match &entry.expr {
+                EntryExpr::MapEntry(pair) => vec![&pair.key, &pair.value],
+                EntryExpr::StructField(field) => vec![&field.value],
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
