@@ -107,6 +107,6 @@ async fn a_sheet_gives_what_lies_on_it_and_keeps_its_cells_if_that_is_damaged() 
     assert!(!text.contains("_x000D_") && !text.contains("Learn more"), "{text}");
 
     let torn = reader.read("torn-comments.xlsx").await;
-    assert_eq!(each(&torn, "text"), ["| 3 |\n| --- |\n| 4 |"]);
-    assert_says(torn["skipped"][0].as_str().unwrap(), &["comments and drawings of sheet Sheet1", "damaged"]);
+    assert_eq!(each(&torn, "text"), ["| 3 |\n| --- |\n| 4 |\n\nProvisional figures\n\nBy season", "By region"]);
+    assert_says(torn["skipped"][0].as_str().unwrap(), &["comments or drawings of sheet Sheet1", "damaged"]);
 }

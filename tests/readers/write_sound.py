@@ -144,10 +144,12 @@ def with_xlsxwriter() -> None:
         sheet.write_comment("A1", "first\r\nsecond _x0041_")
         sheet.write_comment("A2", "[Thread]\n\nLearn more: https://example.com/?linkid=870924\n\nComment: Why four?")
         sheet.insert_textbox("C1", "Provisional figures")
-        chart = workbook.add_chart({"type": "pie"})
-        chart.add_series({"values": "=Sheet1!A1:A2"})
-        chart.set_title({"name": "By season"})
-        sheet.insert_chart("C9", chart)
+        charts = [workbook.add_chart({"type": "pie"}) for _ in range(2)]
+        for chart, title in zip(charts, ["By season", "By region"], strict=True):
+            chart.add_series({"values": "=Sheet1!A1:A2"})
+            chart.set_title({"name": title})
+        sheet.insert_chart("C9", charts[0])
+        workbook.add_chartsheet().set_chart(charts[1])
 
 
 def with_python_pptx() -> None:

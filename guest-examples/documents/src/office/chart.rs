@@ -5,8 +5,12 @@ use crate::markdown::Block;
 use roxmltree::Node;
 use std::collections::BTreeMap;
 
+pub fn titles(chart: Node) -> Vec<Block> {
+    outermost(chart, "title").into_iter().map(|title| Block::Paragraph(text(title))).collect()
+}
+
 pub fn blocks(chart: Node) -> Vec<Block> {
-    let mut blocks = Vec::from_iter(outermost(chart, "title").into_iter().map(|title| Block::Paragraph(text(title))));
+    let mut blocks = titles(chart);
     // A row for each series, so that the table is no larger than the file.
     let mut rows = Vec::new();
     for series in outermost(chart, "ser") {

@@ -10,22 +10,25 @@ use witfold_sdk::Result;
 /// Excel keeps a copy of each threaded comment as a plain one, after a notice that ends so in every language.
 const END_OF_NOTICE: &str = "linkid=870924";
 
-pub fn read(package: &mut Package, sheet: &str) -> Result<Vec<Block>> {
+/// Each part by itself, so that a damaged one costs no other. A chart's figures would only repeat the cells.
+pub fn read(package: &mut Package, sheet: &str) -> Vec<Result<Vec<Block>>> {
     let (mut drawn, mut comments) = (Vec::new(), Vec::new());
-    for link in package.links(sheet)? {
-        match link.kind.as_str() {
-            "comments" => comments.extend(blocks_of(package, &link.part, comments_in)?),
-            "drawing" => {
-                drawn.extend(blocks_of(package, &link.part, pptx::shapes)?);
-                for chart in package.links(&link.part)?.into_iter().filter(|it| it.kind == "chart") {
-                    drawn.extend(blocks_of(package, &chart.part, chart::blocks)?);
+    let mut parts = vec![sheet.to_owned()];
+    while let Some(part) = parts.pop() {
+        for link in package.links(&part).map_err(|why| drawn.push(Err(why))).unwrap_or_default() {
+            match link.kind.as_str() {
+                "comments" => comments.push(blocks_of(package, &link.part, comments_in)),
+                "chart" => drawn.push(blocks_of(package, &link.part, chart::titles)),
+                "drawing" if part == sheet && link.part != sheet => {
+                    drawn.push(blocks_of(package, &link.part, pptx::shapes));
+                    parts.push(link.part);
                 }
+                _ => {}
             }
-            _ => {}
         }
     }
     drawn.append(&mut comments);
-    Ok(drawn)
+    drawn
 }
 
 fn blocks_of(package: &mut Package, part: &str, read: fn(Node) -> Vec<Block>) -> Result<Vec<Block>> {

@@ -21,20 +21,22 @@ pub fn read(package: &mut Package, main: &str, root: Node) -> Result<Document> {
     let sheet_parts: HashMap<_, _> = xml::outermost(root, "sheet").into_iter().filter_map(named).collect();
     let mut document = Document::default();
     for sheet in workbook.sheets_metadata().to_vec() {
-        if sheet.typ != SheetType::WorkSheet || document.is_full() {
-            continue;
+        if document.is_full() {
+            break;
         }
-        let label = format!("sheet {}", sheet.name);
-        let cells = Cells::read(&mut workbook, &sheet.name).map_err(damaged)?;
-        if let Some(row) = cells.cut_at {
-            document.skipped.push(format!("{label} is too large, and is cut at row {row}"));
-        }
-        let mut blocks = vec![cells.into_table()];
-        if let Some(part) = sheet_parts.get(sheet.name.as_str()) {
-            match sheet_notes::read(package, part) {
-                Ok(notes) => blocks.extend(notes),
-                Err(why) => document.skipped.push(format!("the comments and drawings of {label} are left out: {why}")),
+        let (label, mut blocks) = (format!("sheet {}", sheet.name), Vec::new());
+        if sheet.typ == SheetType::WorkSheet {
+            let cells = Cells::read(&mut workbook, &sheet.name).map_err(damaged)?;
+            if let Some(row) = cells.cut_at {
+                document.skipped.push(format!("{label} is too large, and is cut at row {row}"));
             }
+            blocks.push(cells.into_table());
+        }
+        let notes = sheet_parts.get(sheet.name.as_str()).map_or(Vec::new(), |part| sheet_notes::read(package, part));
+        let (read, unread): (Vec<_>, Vec<_>) = notes.into_iter().partition(Result::is_ok);
+        blocks.extend(read.into_iter().flatten().flatten());
+        if let Some(Err(why)) = unread.first() {
+            document.skipped.push(format!("some comments or drawings of {label} are left out: {why}"));
         }
         document.push(Some(label), &blocks);
     }
