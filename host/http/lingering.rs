@@ -10,10 +10,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-pub(super) const FOR_CALLER: Duration = Duration::from_secs(10);
+const FOR_CALLER: Duration = Duration::from_secs(10);
 /// For a request that has no share of the host, as its credential, route or query is wrong.
 const FOR_STRANGER: Duration = Duration::from_secs(2);
-/// A frame costs the same work whatever its size, so beyond the first ones they must have this much on average.
+/// A frame costs the same work whatever its size, so beyond the first ones a stranger's must have this much on average.
 const LEAST_FRAME_BYTES: usize = 256;
 const FIRST_FRAMES: usize = 1024;
 
@@ -27,7 +27,12 @@ pub(super) fn guard(request: Request<Body>) -> Request<Body> {
     if is_on_its_way(request.method(), request.headers()) { request.map(|it| Body::new(Guarded(it))) } else { request }
 }
 
-pub(super) async fn discard(mut body: Body, time: Duration) {
+/// To be run in the share of the caller's tenant.
+pub(super) async fn discard(mut body: Body) {
+    let _ = tokio::time::timeout(FOR_CALLER, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+}
+
+async fn discard_cheaply(mut body: Body, time: Duration) {
     let reading = async {
         let (mut frames, mut bytes) = (0, 0);
         while frames < FIRST_FRAMES + bytes / LEAST_FRAME_BYTES
@@ -57,7 +62,7 @@ impl HttpBody for Guarded {
 impl Drop for Guarded {
     fn drop(&mut self) {
         if !self.0.is_end_stream() {
-            tokio::spawn(discard(std::mem::take(&mut self.0), FOR_STRANGER));
+            tokio::spawn(discard_cheaply(std::mem::take(&mut self.0), FOR_STRANGER));
         }
     }
 }
@@ -78,7 +83,7 @@ mod tests {
                 counted.fetch_add(1, Relaxed);
                 Ok::<_, axum::Error>(vec![0; size])
             });
-            discard(Body::from_stream(frames), Duration::MAX).await;
+            discard_cheaply(Body::from_stream(frames), Duration::MAX).await;
             assert_eq!(read.load(Relaxed), expected);
         }
     }

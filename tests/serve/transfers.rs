@@ -272,3 +272,18 @@ async fn a_client_that_sends_all_before_it_reads_learns_why_it_is_refused() {
     let [line] = &project.audit()[..] else { panic!("{:?}", project.audit()) };
     assert_eq!((&line["tenant"], &line["error"]), (&"acme".into(), &"denied".into()));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn so_does_one_that_sends_a_line_at_a_time() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let project = Project::new("", &[]);
+    let (server, token) = (Server::start(&project), project.token("--tenant acme --files write"));
+    let address = server.url.trim_start_matches("http://");
+    let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+    let head = format!("PUT /v1/files/a HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\nif-match: *");
+    let lines = format!("50\r\n{}\r\n", "x".repeat(80)).repeat(150_000);
+    stream.write_all(format!("{head}\r\ntransfer-encoding: chunked\r\n\r\n{lines}0\r\n\r\n").as_bytes()).await.unwrap();
+    let mut line = [0; 12];
+    stream.read_exact(&mut line).await.unwrap();
+    assert_eq!(&line, b"HTTP/1.1 412");
+}

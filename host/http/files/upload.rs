@@ -47,7 +47,7 @@ pub(in crate::http) async fn put(mut caller: Caller, PutQuery { tenant }: PutQue
         Err(refusal) => Err(refusal),
     };
     if handled.is_err() && arriving.is_on_its_way {
-        let discarding = lingering::discard(arriving.body, lingering::FOR_CALLER);
+        let discarding = lingering::discard(arriving.body);
         tokio::spawn(async move { caller.host().in_share_of(&caller.charged_to, discarding).await });
     }
     handled

@@ -127,7 +127,7 @@ pub(crate) fn unexpected(path: &WorkspacePath, found: Option<Stat>) -> Error {
     ErrorKind::Conflict.because(format!("{path} {state} what the request's conditions ask for; read it again"))
 }
 
-/// The path, if the tenant has no workspace. What stores no file must not begin a tenant, or bring back a deleted one.
+/// The path, if the tenant has no workspace. Looking for a file must not begin a tenant, or bring back a deleted one.
 fn in_unmade_workspace(call: &Call, written: &str) -> Result<Option<WorkspacePath>> {
     call.frame.files().has_no_workspace_yet().then(|| WorkspacePath::parse(written)).transpose()
 }
