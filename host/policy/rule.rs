@@ -2,7 +2,6 @@
 
 use super::rule_syntax;
 use super::workspace::WorkspacePath;
-use crate::policy::WORKSPACE;
 use crate::support::blocking;
 use crate::support::names::{composed, decomposed};
 use crate::support::text::{clipped, one_line};
@@ -11,7 +10,7 @@ use cel::{Deadline, Env, ExecutionError, Program};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -81,8 +80,7 @@ pub(crate) struct Rule {
     composed: Option<Program>,
     /// An escape can spell a decomposed accent, which composing the rule's text leaves as it is.
     has_escapes: bool,
-    /// What it writes before a path from the workspace's root, besides the `/` that the tools print.
-    path_prefixes: Vec<String>,
+    path_prefixes: BTreeSet<&'static str>,
 }
 
 /// The Unicode form that a rule is given its values' strings in.
@@ -118,10 +116,8 @@ impl Rule {
             Cow::Borrowed(_) => None,
         };
         let has_escapes = [r"\u", r"\U", r"\x"].iter().any(|it| source.contains(it));
-        let beginnings = rule_syntax::path_beginnings(program.expression());
-        let relative = beginnings.iter().any(|it| !it.is_empty() && !it.starts_with('/')).then(String::new);
-        let guests = beginnings.iter().any(|it| it.starts_with(WORKSPACE)).then(|| format!("{WORKSPACE}/"));
-        Ok(Self { program, composed, has_escapes, path_prefixes: relative.into_iter().chain(guests).collect() })
+        let path_prefixes = rule_syntax::path_prefixes(program.expression());
+        Ok(Self { program, composed, has_escapes, path_prefixes })
     }
 
     /// A built-in tool's input with its `path` as the tools print it and as this rule spells paths, where those differ.
