@@ -5,6 +5,7 @@ use super::context::FixedArgs;
 use super::terminal::table;
 use super::{Exit, Invocation};
 use crate::library::Host;
+use crate::library::tokens::new_token;
 use crate::policy::{DEFAULT_ADDRESS, FileAccess, Identity, Role};
 use crate::store::TokenInfo;
 use crate::tool::{TenantId, WaitKind};
@@ -28,6 +29,10 @@ pub(super) enum Command {
         /// The address and port. With port 0, a free one is chosen
         #[arg(long, default_value = DEFAULT_ADDRESS, env = "WITFOLD_LISTEN", value_name = "ADDR")]
         listen: String,
+        /// For a program that starts its own host: listens on a free loopback port whatever --listen says, prints an
+        /// operator's token that is never stored, and stops when standard input closes
+        #[arg(long)]
+        private: bool,
     },
     /// Create, list or revoke the server's tokens
     #[command(subcommand)]
@@ -86,12 +91,13 @@ pub(super) struct CreateArgs {
 
 pub(super) async fn run(invocation: &Invocation, command: Command) -> anyhow::Result<Exit> {
     match command {
-        Command::Serve { listen } => serve(invocation, &listen).await,
+        Command::Serve { private: true, .. } => serve(invocation, "127.0.0.1:0", Some(new_token())).await,
+        Command::Serve { listen, .. } => serve(invocation, &listen, None).await,
         Command::Token(action) => token(invocation, action).await,
     }
 }
 
-async fn serve(invocation: &Invocation, address: &str) -> anyhow::Result<Exit> {
+async fn serve(invocation: &Invocation, address: &str, owner_token: Option<String>) -> anyhow::Result<Exit> {
     let host = invocation.lasting_host().await?;
     let listener =
         bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with --listen"))?;
@@ -104,14 +110,28 @@ async fn serve(invocation: &Invocation, address: &str) -> anyhow::Result<Exit> {
     let url = format!("http://{}", crate::http::reachable(address));
     host.check_store()?;
     let link = shows_link.then(|| sign_in_link(host, None, &url)).transpose()?;
-    invocation.terminal.show(&json!({"url": url, "sign_in": link}), || {
-        format!(
-            "Listening on {url}\nMCP is at {url}/mcp\nSign in, once and within 15 minutes: {}",
-            link.as_deref().unwrap_or("run `witfold token link`")
-        )
-    });
-    crate::http::serve(host.clone(), listener, invocation.take_over_stopping()).await?;
+    let mut started = json!({"url": url, "sign_in": link});
+    let link = link.as_deref().unwrap_or("run `witfold token link`");
+    let mut text = format!("Listening on {url}\nMCP is at {url}/mcp\nSign in, once and within 15 minutes: {link}");
+    if let Some(token) = &owner_token {
+        started["token"] = json!(token);
+        text.push_str(&format!("\nToken: {token}"));
+    }
+    invocation.terminal.show(&started, || text.clone());
+    let signalled = invocation.take_over_stopping();
+    let stop = async {
+        tokio::select! {
+            () = signalled => {}
+            () = end_of_input(), if owner_token.is_some() => {}
+        }
+    };
+    crate::http::serve_with_owner(host.clone(), listener, owner_token.as_deref(), stop).await?;
     Ok(Exit::Done)
+}
+
+/// The pipe closes however the program at its other end goes.
+async fn end_of_input() {
+    let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut tokio::io::sink()).await;
 }
 
 async fn bind(address: &str) -> anyhow::Result<TcpListener> {

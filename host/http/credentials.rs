@@ -20,6 +20,8 @@ const MAX_FAMILIAR: usize = 20_000;
 
 #[derive(Default)]
 pub(super) struct Credentials {
+    /// The hash of the token that the program which started a private server has.
+    owner: Option<[u8; 32]>,
     /// By the token's hash, so that the time of a lookup tells nothing about any token.
     known: Mutex<HashMap<[u8; 32], Arc<Holder>>>,
     allowances: Mutex<HashMap<Option<TenantId>, Arc<Allowance>>>,
@@ -29,18 +31,24 @@ pub(super) struct Credentials {
 pub(super) struct Holder {
     pub identity: Arc<Identity>,
     pub allowance: Arc<Allowance>,
+    /// It started this server, and so vouches for its requests' context as an embedding program does.
+    pub is_owner: bool,
     checked_at: Instant,
 }
 
 impl Credentials {
+    pub fn new(owner_token: Option<&str>) -> Self {
+        Self { owner: owner_token.map(|token| Sha256::digest(token).into()), ..Self::default() }
+    }
+
     /// Fails with `denied` for a bad credential, and with `busy` if that cannot be told just now.
     pub async fn holder(&self, server: &ServerState, token: &str) -> Result<Arc<Holder>> {
-        let hash = Sha256::digest(token).into();
+        let hash: [u8; 32] = Sha256::digest(token).into();
         let is_familiar = match self.known.lock().get(&hash) {
             Some(holder) if holder.checked_at.elapsed() < TRUST => return Ok(holder.clone()),
             holder => holder.is_some(),
         };
-        let policy = server.host.policy();
+        let (policy, is_owner) = (server.host.policy(), self.owner == Some(hash));
         let jwt = match policy.serve.jwt.as_ref().filter(|_| !token.starts_with(TOKEN_PREFIX)) {
             Some(settings) => Some(Box::pin(self.keys.prepare(token, settings)).await?),
             None => None,
@@ -49,6 +57,7 @@ impl Credentials {
             let checked_at = Instant::now();
             let identity = match jwt {
                 Some(jwt) => jwt.verify(origin::resources(server.address, &policy.serve)),
+                None if is_owner => Ok(Identity { name: "program".into(), ..Identity::operator() }),
                 None => server.host.holder_of(token),
             };
             identity.map(|identity| (identity, checked_at))
@@ -68,7 +77,7 @@ impl Credentials {
         if allowance.terms != terms {
             *allowance = Allowance::new(terms).into();
         }
-        let holder = Arc::new(Holder { identity: identity.into(), allowance: allowance.clone(), checked_at });
+        let holder = Arc::new(Holder { identity: identity.into(), allowance: allowance.clone(), is_owner, checked_at });
         known.insert(hash, holder.clone());
         Ok(holder)
     }

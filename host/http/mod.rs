@@ -55,13 +55,23 @@ pub(crate) fn reachable(address: SocketAddr) -> SocketAddr {
 ///
 /// Every request needs a token from [`Host::create_token`], or a JWT as `[serve.jwt]` describes.
 pub async fn serve(host: Host, listener: TcpListener, stop: impl Future<Output = ()>) -> io::Result<()> {
-    let (credentials, clients, store_health, has_been_ready, stopping, stopped) = Default::default();
+    serve_with_owner(host, listener, None, stop).await
+}
+
+/// `owner_token` also works, for the operator, and is never stored.
+pub(crate) async fn serve_with_owner(
+    host: Host,
+    listener: TcpListener,
+    owner_token: Option<&str>,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let (clients, store_health, has_been_ready, stopping, stopped) = Default::default();
     let strangers = strangers::Strangers::new(host.policy().serve.public_rate);
     host.note_listening(reachable(listener.local_addr()?));
     let server = Arc::new(ServerState {
         host,
         address: listener.local_addr()?,
-        credentials,
+        credentials: credentials::Credentials::new(owner_token),
         clients,
         strangers,
         store_health,

@@ -36,6 +36,7 @@ pub(super) fn all() -> Router<Arc<ServerState>> {
         .private(POST, "/v1/tools/{name}/call", tools::call)
         .private(GET, "/v1/plugins", plugins::list)
         .private(GET, "/v1/runs", runs::list)
+        .private(GET, "/v1/runs/by-key", runs::show_by_key)
         .private(GET, "/v1/runs/{id}", runs::show)
         .private(POST, "/v1/runs/{id}/cancel", runs::cancel)
         .private(GET, "/v1/waits/{id}", runs::show_wait)

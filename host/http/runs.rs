@@ -119,6 +119,17 @@ pub(super) async fn show(mut caller: Caller, ShowQuery { after, wait }: ShowQuer
     caller.reply(runs.get(id).await?.to_json())
 }
 
+#[derive(Deserialize)]
+pub(super) struct KeyQuery {
+    key: String,
+    tenant: Option<TenantId>,
+}
+
+pub(super) async fn show_by_key(caller: Caller, KeyQuery { key, tenant }: KeyQuery, _: Nothing) -> Handled {
+    let run = caller.runs().of_key(tenant, &key).await?;
+    caller.reply(run.to_json())
+}
+
 async fn wait_up_to(caller: &Caller, seconds: u64, change: impl Future<Output = Result<()>>) -> Result<(), Refusal> {
     tokio::select! {
         changed = change => changed?,

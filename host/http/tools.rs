@@ -6,7 +6,7 @@ use super::reply::{self, Handled};
 use super::unambiguous;
 use crate::runs::Request;
 use crate::support::blocking;
-use crate::tool::{AgentContext, ErrorKind, Format, Object, TenantId, WorkflowContext};
+use crate::tool::{AgentContext, Context, ErrorKind, Format, Object, TenantId, WorkflowContext};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ pub(super) struct ListQuery {
 pub(super) async fn list(caller: Caller, query: ListQuery, _: Nothing) -> Handled {
     let toolsets = query.toolsets.iter().flat_map(|names| names.split_terminator(',')).map(String::from).collect();
     let mut context = caller.identity().context(query.tenant, toolsets)?;
-    context.claimed = unambiguous::parse(query.context.as_deref().unwrap_or("{}").as_bytes())
+    *sent_context(&caller, &mut context) = unambiguous::parse(query.context.as_deref().unwrap_or("{}").as_bytes())
         .and_then(serde_json::from_value)
         .map_err(|error| ErrorKind::InvalidContext.because(format!("`context` is not a JSON object: {error}")))?;
     let (tools, format) = (caller.host().list_for(&context).await?, query.format.unwrap_or(Format::Mcp));
@@ -49,10 +49,16 @@ pub(super) struct CallBody {
 pub(super) async fn call(mut caller: Caller, CallQuery { tenant }: CallQuery, body: CallBody) -> Handled {
     let tool = caller.subject().await?;
     let mut context = caller.identity().context(tenant, body.toolsets.unwrap_or_default())?;
-    (context.claimed, context.agent, context.workflow) = (body.context.unwrap_or_default(), body.agent, body.workflow);
+    *sent_context(&caller, &mut context) = body.context.unwrap_or_default();
+    (context.agent, context.workflow) = (body.agent, body.workflow);
     (context.traceparent, context.tracestate) = (caller.header("traceparent")?, caller.header("tracestate")?);
     let request = Request::new(tool, body.input).context(context);
     let request = caller.header("idempotency-key")?.into_iter().fold(request, Request::idempotency_key);
     let outcome = caller.host().call(request).await;
     Ok(caller.share.cover(reply::of_call(&outcome)))
+}
+
+/// Where the request context that a request sends belongs.
+fn sent_context<'c>(caller: &Caller, context: &'c mut Context) -> &'c mut Object {
+    if caller.holder.is_owner { &mut context.request } else { &mut context.claimed }
 }

@@ -11,6 +11,10 @@ pub(crate) const TOKEN_PREFIX: &str = "wft_";
 /// How long a server trusts a credential before it checks again.
 pub(crate) const TRUST: Duration = Duration::from_secs(1);
 
+pub(crate) fn new_token() -> String {
+    format!("{TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()))
+}
+
 impl Host {
     /// Makes a token for the HTTP server. Only its hash is stored, so this is
     /// the one time that it can be read. The token's id is added to the identity's name.
@@ -48,7 +52,7 @@ impl Host {
         if purpose != TokenPurpose::Link {
             identity.name = if identity.name.is_empty() { id.clone() } else { format!("{} ({id})", identity.name) };
         }
-        let token = format!("{TOKEN_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
+        let token = new_token();
         let info = TokenInfo { id, identity, created_at, expires_at, purpose };
         self.broker.store.open()?.add_token(&token, &info)?;
         Ok((token, info))

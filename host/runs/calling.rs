@@ -133,8 +133,7 @@ impl Work {
         let (lease, hold) = (Lease::unstored(&runner.broker, &attempt, &self.tool)?, runner.hold(attempt.run));
         let context = &attempt.context;
         let call = Some(lease.store.fingerprint(context, json!([self.tool, input, context.toolsets])));
-        lease.run().row.retry_key =
-            Some(lease.store.tag(json!(["idempotency key", context.tenant, context.scope, key])));
+        lease.run().row.retry_key = Some(lease.store.tag_of_key(context, key));
         lease.run().fingerprint.clone_from(&call);
         match lease.store_step(Trigger::Effect, None)? {
             Saved::Yes => self.attach(lease, hold),

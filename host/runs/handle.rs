@@ -112,6 +112,16 @@ impl Runs {
 /// For the server's lists and long polls.
 #[cfg(feature = "server")]
 impl Runs {
+    /// The run that a call with this idempotency key began.
+    pub(crate) async fn of_key(&self, tenant: Option<crate::TenantId>, key: &str) -> Result<StoredRun> {
+        let caller = self.who.context(tenant, Vec::new())?;
+        let id = self.runner.broker.store.open()?.run_of_key(&caller, key)?.ok_or_else(|| {
+            ErrorKind::NotFound
+                .because("no stored run has this idempotency key; a run is cleared some time after it ends")
+        })?;
+        self.get(id).await
+    }
+
     /// Differs once a run has joined or left the page, or has changed. For open waits, also once their number has.
     pub(crate) fn version(&self, filter: &RunFilter) -> Result<String> {
         let store = self.runner.broker.store.open()?;

@@ -34,6 +34,18 @@ impl Store {
         Ok(!self.database.read(select, &[key.as_deref().into()])?.is_empty())
     }
 
+    /// Keys are kept apart as runs are: by tenant, and by a credential's scope.
+    pub fn tag_of_key(&self, context: &Context, key: &str) -> String {
+        self.tag(json!(["idempotency key", context.tenant, context.scope, key]))
+    }
+
+    #[cfg(feature = "server")]
+    pub fn run_of_key(&self, context: &Context, key: &str) -> Result<Option<RunId>> {
+        let tag = self.tag_of_key(context, key);
+        let found = self.database.read("SELECT id FROM runs WHERE retry_key = $1", &[tag.as_str().into()])?.pop();
+        found.map(|mut row| row.run_id()).transpose()
+    }
+
     pub fn run_of_call(&self, key: &CallKey) -> Result<Option<RunId>> {
         self.database.read(FIND, &[key.call.as_str().into()])?.pop().map(|mut row| row.run_id()).transpose()
     }
