@@ -1,0 +1,19 @@
+// Prints the packed package.json for a version: this folder's own, with compiled entries and the platforms' packages.
+
+import source from "../package.json" with { type: "json" };
+
+const PLATFORMS = ["linux-x64", "linux-arm64", "darwin-arm64", "darwin-x64"];
+
+const version = process.argv[2];
+const { name, private: _, devDependencies: __, exports, ...rest } = source;
+const entries = { ".": "./src/sdk/index.ts", "./testing": "./src/sdk/testing.ts", ...exports };
+const compiled = Object.entries(entries).map(([entry, file]) => [entry, file.replace(/src(.*)ts$/, "dist$1js")]);
+
+const manifest = {
+  name,
+  version,
+  ...rest,
+  exports: { ...Object.fromEntries(compiled), "./package.json": "./package.json" },
+  optionalDependencies: Object.fromEntries(PLATFORMS.map((platform) => [`${name}-${platform}`, version])),
+};
+console.log(JSON.stringify(manifest, null, 2));
