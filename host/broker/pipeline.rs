@@ -81,7 +81,7 @@ impl Broker {
         let mut input = tool.prepare_input(input)?;
         tool.policy.check_claims(&at.attempt.context)?;
         let request_context = tool.request_context(&at.attempt.context)?;
-        let is_held = tool.policy.holds(&tool.approval, tool.is_built_in(), &input, &at.attempt.context);
+        let is_held = tool.policy.holds(&tool.approval, || tool.naming(at.attempt), &input, &at.attempt.context);
         if is_held != Ok(false) {
             input = self.hold(at, &tool, input, is_held.err(), record)?;
         }

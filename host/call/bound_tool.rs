@@ -1,8 +1,8 @@
 //! A tool together with the policy that it is served under.
 
-use super::Tool;
+use super::{Attempt, Tool};
 use crate::format::snapshot::PluginVersion;
-use crate::policy::{Authority, BUILT_IN, Condition, Limits, Need, Policy};
+use crate::policy::{Authority, BUILT_IN, Condition, Limits, Naming, Need, Policy};
 use crate::tool::{Context, ErrorKind, Object, Output, Result, ToolSpec, json};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -65,6 +65,11 @@ impl BoundTool {
 
     pub fn is_built_in(&self) -> bool {
         self.authority.as_ref().is_some_and(|authority| authority.plugin == BUILT_IN)
+    }
+
+    pub fn naming(&self, attempt: &Attempt) -> Naming {
+        let ignores_case = attempt.volumes.may_ignore_case(&self.policy, self.authority.as_deref(), &attempt.context);
+        Naming { is_built_in: self.is_built_in(), ignores_case }
     }
 
     pub fn allows(&self, need: Need) -> bool {

@@ -21,9 +21,9 @@ impl Frame {
         else {
             return Ok(output);
         };
-        let (policy, context) = (&self.tool.policy, &self.attempt.context);
+        let (policy, context, naming) = (&self.tool.policy, &self.attempt.context, self.tool.naming(&self.attempt));
         let is_let_through =
-            blocking(|| policy.applies_unasked(&authority.plugin, &self.input, context, || report.for_rule()));
+            blocking(|| policy.applies_unasked(&authority.plugin, naming, &self.input, context, || report.for_rule()));
         if is_let_through == Ok(true) {
             return self.apply(&report.plan, false, output).await;
         }

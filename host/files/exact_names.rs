@@ -1,10 +1,11 @@
-//! The layer that leaves each file one name on a disk that ignores case.
+//! The layer that leaves each file one name on a disk that ignores case or the Unicode form.
 //!
 //! Read sets, open files and overlays tell paths apart by their bytes, and a person or a rule judges a
 //! change by its path. So for a call that has any of those, another spelling of a name is refused.
 
 use super::{Change, Entry, FileError, FileResult, Files, OpenFile, OpenMode, Stat, look};
 use crate::support::case::fold;
+use crate::support::names::{composed, decomposed, has_other_forms};
 use crate::support::paths::{self, Met, last_name, or_root, parent};
 use crate::support::text::one_line;
 use parking_lot::Mutex;
@@ -13,8 +14,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 /// Knows how one disk spells its names.
-#[derive(Default)]
 pub(super) struct Spelling {
+    /// Any disk may ignore the form, which shows only when a name is found in two.
+    ignores_case: bool,
     /// Of the folders on the way to the last one that had to be listed.
     listings: Mutex<HashMap<String, Listing>>,
 }
@@ -26,9 +28,16 @@ struct Listing {
 }
 
 impl Spelling {
+    pub fn new(ignores_case: bool) -> Self {
+        Self { ignores_case, listings: Mutex::default() }
+    }
+
     /// Checks the last name of a plain path at which the disk has found something.
     pub fn check(&self, disk: &dyn Files, path: &str) -> FileResult<()> {
         let (folder, name) = (parent(path), last_name(path));
+        if !self.ignores_case && !is_found_in_another_form(disk, folder, name) {
+            return Ok(());
+        }
         let as_of = disk.stat(or_root(folder), false).map(|stat| (stat.modified, stat.changed))?;
         if self.listings.lock().get(folder).is_some_and(|known| known.as_of == as_of && known.names.contains(name)) {
             return Ok(());
@@ -41,7 +50,7 @@ impl Spelling {
             let listed = names.iter().find(|listed| fold(listed) == folded);
             let listed = listed.map_or("its folder lists it".into(), |listed| format!("{:?}", one_line(listed)));
             return Err(FileError::denied(format!(
-                "the disk ignores case, and has {:?} under another spelling; write it as {listed}",
+                "the disk has {:?} under another spelling, and takes the two for one; write it as {listed}",
                 one_line(name)
             )));
         }
@@ -50,6 +59,11 @@ impl Spelling {
         listings.insert(folder.into(), Listing { as_of, names });
         Ok(())
     }
+}
+
+fn is_found_in_another_form(disk: &dyn Files, folder: &str, name: &str) -> bool {
+    let is_found = |form: &String| form != name && disk.stat(&paths::join(folder, form), false).is_ok();
+    has_other_forms(name) && [composed(name).into(), decomposed(name)].iter().any(is_found)
 }
 
 /// Refuses paths that such a disk would take for one.
@@ -74,6 +88,9 @@ pub(super) struct ExactNames {
 
 impl ExactNames {
     fn check(&self, path: &str, follow: bool) -> FileResult<()> {
+        if !self.spelling.ignores_case && !has_other_forms(path) {
+            return Ok(());
+        }
         let mut checked = Ok(());
         // A path that leads nowhere is left to the operation, which says why.
         let _ = paths::resolve(path, |step, ahead| {
@@ -160,7 +177,7 @@ mod tests {
         fs::create_dir(folder.path().join("dir")).unwrap();
         fs::write(folder.path().join("dir/é"), "kept").unwrap();
         std::os::unix::fs::symlink("DIR/é", folder.path().join("link")).unwrap();
-        let files = ExactNames { inner: Box::new(IgnoresCase(Disk::at(folder.path()))), spelling: Spelling::default() };
+        let files = ExactNames { inner: Box::new(IgnoresCase(Disk::at(folder.path()))), spelling: Spelling::new(true) };
         let writing = OpenMode { create: true, truncate: true, follow: true, ..OpenMode::default() };
         files.open("dir/new", writing).unwrap();
         for (tried, spelled) in [

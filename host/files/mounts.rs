@@ -67,17 +67,26 @@ impl Volumes {
         all.iter().for_each(|usage| lock_patiently(usage).may_have_shrunk = true);
     }
 
-    pub(super) fn ignores_case(&self, folder: &HostFolder) -> bool {
-        let path = folder.path();
-        if let Some(known) = self.ignores_case.lock().get(&path) {
+    /// Whether a path in a call's input may lead to such a disk. The project's stands for what a server or a native tool reaches.
+    pub fn may_ignore_case(&self, policy: &Policy, authority: Option<&Authority>, context: &Context) -> bool {
+        let (roots, tenant) = (&policy.roots, &context.tenant);
+        let has_workspace = authority.is_some_and(|it| it.allows(Need::Folder(WORKSPACE, Access::Read)));
+        let workspace = has_workspace.then(|| roots.workspace(tenant, self.chosen_root(context)?.as_deref()));
+        let mounts = authority.into_iter().flat_map(|it| &it.grant.mounts).map(|mount| roots.mount(mount, tenant));
+        let mut reached = workspace.into_iter().chain(mounts).flatten();
+        self.ignores_case(policy.layout.project()) || reached.any(|folder| self.ignores_case(&folder.path()))
+    }
+
+    pub(super) fn ignores_case(&self, path: &Path) -> bool {
+        if let Some(known) = self.ignores_case.lock().get(path) {
             return *known;
         }
-        let Some(is_ignored) = case::find_out(&path) else { return true };
+        let Some(is_ignored) = case::find_out(path) else { return true };
         let mut known = self.ignores_case.lock();
         if known.len() == MAX_PROBED {
             known.clear();
         }
-        known.insert(path, is_ignored);
+        known.insert(path.into(), is_ignored);
         is_ignored
     }
 
@@ -201,20 +210,19 @@ impl FileSetup {
             )),
             may_write => may_write.err().map(refused),
         };
-        let needs_exact_names = (tracks_reads || stage.is_some()) && self.volumes.ignores_case(&folder);
-        let mut spelling = needs_exact_names.then(Spelling::default);
+        let spelling = || Spelling::new(self.volumes.ignores_case(&folder.path()));
         let mut files: Box<dyn Files> =
             match (stage, workspace.as_ref().and_then(|root| self.change_log(root, &folder))) {
                 (Some(stage), _) => {
                     let drafts = self.quota(open(&stage.drafts, at, true)?).into();
-                    Box::new(Staged::new(stage, disk.into(), drafts, spelling.take()))
+                    Box::new(Staged::new(stage, disk.into(), drafts, spelling()))
                 }
                 _ if refusal.is_some() => Box::new(disk),
                 (None, Some(log)) => Box::new(Noted { inner: self.quota(disk), log: log.into() }),
                 (None, None) => Box::new(self.quota(disk)),
             };
-        if let Some(spelling) = spelling {
-            files = Box::new(ExactNames { inner: files, spelling });
+        if tracks_reads && stage.is_none() {
+            files = Box::new(ExactNames { inner: files, spelling: spelling() });
         }
         if let Some(refusal) = refusal {
             files = Box::new(ReadOnly { inner: files, refusal });
@@ -231,8 +239,9 @@ impl FileSetup {
         let tmp = Tmp::open(&self.policy.layout, self.volumes.clone(), self.tenant.clone(), self.run, &self.tmp)?;
         let folder = tmp.folder.clone();
         let mut files: Box<dyn Files> = Box::new(self.quota(open(&folder, TMP, tmp.is_disposable)?));
-        if tracks_reads && self.volumes.ignores_case(&self.policy.layout.all_drafts()) {
-            files = Box::new(ExactNames { inner: files, spelling: Spelling::default() });
+        if tracks_reads {
+            let spelling = Spelling::new(self.volumes.ignores_case(&self.policy.layout.all_drafts().path()));
+            files = Box::new(ExactNames { inner: files, spelling });
         }
         Ok(Mounted {
             files: files.into(),

@@ -6,7 +6,7 @@ use super::deployment::{NetworkSettings, ServeSettings, StoreSettings, Telemetry
 use super::grant::check_pattern;
 use super::limits::{LimitSettings, duration, some_duration};
 use super::project::config_error;
-use super::rule::{Condition, Form, Rule, Unevaluated};
+use super::rule::{Condition, Form, Naming, Rule, Unevaluated};
 use super::toolsets::Toolset;
 use super::workspace::{MemorySettings, SearchSettings, WorkspaceSettings};
 use super::{Access, BUILT_IN, Grant, Layout, Limit, Limits, Mount, Project, Roots};
@@ -394,14 +394,14 @@ impl Policy {
     pub fn holds(
         &self,
         approval: &Condition,
-        is_built_in: bool,
+        naming: impl FnOnce() -> Naming,
         input: &Value,
         context: &Context,
     ) -> Result<bool, Unevaluated> {
         match approval {
             Condition::Never => Ok(false),
             Condition::Always => Ok(true),
-            Condition::When(rule) => self.judge(rule, true, is_built_in, [input, &Value::Null], context),
+            Condition::When(rule) => self.judge(rule, true, naming(), [input, &Value::Null], context),
         }
     }
 
@@ -409,6 +409,7 @@ impl Policy {
     pub fn applies_unasked(
         &self,
         plugin: &str,
+        naming: Naming,
         input: &Value,
         context: &Context,
         changes: impl FnOnce() -> Value,
@@ -417,7 +418,7 @@ impl Policy {
         match built_in.unwrap_or(&self.plugin(plugin).auto_apply) {
             Condition::Never => Ok(false),
             Condition::Always => Ok(true),
-            Condition::When(rule) => self.judge(rule, false, plugin == BUILT_IN, [input, &changes()], context),
+            Condition::When(rule) => self.judge(rule, false, naming, [input, &changes()], context),
         }
     }
 
@@ -426,12 +427,12 @@ impl Policy {
         &self,
         rule: &Rule,
         strict: bool,
-        is_built_in: bool,
+        naming: Naming,
         [input, changes]: [&Value; 2],
         context: &Context,
     ) -> Result<bool, Unevaluated> {
-        let respelt = if is_built_in { rule.respelt(input) } else { Vec::new() };
-        for &form in rule.forms_for([input, changes]) {
+        let respelt = if naming.is_built_in { rule.respelt(input) } else { Vec::new() };
+        for form in rule.forms_for([input, changes], naming) {
             for input in [input].into_iter().chain(&respelt) {
                 if self.evaluate(rule, form, input, changes, context)? == strict {
                     return Ok(strict);

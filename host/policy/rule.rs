@@ -1,12 +1,13 @@
 //! The operator's CEL rules.
 
+use super::rule_folding::{folded_rule, folded_text};
 use super::rule_syntax;
 use super::workspace::WorkspacePath;
 use crate::support::blocking;
 use crate::support::names::{composed, decomposed};
 use crate::support::text::{clipped, one_line};
 use crate::tool::{Object, json};
-use cel::{Deadline, Env, ExecutionError, Program};
+use cel::{Deadline, Env, ExecutionError, IdedExpr, Program};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use std::borrow::Cow;
@@ -38,6 +39,16 @@ pub(crate) enum Unevaluated {
     Undefined(String),
     #[error("it applies an operator or a function to a value that does not suit it, such as text for a number")]
     Unsuitable,
+    #[error("the disk ignores case, and an object has two keys that differ in no other way")]
+    TwinKeys,
+}
+
+/// What is known of the paths that a call's input and changes may hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Naming {
+    /// The tool is built in, so its `path` is one in the workspace.
+    pub is_built_in: bool,
+    pub ignores_case: bool,
 }
 
 /// `true`, `false` or a rule.
@@ -78,17 +89,20 @@ pub(crate) struct Rule {
     program: Program,
     /// With its own text in NFC, where that differs.
     composed: Option<Program>,
+    folded: IdedExpr,
     /// An escape can spell a decomposed accent, which composing the rule's text leaves as it is.
     has_escapes: bool,
     path_prefixes: BTreeSet<&'static str>,
 }
 
-/// The Unicode form that a rule is given its values' strings in.
+/// The form that a rule is given its values' strings in.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Form {
     Written,
     Composed,
     Decomposed,
+    /// As a disk that ignores case compares names.
+    Folded,
 }
 
 impl Form {
@@ -97,6 +111,7 @@ impl Form {
             Self::Written => text.into(),
             Self::Composed => composed(text).into(),
             Self::Decomposed => decomposed(text),
+            Self::Folded => folded_text(text),
         }
     }
 }
@@ -117,7 +132,7 @@ impl Rule {
         };
         let has_escapes = [r"\u", r"\U", r"\x"].iter().any(|it| source.contains(it));
         let path_prefixes = rule_syntax::path_prefixes(program.expression());
-        Ok(Self { program, composed, has_escapes, path_prefixes })
+        Ok(Self { folded: folded_rule(program.expression()), program, composed, has_escapes, path_prefixes })
     }
 
     /// A built-in tool's input with its `path` as the tools print it and as this rule spells paths, where those differ.
@@ -134,12 +149,15 @@ impl Rule {
 
     /// Those in which it might judge these values differently. As it is composed with them, it needs no NFD to see
     /// its own accents, and one that allows `/Entwürfe` goes on allowing it.
-    pub(super) fn forms_for(&self, values: [&Value; 2]) -> &'static [Form] {
-        match (values.into_iter().all(is_ascii), self.has_escapes) {
-            (true, _) => &[Form::Written],
-            (false, false) => &[Form::Written, Form::Composed],
-            (false, true) => &[Form::Written, Form::Composed, Form::Decomposed],
-        }
+    pub(super) fn forms_for(&self, values: [&Value; 2], naming: Naming) -> impl Iterator<Item = Form> {
+        let has_accents = !values.into_iter().all(is_ascii);
+        let forms = [
+            (Form::Written, true),
+            (Form::Composed, has_accents),
+            (Form::Decomposed, has_accents && self.has_escapes),
+            (Form::Folded, naming.ignores_case),
+        ];
+        forms.into_iter().filter_map(|(form, is_needed)| is_needed.then_some(form))
     }
 
     pub(super) fn evaluate(
@@ -163,10 +181,14 @@ impl Rule {
         let mut scope = cel::Context::with_env(STANDARD_LIBRARY.clone());
         scope.set_interrupt(&deadline);
         for (name, value) in VARIABLES.into_iter().zip(values) {
-            scope.add_variable_from_value(name, value);
+            scope.add_variable_from_value(name, value?);
         }
-        let program = self.composed.as_ref().filter(|_| form == Form::Composed).unwrap_or(&self.program);
-        match program.execute(&scope) {
+        let expression = match (form, &self.composed) {
+            (Form::Folded, _) => &self.folded,
+            (Form::Composed, Some(composed)) => composed.expression(),
+            _ => self.program.expression(),
+        };
+        match scope.resolve(expression) {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err(Unevaluated::NoBoolean),
             Err(ExecutionError::Interrupted | ExecutionError::IterationBudgetExceeded { .. }) => {
@@ -217,8 +239,8 @@ fn is_ascii(value: &Value) -> bool {
 }
 
 /// Whole numbers become CEL's `int`, as literals are, so that `input.n * 2` works.
-fn to_cel(value: &Value, form: Form) -> cel::Value {
-    match value {
+fn to_cel(value: &Value, form: Form) -> Result<cel::Value, Unevaluated> {
+    Ok(match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => (*flag).into(),
         Value::Number(number) => match (number.as_i64(), number.as_u64()) {
@@ -227,9 +249,15 @@ fn to_cel(value: &Value, form: Form) -> cel::Value {
             _ => number.as_f64().unwrap_or(f64::NAN).into(),
         },
         Value::String(text) => form.of(text).into(),
-        Value::Array(items) => items.iter().map(|item| to_cel(item, form)).collect::<Vec<_>>().into(),
+        Value::Array(items) => items.iter().map(|item| to_cel(item, form)).collect::<Result<Vec<_>, _>>()?.into(),
         Value::Object(fields) => {
-            fields.iter().map(|(key, field)| (form.of(key), to_cel(field, form))).collect::<HashMap<_, _>>().into()
+            let entries = fields.iter().map(|(key, field)| Ok((form.of(key), to_cel(field, form)?)));
+            let map = entries.collect::<Result<HashMap<_, _>, _>>()?;
+            // One would hide the other from the rule.
+            if form == Form::Folded && map.len() < fields.len() {
+                return Err(Unevaluated::TwinKeys);
+            }
+            map.into()
         }
-    }
+    })
 }

@@ -1,7 +1,7 @@
 //! Compares names as a file system that ignores case does. Some of those ignore the Unicode form too.
 
+use super::names::{as_text, composed};
 use std::borrow::Cow;
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -18,9 +18,19 @@ pub(crate) fn fold(name: &str) -> Cow<'_, str> {
         name.to_ascii_lowercase().into()
     } else {
         // There and back, for letters such as ß and ς that share a capital with others.
-        let upper = name.nfd().flat_map(char::to_lowercase).flat_map(char::to_uppercase);
-        upper.flat_map(char::to_lowercase).nfd().collect()
+        let lower = name.nfd().filter(|letter| !is_invisible(*letter)).flat_map(char::to_lowercase);
+        lower.flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfd().collect()
     }
+}
+
+/// Unicode's default ignorable code points. HFS+ skips some of them in a name, and ext4 may skip all.
+fn is_invisible(letter: char) -> bool {
+    matches!(
+        u32::from(letter),
+        0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f | 0x202a..=0x202e
+            | 0x2060..=0x206f | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfff8 | 0x1bca0..=0x1bca3
+            | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff
+    )
 }
 
 /// Says whether names in a folder ignore case. Outside tests, it is [`is_ignored_in`].
@@ -72,8 +82,10 @@ pub(crate) fn below<'p>(path: &'p Path, folder: &Path, ignores_case: Probe) -> O
     let mut rest = path.iter();
     for (depth, name) in folder.iter().enumerate() {
         let other = rest.next()?;
-        let is_same = || are_alike(name, other) && ignores_case(&folder.iter().take(depth).collect::<PathBuf>());
-        if name != other && !is_same() {
+        let (name, other) = (as_text(name), as_text(other));
+        let is_alias = || fold(&name) == fold(&other) && ignores_case(&folder.iter().take(depth).collect::<PathBuf>());
+        // No probe tells whether a disk ignores the Unicode form.
+        if composed(&name) != composed(&other) && !is_alias() {
             return None;
         }
     }
@@ -83,10 +95,6 @@ pub(crate) fn below<'p>(path: &'p Path, folder: &Path, ignores_case: Probe) -> O
 /// Whether one is the other, or lies in it.
 pub(crate) fn overlap(a: &Path, b: &Path, ignores_case: Probe) -> bool {
     below(a, b, ignores_case).is_some() || below(b, a, ignores_case).is_some()
-}
-
-fn are_alike(a: &OsStr, b: &OsStr) -> bool {
-    fold(&a.to_string_lossy()) == fold(&b.to_string_lossy())
 }
 
 #[cfg(test)]
@@ -99,6 +107,7 @@ mod tests {
         {
             assert_eq!(fold(a), fold(b));
         }
+        assert_eq!(fold(".G\u{200c}it\u{feff}"), ".git");
         assert_ne!(fold("é"), fold("e"));
     }
 
@@ -121,5 +130,6 @@ mod tests {
     fn each_name_of_a_path_is_compared_as_its_own_folder_does() {
         let rest = |path| below(Path::new(path), Path::new("/disk/a"), |folder| folder.starts_with("/disk"));
         assert_eq!(["/disk/A/b", "/DISK/a/b", "/disk/ab", "/disk"].map(rest), [Some(Path::new("b")), None, None, None]);
+        assert!(overlap(Path::new("/é/a"), Path::new("/e\u{301}"), |_| false));
     }
 }

@@ -22,7 +22,7 @@ impl CallFiles {
         let workspace = self.setup.workspace().map_err(refused)?;
         let (real, drafts) = (open(&workspace, WORKSPACE, true)?, open(&stage.drafts, WORKSPACE, true)?);
         let plan = blocking(|| stage.plan(workspace.name.clone(), &real, &drafts))?;
-        if self.setup.volumes.ignores_case(&workspace) {
+        if self.setup.volumes.ignores_case(&workspace.path()) {
             plan.check_distinct_names()?;
         }
         (!plan.is_empty()).then(|| blocking(|| ChangeReport::new(plan, real, drafts))).transpose()
@@ -42,7 +42,7 @@ impl CallFiles {
             return Err(refused(ErrorKind::Denied.because(why)));
         }
         // The plan may have been made on another disk.
-        if setup.volumes.ignores_case(&workspace) {
+        if setup.volumes.ignores_case(&workspace.path()) {
             plan.check_distinct_names()?;
         }
         // The callers lock it again when they go on.

@@ -24,6 +24,7 @@ pub(super) use operations::Staged;
 pub(crate) use receipt::{Applied, was_applied};
 
 use super::disk::Disk;
+use super::exact_names::Spelling;
 use super::quota::Quota;
 use super::version::Subject;
 use super::{Fault, FileError, FileResult, Files, Volumes};
@@ -97,7 +98,7 @@ impl Stage {
 
     /// For the host's own use. `None` if no call has used the view since the run last began.
     pub(super) fn view(self: &Arc<Self>) -> Option<Staged> {
-        self.disks.get().cloned().map(|(real, drafts)| Staged::new(self, real, drafts, None))
+        self.disks.get().cloned().map(|(real, drafts)| Staged::new(self, real, drafts, Spelling::new(false)))
     }
 
     pub(super) fn has_changes(&self) -> bool {

@@ -19,8 +19,8 @@ pub(in crate::files) struct Staged {
     pub real: Arc<Disk>,
     pub drafts: Arc<Quota>,
     stage: Arc<Stage>,
-    /// Present if the real tree ignores case.
-    pub spelling: Option<Arc<Spelling>>,
+    /// Of the real tree.
+    pub spelling: Arc<Spelling>,
 }
 
 impl Files for Staged {
@@ -137,9 +137,9 @@ impl Files for Staged {
 }
 
 impl Staged {
-    pub fn new(stage: &Arc<Stage>, real: Arc<Disk>, drafts: Arc<Quota>, spelling: Option<Spelling>) -> Self {
+    pub fn new(stage: &Arc<Stage>, real: Arc<Disk>, drafts: Arc<Quota>, spelling: Spelling) -> Self {
         stage.disks.get_or_init(|| (real.clone(), drafts.clone()));
-        Self { real, drafts, stage: stage.clone(), spelling: spelling.map(Arc::new) }
+        Self { real, drafts, stage: stage.clone(), spelling: spelling.into() }
     }
 
     pub(super) fn overlay(&self) -> MutexGuard<'_, Overlay> {

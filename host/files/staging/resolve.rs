@@ -49,9 +49,8 @@ impl Staged {
             return Err(Fault::NameTooLong.into());
         }
         let node = overlay.entry(&self.real, path)?;
-        if let Some(spelling) = self.spelling.as_ref().filter(|_| node.is_some() && !overlay.placed.contains_key(path))
-        {
-            spelling.check(&*self.real, path)?;
+        if node.is_some() && !overlay.placed.contains_key(path) {
+            self.spelling.check(&*self.real, path)?;
         }
         Ok(node)
     }
