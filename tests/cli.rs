@@ -15,6 +15,20 @@ fn init_makes_a_project_that_works_and_overwrites_nothing() {
 }
 
 #[test]
+fn the_commands_that_init_prints_for_clients_survive_a_shell() {
+    let (project, name) = (Project::empty(), "it's \"$HOME\"");
+    let printed = project.cli(&["init", "--dir", name]).stdout;
+    let last_words = |start: &str| {
+        let line = printed.lines().find_map(|line| line.trim().strip_prefix(start)).unwrap();
+        Ran::from(std::process::Command::new("sh").args(["-c", &format!("printf '%s\\n' {line}")]).output().unwrap())
+    };
+    let command = format!("{}\n--dir\n{}\nmcp\n", env!("CARGO_BIN_EXE_witfold"), project.path(name).display());
+    assert_eq!(last_words("claude mcp add witfold --").stdout, command);
+    assert_eq!(last_words("codex mcp add witfold --").stdout, command);
+    assert_eq!(last_words("code --add-mcp").json()["args"], json!(["--dir", project.path(name), "mcp"]));
+}
+
+#[test]
 fn call_prints_the_outcome_and_exits_by_it() {
     let project = Project::new("", &["calculator", "waits"]);
     let sum = r#"{"operation": "add", "a": 2, "b": 3}"#;

@@ -63,6 +63,13 @@ impl Example {
         }
     }
 
+    /// The packages install the binary in `bin/`, and these in `share/` beside it.
+    pub(super) fn prebuilt(self) -> Option<PathBuf> {
+        let program = std::env::current_exe().and_then(fs::canonicalize).ok()?;
+        let file = program.parent()?.parent()?.join(format!("share/witfold/plugins/{}.wasm", self.name()));
+        file.is_file().then_some(file)
+    }
+
     /// What to do with it once it is built, where a grant is not all.
     pub(super) fn advice(self) -> Option<&'static str> {
         matches!(self, Self::Documents).then_some(
@@ -99,10 +106,9 @@ impl Files {
 
     /// A template's file loses the ending `.in`, which hides it from this repository's tools.
     pub fn template(language: Language) -> Self {
-        let name = language.to_possible_value().expect("no language is hidden");
         let all = Self::default().folder("", &TEMPLATES).0.into_iter();
         let own = all.filter_map(|(path, bytes)| {
-            let path = path.strip_prefix(name.get_name()).ok()?.to_str()?;
+            let path = path.strip_prefix(language.name()).ok()?.to_str()?;
             Some((path.strip_suffix(".in").unwrap_or(path).into(), bytes))
         });
         Self(own.collect())

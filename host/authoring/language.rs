@@ -14,6 +14,16 @@ pub(crate) enum Language {
 }
 
 impl Language {
+    /// As `--lang` takes it.
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("no language is hidden").get_name().into()
+    }
+
+    /// The version of the compiler or interpreter that a build would use, or how to get one.
+    pub async fn find_toolchain(self) -> anyhow::Result<String> {
+        super::toolchains::find(self, Path::new(".")).await
+    }
+
     /// The file that an author starts in.
     pub fn main_file(self) -> &'static str {
         match self {

@@ -19,6 +19,8 @@ pub(crate) struct Source {
     pub language: Language,
     /// What to tell the user once it is built.
     pub advice: Option<&'static str>,
+    /// The component of an example that came built.
+    prebuilt: Option<PathBuf>,
 }
 
 impl Source {
@@ -39,7 +41,7 @@ impl Source {
         project.make_private_folder()?;
         let folder = project.private("examples").join(example.name());
         Files::example(example).write_to(&folder)?;
-        Ok(Self { advice: example.advice(), ..Self::at(&folder)? })
+        Ok(Self { advice: example.advice(), prebuilt: example.prebuilt(), ..Self::at(&folder)? })
     }
 
     pub fn at(path: &Path) -> anyhow::Result<Self> {
@@ -54,7 +56,7 @@ impl Source {
         })?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         check_name(&name).context("a plugin is named after its folder")?;
-        Ok(Self { name, folder, language, advice: None })
+        Ok(Self { name, folder, language, advice: None, prebuilt: None })
     }
 
     /// The plugins whose folders are directly in the project.
@@ -67,6 +69,9 @@ impl Source {
 
     /// Returns the component.
     pub async fn build(&self, report: Report<'_>) -> anyhow::Result<Vec<u8>> {
+        if let Some(file) = &self.prebuilt {
+            return fs::read(file).with_context(|| format!("cannot read {}", file.display()));
+        }
         let folder = self.folder.join(BUILD_FOLDER);
         fs::create_dir_all(folder.join("work")).with_context(|| format!("cannot make {}", folder.display()))?;
         // Two builds of one plugin would write the same files.

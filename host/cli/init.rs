@@ -34,11 +34,20 @@ pub(super) fn run(invocation: &Invocation) -> anyhow::Result<Exit> {
         }
     };
     let (program, dir) = (std::env::current_exe()?, project.dir().to_string_lossy());
-    let snippet =
-        json!({"mcpServers": {"witfold": {"command": program.to_string_lossy(), "args": ["--dir", dir, "mcp"]}}});
+    let command = [&*program.to_string_lossy(), "--dir", &dir, "mcp"].map(String::from);
+    let snippet = json!({"mcpServers": {"witfold": {"command": command[0], "args": command[1..]}}});
+    let in_shell = shlex::try_join(command.iter().map(String::as_str))?;
+    let for_vs_code = json!({"name": "witfold", "command": command[0], "args": command[1..]}).to_string();
+    let for_vs_code = shlex::try_quote(&for_vs_code)?;
     invocation.terminal.show(&snippet, || {
         format!(
-            "{dir} is ready: {config} {}, and plugins/ takes .wasm files.\nTo serve them, add this to your MCP client's settings:\n\n{snippet:#}",
+            "{dir} is ready: {config} {}, and plugins/ takes .wasm files.\n\n\
+             To serve them to an MCP client:\n\n\
+             Claude Code\n  claude mcp add witfold -- {in_shell}\n\
+             Codex\n  codex mcp add witfold -- {in_shell}\n\
+             VS Code\n  code --add-mcp {for_vs_code}\n\
+             Claude Desktop (claude_desktop_config.json), Cursor (~/.cursor/mcp.json), Gemini CLI (~/.gemini/settings.json)\n  {snippet}\n\n\
+             Next: `witfold build --example python` installs a tool, and `witfold doctor` checks the project.",
             Project::CONFIG
         )
     });

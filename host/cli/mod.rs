@@ -4,6 +4,7 @@ mod approving;
 mod authoring;
 mod call;
 mod context;
+mod doctor;
 mod grant;
 mod init;
 mod installing;
@@ -74,8 +75,10 @@ impl Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Make witfold.toml and plugins/, and print a snippet for MCP clients
+    /// Make witfold.toml and plugins/, and print the set-up for MCP clients
     Init,
+    /// Check the project, and say how to mend what is wrong. Exits with 1 if there is a problem
+    Doctor(ContextArgs),
     #[command(flatten)]
     Authoring(authoring::Command),
     #[command(flatten)]
@@ -169,6 +172,7 @@ impl Invocation {
     async fn run(&self, command: Command) -> anyhow::Result<Exit> {
         match command {
             Command::Init => init::run(self),
+            Command::Doctor(context) => doctor::run(self, context).await,
             Command::Authoring(command) => authoring::run(self, command).await,
             Command::Installing(command) => installing::run(self, command).await,
             Command::List(args) => list::list(self, args).await,

@@ -1,6 +1,7 @@
 //! The library's entry point.
 
 mod builder;
+pub(crate) mod checkup;
 mod secrets;
 #[cfg(feature = "server")]
 mod serving;

@@ -23,6 +23,7 @@ pub(crate) use client::Network;
 pub(crate) use exchanges::Exchanges;
 pub(crate) use own::describe;
 pub(crate) use own::host_client;
+pub(crate) use proxy::check_proxy_variables;
 pub(crate) use request::{Caller, Request};
 pub(crate) use scrubbing::{Scrubber, Secrets};
 

@@ -13,12 +13,15 @@ pub(super) struct Proxies(Matcher);
 #[error("{0} is no proxy's URL; the operator must correct it, and percent-encode its login")]
 pub(crate) struct BadProxy(&'static str);
 
+/// The matcher by itself would pass over a value that it cannot read, and connect directly.
+pub(crate) fn check_proxy_variables() -> Result<(), BadProxy> {
+    let is_bad = |name: &&str| std::env::var(name).is_ok_and(|url| Matcher::builder().all(url).build_strict().is_err());
+    VARIABLES.into_iter().find(is_bad).map_or(Ok(()), |name| Err(BadProxy(name)))
+}
+
 impl Proxies {
-    /// The matcher by itself would pass over a value that it cannot read, and connect directly.
     pub fn from_environment() -> Result<Self, BadProxy> {
-        let is_bad =
-            |name: &&str| std::env::var(name).is_ok_and(|url| Matcher::builder().all(url).build_strict().is_err());
-        VARIABLES.into_iter().find(is_bad).map_or_else(|| Ok(Self(Matcher::from_env())), |name| Err(BadProxy(name)))
+        check_proxy_variables().map(|()| Self(Matcher::from_env()))
     }
 
     /// Never one for this machine: the proxy would see what is sent, and deliver it to its own.

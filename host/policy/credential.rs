@@ -22,7 +22,7 @@ pub(crate) struct Credential {
 #[serde(try_from = "String")]
 pub(crate) struct Template(pub Vec<Piece>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Piece {
     Text(String),
     Env(String),

@@ -7,7 +7,7 @@ use crate::tool::{Error, ErrorKind, Result};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fmt, fs};
 
 const VARIABLE: &str = "WITFOLD_KEY";
 const NEXT_VARIABLE: &str = "WITFOLD_NEW_KEY";
@@ -32,6 +32,14 @@ impl KeyHolder {
             write(file, &rand::random()).map_err(unavailable)?;
         }
         self.current()
+    }
+
+    /// Fails if [`Self::first`] would, for the key that is there.
+    pub fn check_first(&self) -> Result<()> {
+        match self {
+            Self::File(file) if !file.exists() => Ok(()),
+            _ => self.current().map(drop),
+        }
     }
 
     /// What `open` gives for the key that fits.
@@ -93,6 +101,12 @@ impl KeyHolder {
             Self::Variable => from_variable(NEXT_VARIABLE),
             Self::File(file) => from_file(&beside(file)),
         }
+    }
+}
+
+impl fmt::Display for KeyHolder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if let Self::Variable = self { VARIABLE } else { ".witfold/key" })
     }
 }
 

@@ -77,6 +77,17 @@ impl LazyStore {
         self.exists().then(|| self.open()).transpose()
     }
 
+    /// Says what the store is, or why it cannot be used. Makes neither a database nor a key.
+    pub fn check_up(&self) -> Result<String> {
+        let keys = self.key_holder();
+        let Some(store) = self.existing()? else {
+            sqlite::check_is_local(&self.project.private(DATABASE_FILE))?;
+            return keys.check_first().map(|()| format!("it is made on first use, with its key in {keys}"));
+        };
+        let database = if self.is_shared() { "PostgreSQL" } else { "SQLite" };
+        store.check().map(|()| format!("{database}, with its key in {keys}"))
+    }
+
     fn exists(&self) -> bool {
         self.is_shared() || lock_patiently(&self.store).is_some() || self.project.private(DATABASE_FILE).exists()
     }
@@ -108,7 +119,6 @@ impl Store {
     }
 
     /// Fails if the database does not answer.
-    #[cfg(feature = "server")]
     pub fn check(&self) -> Result<()> {
         self.database.read("SELECT 1 FROM key_check", &[]).map(drop)
     }

@@ -63,7 +63,7 @@ fn take_turn(hosts: &Path) -> Result<File> {
 }
 
 /// The write-ahead log needs memory that all of the database's users share.
-fn check_is_local(path: &Path) -> Result<()> {
+pub(super) fn check_is_local(path: &Path) -> Result<()> {
     let Some(volume) = path.ancestors().find(|path| path.exists()).and_then(network_volume) else { return Ok(()) };
     Err(broken(format!(
         ".witfold/witfold.db is on the network volume {volume}, where SQLite can lose or damage data; move the project to a local disk, or use PostgreSQL with `url` under [store]"

@@ -53,6 +53,23 @@ fn build_names_a_missing_program_and_how_to_get_it() {
 }
 
 #[test]
+fn an_example_that_came_built_needs_no_toolchain() {
+    let project = Project::empty();
+    project.write("installed/share/witfold/plugins/python.wasm", crate::harness::wat::constant("get", 7));
+    fs::create_dir(project.path("installed/bin")).unwrap();
+    fs::hard_link(env!("CARGO_BIN_EXE_witfold"), project.path("installed/bin/witfold")).unwrap();
+    // As pipx and uv put it on the path.
+    std::os::unix::fs::symlink("installed/bin/witfold", project.path("witfold")).unwrap();
+    let build = |example: &str| {
+        let mut command = std::process::Command::new(project.path("witfold"));
+        command.args(["build", "--example", example]).current_dir(project.dir());
+        Ran::from(command.env("PATH", "").env("XDG_CACHE_HOME", project.path("cache")).output().unwrap())
+    };
+    build("python").expect(0, &["Built plugins/python.wasm: python_get"]);
+    build("javascript").expect(1, &["Node.js 20"]);
+}
+
+#[test]
 fn a_build_leaves_a_pinned_plugin_alone_when_installing_it_would_break_the_pin() {
     let project = Project::empty();
     project.write("tool.wasm", crate::harness::wat::constant("get", 7));

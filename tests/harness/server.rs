@@ -15,6 +15,8 @@ pub static OPENAPI: LazyLock<Value> =
 pub struct Server {
     pub url: String,
     pub sign_in: String,
+    /// Of a private server.
+    pub token: String,
     pub child: Child,
     log: tempfile::NamedTempFile,
 }
@@ -29,9 +31,10 @@ impl Server {
         adjust(command.env("WITFOLD_LISTEN", "127.0.0.1:0").stdin(Stdio::null()).stderr(log.reopen().unwrap()));
         let (mut child, mut line) = (command.spawn().unwrap(), String::new());
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let mut server = Self { url: String::new(), sign_in: String::new(), child, log };
+        let mut server = Self { url: String::new(), sign_in: String::new(), token: String::new(), child, log };
         let started: Value = serde_json::from_str(&line).unwrap_or_else(|_| panic!("no start: {}", server.log()));
-        [server.url, server.sign_in] = ["url", "sign_in"].map(|key| started[key].as_str().unwrap_or_default().into());
+        [server.url, server.sign_in, server.token] =
+            ["url", "sign_in", "token"].map(|key| started[key].as_str().unwrap_or_default().into());
         server
     }
 

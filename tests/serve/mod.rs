@@ -10,6 +10,7 @@ mod lists;
 mod many_hosts;
 pub mod mcp;
 mod outside;
+mod private;
 mod strictness;
 mod telemetry;
 mod transfers;

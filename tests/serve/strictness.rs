@@ -48,7 +48,8 @@ async fn every_operation_refuses_what_the_document_does_not_describe() {
         };
         let path =
             route.replace("{id}", id.as_str().unwrap()).replace("{name}", "waits_free").replace("{file}", "main.js");
-        let path = path.replace("{path}", "kept");
+        let path = path.replace("{path}", "kept").replace("by-key", "by-key?key=k");
+        let with_surplus = format!("{path}{}surplus=1", if path.contains('?') { '&' } else { '?' });
         for (method, operation) in operations.as_object().unwrap() {
             assert!(operation["responses"].get("400").is_some(), "{method} {route} documents no 400");
             let method: Method = method.to_uppercase().parse().unwrap();
@@ -60,7 +61,7 @@ async fn every_operation_refuses_what_the_document_does_not_describe() {
                 }
                 tried += 1;
             };
-            refuses(&format!("{path}?surplus=1"), valid.to_string(), "surplus").await;
+            refuses(&with_surplus, valid.to_string(), "surplus").await;
             if operation.pointer("/requestBody/content/application~1octet-stream").is_some() {
                 continue;
             }

@@ -1,7 +1,7 @@
 //! C, with clang. The bindings and the component are made here.
 
-use super::Build;
-use anyhow::Context;
+use super::{Build, Program};
+use anyhow::{Context, anyhow};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 use wasi_preview1_component_adapter_provider::{
@@ -26,12 +26,23 @@ const FLAGS: [&str; 9] = [
     "-Wl,--wrap=rand,--wrap=srand",
 ];
 
-pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
+pub(super) async fn find(folder: &Path) -> anyhow::Result<String> {
+    let version = clang(folder).args(["--version"]).run().await?.stdout;
+    let scratch = tempfile::tempdir()?;
+    fs::write(scratch.path().join("empty.c"), "#include <stdlib.h>")?;
+    let linked = clang(scratch.path()).args(&FLAGS[..2]).args(["empty.c"]).run().await;
+    linked.map(|_| version).map_err(|_| anyhow!("clang cannot link a program for WASI; {GET_CLANG}"))
+}
+
+fn clang(folder: &Path) -> Program {
     let clang = env::var_os("WASI_SDK_PATH").map_or("clang-19".into(), |sdk| Path::new(&sdk).join("bin/clang"));
+    Program::new(clang, folder, GET_CLANG)
+}
+
+pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
     let (sdk, work, module) = (build.path("sdk"), build.path("work"), build.path("work/plugin.wasm"));
     let generated = generate_bindings(&build.path("wit"), &work)?;
-    let printed = build
-        .program(clang, GET_CLANG)
+    let printed = clang(build.folder)
         .args(FLAGS)
         .args([Path::new("-I"), &sdk, Path::new("-I"), &work, Path::new("-o"), &module])
         .args(c_files(build.folder)?.iter().map(|name| Path::new(".").join(name)))

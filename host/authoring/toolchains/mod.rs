@@ -10,7 +10,7 @@ use super::source::BUILD_FOLDER;
 use super::{Language, Report, Source};
 use crate::policy::user_cache;
 use crate::support::blocking;
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use sha2::{Digest, Sha256};
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -18,12 +18,29 @@ use std::path::{Path, PathBuf};
 
 pub(super) async fn build(source: &Source, report: Report<'_>) -> anyhow::Result<Vec<u8>> {
     let build = Build { folder: &source.folder, report };
-    match source.language {
+    let built = match source.language {
         Language::Rust => rust::build(&build).await,
         Language::Python => python::build(&build).await,
         Language::TypeScript => typescript::build(&build).await,
         Language::C => c::build(&build).await,
+    };
+    let Err(error) = &built else { return built };
+    // A toolchain that is too old or incomplete fails in its own obscure words.
+    match find(source.language, &source.folder).await {
+        Err(lack) if lack.to_string() != error.to_string() => Err(anyhow!("{error:#}\n{lack}")),
+        _ => built,
     }
+}
+
+/// Checks the programs that a build in `folder` needs, and gives the main one's version.
+pub(super) async fn find(language: Language, folder: &Path) -> anyhow::Result<String> {
+    let printed = match language {
+        Language::Rust => rust::find(folder).await,
+        Language::Python => python::find(folder).await,
+        Language::TypeScript => typescript::find(folder).await,
+        Language::C => c::find(folder).await,
+    };
+    Ok(printed?.lines().next().unwrap_or_default().into())
 }
 
 struct Build<'a> {

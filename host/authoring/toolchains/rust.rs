@@ -1,6 +1,6 @@
 //! Rust, with cargo.
 
-use super::Build;
+use super::{Build, Program};
 use anyhow::{Context, ensure};
 use serde_json::Value;
 use std::fs;
@@ -9,12 +9,18 @@ use std::path::Path;
 const TARGET: &str = "wasm32-wasip2";
 const GET_RUST: &str = "install Rust with rustup";
 
-pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
-    let library = build.program("rustc", GET_RUST).args(["--print", "target-libdir", "--target", TARGET]).run().await?;
+pub(super) async fn find(folder: &Path) -> anyhow::Result<String> {
+    let program = |name| Program::new(name, folder, GET_RUST);
+    let library = program("rustc").args(["--print", "target-libdir", "--target", TARGET]).run().await?;
     ensure!(
         Path::new(&library.stdout).is_dir(),
         "the build needs Rust's {TARGET} target; run `rustup target add {TARGET}`"
     );
+    Ok(program("cargo").args(["--version"]).run().await?.stdout)
+}
+
+pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
+    find(build.folder).await?;
     let arguments = ["build", "--quiet", "--release", "--target", TARGET, "--message-format=json-render-diagnostics"];
     let printed = build.program("cargo", GET_RUST).args(arguments).run().await?;
     build.pass_on(&printed.stderr);

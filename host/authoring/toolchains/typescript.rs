@@ -1,12 +1,22 @@
 //! TypeScript, with esbuild and ComponentizeJS. The SDK's `toolchain/build.ts` does the work.
 
 use super::{Build, Program};
+use anyhow::ensure;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+const OLDEST_NODE: u32 = 20;
 const GET_NODE: &str = "install Node.js 20 or later, which comes with npm";
 const MANIFESTS: [&str; 2] = ["package.json", "package-lock.json"];
+
+pub(super) async fn find(folder: &Path) -> anyhow::Result<String> {
+    let version_of = async |name| Program::new(name, folder, GET_NODE).args(["--version"]).run().await;
+    let version = version_of("node").await?.stdout;
+    let major = version.trim_start_matches('v').split('.').next().and_then(|major| major.parse().ok());
+    ensure!(major >= Some(OLDEST_NODE), "`node` is {version}; {GET_NODE}");
+    version_of("npm").await.map(|_| format!("Node.js {version}"))
+}
 
 pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
     link_toolchain(build).await?;

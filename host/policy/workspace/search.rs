@@ -28,6 +28,14 @@ pub(crate) struct SearchSettings {
     pub open_indexes: NonZeroUsize,
 }
 
+impl SearchSettings {
+    /// The environment variable that must hold the embedding endpoint's key, if there is one.
+    pub fn key_variable(&self) -> Option<&str> {
+        let of_openai = self.embedding_url.is_none().then_some("OPENAI_API_KEY");
+        self.embedding_key_env.as_deref().or(of_openai).filter(|_| matches!(self.embedding, Some(Model::OpenAi(_))))
+    }
+}
+
 impl Default for SearchSettings {
     fn default() -> Self {
         Self {

@@ -24,7 +24,8 @@ const DYNAMIC_WORLD: &str = "witfold:python/dynamic-plugin";
 const PACKAGES: &str = "packages/lib/site-packages";
 /// The SDK says this of a native module that a package lacks.
 const NOT_BUILT: &str = "could not be built for WebAssembly";
-const GET_PYTHON: &str = "install Python 3 and pip, as with `apt install python3-pip` or `brew install python`";
+const GET_PYTHON: &str =
+    "install Python 3.11 or later and pip, as with `apt install python3-pip` or `brew install python`";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -41,6 +42,17 @@ struct Metadata {
 struct Python<'a> {
     build: &'a Build<'a>,
     toolchain: PathBuf,
+}
+
+pub(super) async fn find(folder: &Path) -> anyhow::Result<String> {
+    let python = || Program::new("python3", folder, GET_PYTHON);
+    let version = python().args(["--version"]).run().await?.stdout;
+    // No older one has `-P`.
+    python().args(["-P", "-c", ""]).run().await.map_err(|_| anyhow!("`python3` is {version}; {GET_PYTHON}"))?;
+    let pip = python().args(["-P", "-c", "import pip"]).run().await;
+    pip.map(|_| version).map_err(|_| {
+        anyhow!("the build needs `python3` with pip; in a virtual environment run `python3 -m ensurepip`, or else {GET_PYTHON}")
+    })
 }
 
 pub(super) async fn build(build: &Build<'_>) -> anyhow::Result<Vec<u8>> {
@@ -73,8 +85,6 @@ fn dependencies(folder: &Path) -> anyhow::Result<Vec<String>> {
 impl<'a> Python<'a> {
     async fn install(build: &'a Build<'a>) -> anyhow::Result<Self> {
         let fill = async |folder: &Path| {
-            let pip = build.program("python3", GET_PYTHON).args(["-c", "import pip"]).run().await;
-            pip.map_err(|_| anyhow!("the build needs `python3` with pip; {GET_PYTHON}"))?;
             let pip = build.program("python3", GET_PYTHON).args(["-m", "pip", "install", "--quiet", "--no-compile"]);
             pip.args(["--target".as_ref(), folder]).args(TOOLCHAIN).run().await.map(drop)
         };

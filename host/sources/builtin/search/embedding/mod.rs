@@ -62,7 +62,8 @@ impl Embedders {
         if self.brought.is_some() {
             return self.brought.clone();
         }
-        let choice = (settings.embedding.clone()?, settings.embedding_url.clone(), settings.embedding_key_env.clone());
+        let key_variable = settings.key_variable().map(String::from);
+        let choice = (settings.embedding.clone()?, settings.embedding_url.clone(), key_variable);
         let (everyone, key) = (TenantId::default(), format!("{choice:?}"));
         self.configured.get(&everyone, &key).or_else(|| {
             let embedder: Arc<dyn Embedder> = match choice {

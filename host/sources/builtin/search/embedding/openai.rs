@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use url::Url;
 
 const OPENAI: &str = "https://api.openai.com/v1";
-const OPENAI_KEY: &str = "OPENAI_API_KEY";
 /// A request takes 2,048 texts and 300,000 tokens, and a text 8,192. A token is at least a byte, so
 /// this many passages always fit.
 const BATCH: usize = 200;
@@ -58,7 +57,6 @@ enum Failure {
 
 impl OpenAi {
     pub fn new(model: String, base: Option<Url>, key_variable: Option<String>) -> Self {
-        let key_variable = key_variable.or(base.is_none().then(|| OPENAI_KEY.into()));
         Self { model, base, key_variable, client: OnceLock::new(), smaller_batch: Mutex::default() }
     }
 
