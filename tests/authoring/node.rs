@@ -35,7 +35,7 @@ fn in_node(fixture: &str, url: &str) -> Map<String, Value> {
         assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
         String::from_utf8(ran.stdout).unwrap()
     };
-    let programs = printed(&mut Command::new(repository().join("scripts/install-node")));
+    let programs = printed(Command::new(repository().join("scripts/find-program")).arg("node"));
     let folder = tempfile::tempdir().unwrap();
     let mut node = Command::new(format!("{}/node", programs.trim()));
     node.arg(repository().join("tests/authoring/fixtures/run-cases.mjs"));

@@ -1,4 +1,4 @@
-//! Other people's programs against the real server: a browser, the conformance suite and two frameworks.
+//! Other people's programs against the real server: a browser, the conformance suite, and frameworks with the clients.
 
 use crate::harness::*;
 use std::process::Command;
@@ -21,4 +21,14 @@ fn the_mcp_conformance_suite_passes() {
 #[test]
 fn mastra_and_voltagent_agents_get_through_an_approval() {
     run("examples/agents/test");
+}
+
+#[test]
+fn the_python_client_and_its_adapters_work() {
+    run("clients/python/test");
+}
+
+#[test]
+fn the_typescript_client_and_its_adapters_work() {
+    run("clients/typescript/test");
 }
