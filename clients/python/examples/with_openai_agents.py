@@ -1,0 +1,46 @@
+"""An OpenAI Agents SDK assistant for many tenants, whose runs can pause for a person and outlast the program.
+
+Whoever calls it must know that the thread is the tenant's.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypedDict
+
+from agents import Agent, Model, Runner, RunResult, RunState
+from witfold.client import Answer, AsyncWitfold, Pause
+from witfold.client.openai_agents import answer, pauses, witfold_tools
+
+
+class Customer(TypedDict):
+    tenant: str
+    thread: int
+
+
+@dataclass
+class Assistant:
+    agent: Agent[Customer]
+    folder: Path
+
+    @classmethod
+    async def create(cls, host: AsyncWitfold, model: Model | str, folder: Path) -> Self:
+        tools = await witfold_tools(
+            host,
+            per_run=lambda run: host.tenant(run.context["tenant"]),
+            thread=lambda run: str(run.context["thread"]),
+        )
+        return cls(Agent("assistant", model=model, tools=tools), folder)
+
+    async def say(self, tenant: str, thread: int, text: str) -> str | list[Pause]:
+        return self._reply(thread, await Runner.run(self.agent, text, context=Customer(tenant=tenant, thread=thread)))
+
+    async def resume(self, tenant: str, thread: int, answers: list[Answer]) -> str | list[Pause]:
+        saved = (self.folder / f"{thread}.json").read_text()
+        state = await RunState.from_string(self.agent, saved, context_override=Customer(tenant=tenant, thread=thread))
+        return self._reply(thread, await Runner.run(self.agent, answer(state, *answers)))
+
+    def _reply(self, thread: int, result: RunResult) -> str | list[Pause]:
+        if not result.interruptions:
+            return str(result.final_output)
+        (self.folder / f"{thread}.json").write_text(result.to_state().to_string())
+        return pauses(result)

@@ -1,0 +1,110 @@
+"""The tools in a graph of one's own, run without an event loop."""
+
+import json
+
+import pytest
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command, interrupt
+from project import script
+from scripted import LangChainModel
+from witfold.client import approve, decline, langgraph
+from witfold.client.langgraph import witfold_tools
+
+THREAD = {"configurable": {"thread_id": "1"}}
+GATED = ["waits_gated", {"n": 1}]
+
+
+def graph_with(tool_node):
+    graph = StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": LangChainModel().invoke(state["messages"])})
+    graph.add_node("tools", tool_node)
+    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+    return graph.compile(InMemorySaver())
+
+
+@pytest.fixture
+def tools(view):
+    return {tool.name: tool for tool in witfold_tools(view)}
+
+
+@pytest.fixture
+def graph(tools):
+    return graph_with(ToolNode(list(tools.values())))
+
+
+def step(graph, input, config=THREAD):
+    """The pause, or else what the model got."""
+    result = graph.invoke({"messages": [input]} if isinstance(input, str) else input, config)
+    return result["__interrupt__"][0].value if "__interrupt__" in result else json.loads(result["messages"][-1].text)
+
+
+def test_providers_get_the_hosts_schemas(tools, view):
+    published = {tool["function"]["name"]: tool["function"]["parameters"] for tool in view.tools("openai")}
+    converted = {name: convert_to_openai_tool(tool)["function"]["parameters"] for name, tool in tools.items()}
+    assert converted["workspace_grep"] == published["workspace_grep"]
+    assert published.keys() - converted.keys() == {"run_status"}
+
+
+def test_outside_a_graph_each_call_is_new(tools, project, tenant):
+    call = {"type": "tool_call", "id": "call_0", "name": "waits_free", "args": {"n": 1}}
+    assert tools["waits_free"].invoke(call).artifact["output"] == {"n": 1}
+    assert tools["waits_free"].invoke({"n": 1}) == '{"n":1}'
+    assert tools["waits_free"].invoke({**call, "args": {"n": -1}}).status == "error"
+    assert project.log(tenant) == ["free 1", "free 1"]
+    with pytest.raises(RuntimeError, match="only a graph"):
+        tools["waits_gated"].invoke({})
+
+
+def test_the_calls_of_one_node_each_get_their_own_answer(graph, project, tenant):
+    pause = step(graph, script([["waits_free", {"n": 0}], *[["waits_gated", {"n": n}] for n in (1, 2, 3)]]))
+    for n in (1, 2, 3):
+        assert pause["input"] == {"n": n}
+        pause = step(graph, Command(resume=decline(pause) if n == 2 else approve(pause)))
+    assert [told[:8] for told in pause] == ['{"n":0}', '{"n":1}', "declined", '{"n":3}']
+    assert project.log(tenant) == ["free 0", "gated 1", "gated 3"]
+
+
+def test_only_an_answer_that_names_the_pause_counts(graph, project, tenant):
+    pause = step(graph, script([["audited_gated", {"n": 1}]]))
+    for value in (True, "yes", "", 1, {"action": "approve"}, [approve(pause)]):
+        assert "no answer" in step(graph, Command(resume=value))["refused"]
+    changes = step(graph, Command(resume=approve(pause)))
+    assert changes["kind"] == "changes" and step(graph, Command(resume=approve(pause))) == changes
+    assert step(graph, None) == changes and project.log(tenant) == []
+    assert step(graph, Command(resume=approve(changes))) == ['{"n":1}']
+
+
+def test_a_resume_may_name_its_checkpoint_and_update_the_state(graph):
+    pause = step(graph, script([GATED]))
+    resume = Command(resume=approve(pause), update={"messages": []})
+    assert step(graph, resume, graph.get_state(THREAD).config) == ['{"n":1}']
+
+
+def test_other_interrupts_in_the_node_keep_their_values(tools):
+    given = []
+
+    def node(state):
+        before = interrupt("before")
+        message = tools["waits_gated"].invoke(state["messages"][-1].tool_calls[0])
+        given.extend([before, interrupt("after")])
+        return {"messages": message}
+
+    graph = graph_with(node)
+    assert step(graph, script([GATED])) == "before"
+    pause = step(graph, Command(resume="first"))
+    assert step(graph, Command(resume=approve(pause))) == "after"
+    assert step(graph, Command(resume="last")) == ['{"n":1}'] and given == ["first", "last"]
+
+
+def test_a_call_beside_a_long_pause_is_not_repeated_once_its_run_is_cleared(host, project, tenant, monkeypatch):
+    view = host.tenant(tenant)
+    graph = graph_with(ToolNode(witfold_tools(host, per_run=lambda _: view)))
+    pause = step(graph, script([["waits_free", {}], GATED]))
+    # To another tenant, the runs are as gone as ones that were cleared.
+    view = host.tenant(f"{tenant}-other")
+    monkeypatch.setattr(langgraph, "KEPT_SECONDS", 0)
+    assert [told[:9] for told in step(graph, Command(resume=approve(pause)))] == ["not_found"] * 2
+    assert project.log(f"{tenant}-other") == []
