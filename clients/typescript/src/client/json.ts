@@ -64,3 +64,9 @@ export function decode(text: string): unknown {
     typeof member === "string" && member.startsWith(MARK) ? BigInt(member.slice(MARK.length)) : member,
   );
 }
+
+/** For code that will call `JSON.stringify`. The host reads such digits as a number again where a schema wants one. */
+export function withoutBigints<T extends object>(value: T): T {
+  if (!check(value, [], "")) return value;
+  return JSON.parse(JSON.stringify(value, (_, member) => (typeof member === "bigint" ? String(member) : member)));
+}

@@ -24,7 +24,9 @@ export class PrivateHost {
     const binary = process.env.WITFOLD_BINARY || packagedBinary();
     // In a session of its own, Ctrl-C does not reach it.
     const child = spawn(binary, ["--dir", resolve(folder), "--json", "serve", "--private"], { env, detached: true });
-    const ended = new Promise<string>((end) => child.once("exit", (code, signal) => end(signal ?? `exit code ${code}`)));
+    const ended = new Promise<string>((end) =>
+      child.once("exit", (code, signal) => end(signal ?? `exit code ${code}`)),
+    );
 
     const log: Buffer[] = [];
     const keep = (chunk: Buffer): number => log.push(chunk);

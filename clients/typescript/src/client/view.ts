@@ -79,7 +79,12 @@ export class View {
 
   /** `Output` is the caller's word on the tool's output, and is not checked here. */
   async call<Output = unknown>(tool: string, input: unknown = {}, options: CallOptions = {}): Promise<Outcome<Output>> {
-    const { agent, workflow, signal, idempotencyKey = this.#connection.retriesLosses ? randomUUID() : undefined } = options;
+    const {
+      agent,
+      workflow,
+      signal,
+      idempotencyKey = this.#connection.retriesLosses ? randomUUID() : undefined,
+    } = options;
     const { context, toolsets } = this.#settings;
     const request = post(`/v1/tools/${segment(tool)}/call`, { input, context, toolsets, agent, workflow }, signal);
     if (idempotencyKey !== undefined) request.headers["idempotency-key"] = keyAsHeader(idempotencyKey);

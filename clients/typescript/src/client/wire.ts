@@ -123,7 +123,15 @@ export interface Answered {
 
 export type Moment = { at: string } & (
   | { event: "started"; by: string | null }
-  | { event: "waiting"; wait: string; kind: WaitKind; tool: string; message: string; input?: unknown; payload?: unknown }
+  | {
+      event: "waiting";
+      wait: string;
+      kind: WaitKind;
+      tool: string;
+      message: string;
+      input?: unknown;
+      payload?: unknown;
+    }
   | Answered
   | { event: "not_applied"; error: ErrorKind; message: string }
   | { event: "done" }

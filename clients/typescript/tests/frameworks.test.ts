@@ -1,0 +1,220 @@
+// What only one of the frameworks has: streams to a browser, settings for each run, and its own ways to resume.
+
+import assert from "node:assert/strict";
+import { after, describe, it } from "node:test";
+import { Agent } from "@mastra/core/agent";
+import { Mastra } from "@mastra/core/mastra";
+import { InMemoryStore } from "@mastra/core/storage";
+import {
+  convertToModelMessages,
+  generateText,
+  isStepCount,
+  type ModelMessage,
+  readUIMessageStream,
+  streamText,
+  ToolLoopAgent,
+  type UIMessage,
+} from "ai";
+import * as forAi from "witfold/ai";
+import { Witfold } from "witfold/client";
+import * as forMastra from "witfold/mastra";
+import { z } from "zod";
+import { failureKind, Project } from "./support/project.ts";
+import { type Call, script, scriptedModel } from "./support/scripted-model.ts";
+
+const project = new Project();
+const host = await Witfold.start(project.folder);
+after(() => host.close());
+
+const open = async (tenant: string) => (await host.tenant(tenant).waits()).map(({ waiting }) => waiting.kind);
+const openSchemas = async () =>
+  (await host.tools("openai")).flatMap(({ function: tool }) => (tool.name === "run_status" ? [] : [tool.parameters]));
+
+describe("the AI SDK", () => {
+  async function generate(tenant: string, messages: ModelMessage[], more = {}) {
+    const settings = await forAi.witfoldTools(host.tenant(tenant));
+    return generateText({ model: scriptedModel(), messages, stopWhen: isStepCount(9), ...settings, ...more });
+  }
+
+  async function hold(tenant: string, call: Call) {
+    const asked: ModelMessage = { role: "user", content: script([call]) };
+    const { content, responseMessages } = await generate(tenant, [asked]);
+    const request = content.find((part) => part.type === "tool-approval-request") ?? assert.fail("no pause");
+    const answered = (response: object) =>
+      structuredClone([
+        asked,
+        ...responseMessages,
+        { role: "tool", content: [{ type: "tool-approval-response", approvalId: request.approvalId, ...response }] },
+      ]) as ModelMessage[];
+    return { request, answered };
+  }
+
+  it("streams every wait to a browser as a request for approval, and takes its responses", async () => {
+    const steps: Call[][] = [[["audited_submit", { item: "pen", amount: 2 }]], [["waits_question"]], [["notes_list"]]];
+    const asked: UIMessage = { id: "1", role: "user", parts: [{ type: "text", text: script(...steps) }] };
+    let reply: UIMessage | undefined;
+    async function send() {
+      const settings = await forAi.witfoldTools(host.tenant("browser"));
+      const history = reply ? [asked, reply] : [asked];
+      const messages = await convertToModelMessages(history, { tools: settings.tools });
+      const result = streamText({ model: scriptedModel(), messages, stopWhen: isStepCount(9), ...settings });
+      const stream = result.toUIMessageStream({ originalMessages: history });
+      for await (reply of readUIMessageStream({ stream, message: reply, terminateOnError: true }));
+      return reply?.parts.at(-1);
+    }
+
+    for (const [kind, response] of [
+      ["approval", { approved: true, reason: "Fine by me" }],
+      ["input", { approved: true, reason: JSON.stringify({ value: { approved: true } }) }],
+      ["changes", { approved: true }],
+      ["question", { approved: false, reason: "private" }],
+    ] as const) {
+      const part = await send();
+      assert.ok(part?.type === "dynamic-tool" && part.state === "approval-requested", JSON.stringify(part));
+      assert.equal(JSON.parse(part.approval.requestReason ?? "").kind, kind);
+      Object.assign(part, { state: "approval-responded", approval: { ...part.approval, ...response } });
+    }
+    const last = await send();
+    const seen = JSON.parse(last?.type === "text" ? last.text : "").map(({ value }: { value: unknown }) => value);
+    assert.deepEqual(seen, [{ approved: true }, "declined: private", { count: 0, latest: [] }]);
+  });
+
+  it("takes the tenant from an agent's call options, and gives the program the whole output", async () => {
+    const model = scriptedModel();
+    const agent = new ToolLoopAgent({
+      model,
+      callOptionsSchema: z.object({ tenant: z.string() }),
+      prepareCall: async ({ options, ...call }) => ({
+        ...call,
+        ...(await forAi.witfoldTools(host.tenant(options.tenant), { threadId: "t" })),
+      }),
+    });
+    const { steps } = await agent.generate({
+      prompt: script([["sees_show"], ["notes_list"]]),
+      options: { tenant: "each" },
+    });
+    const [context, list] = steps[0]?.toolResults.map(({ output }) => JSON.stringify(output)) ?? [];
+    assert.match(context ?? "", /"tenant":"each".*"threadId":"t"|"threadId":"t".*"tenant":"each"/);
+    assert.match(list ?? "", /"output":\{"notes":\[\]\}/);
+    const offered = model.doGenerateCalls[0]?.tools?.map((tool) => tool.type === "function" && tool.inputSchema);
+    assert.deepEqual(offered, await openSchemas());
+  });
+
+  it("takes an id that comes again in the next step for a new call", async () => {
+    const gated: Call[] = [["waits_gated", { n: 1 }, "call_0"]];
+    const messages: ModelMessage[] = [{ role: "user", content: script(gated, gated, gated) }];
+    for (const approved of [true, false, true]) {
+      const { content, responseMessages } = await generate("repeats", messages);
+      const request = content.find((part) => part.type === "tool-approval-request") ?? assert.fail("no pause");
+      messages.push(...responseMessages, { role: "tool", content: [forAi.respond(request, { approved })] });
+    }
+    assert.equal(JSON.parse((await generate("repeats", messages)).text).length, 3);
+    assert.deepEqual([project.read("repeats", "log"), await open("repeats")], ["gated 1\ngated 1\n", []]);
+  });
+
+  it("answers one wait only, however often a resume is replayed", async () => {
+    const { answered } = await hold("replayed", ["waits_rounds", { n: 2 }]);
+    for (let round = 0; round < 2; round++) {
+      const { content } = await generate("replayed", answered({ approved: true, reason: '{"value":1}' }));
+      const request = content.find((part) => part.type === "tool-approval-request");
+      assert.equal(request && forAi.pauseOf(request)?.number, 2);
+    }
+  });
+
+  it("begins nothing anew for a run that it cannot find, and takes broken terms for no yes", async () => {
+    const { answered } = await hold("owner", ["waits_gated"]);
+    assert.match((await generate("intruder", answered({ approved: true }))).text, /not_found: /);
+    await generate("owner", answered({ approved: true, reason: '{"input": {"n": 5}' }));
+    assert.deepEqual([await open("owner"), await open("intruder")], [["approval"], []]);
+  });
+
+  it("throws rather than lose a decline", async () => {
+    const { answered } = await hold("careless", ["waits_gated"]);
+    const stripped = JSON.parse(
+      JSON.stringify(answered({ approved: false }), (key, it) => (key === "reason" ? undefined : it)),
+    );
+    await assert.rejects(generate("careless", stripped), /has lost its `reason`/);
+    const asked: ModelMessage[] = [{ role: "user", content: script([["waits_gated"]]) }];
+    await assert.rejects(generate("careless", asked, { prepareStep: undefined }), /prepareStep/);
+  });
+
+  it("cancels the run of a call that is aborted", async () => {
+    const [view, stop] = [host.tenant("aborted"), new AbortController()];
+    // The abort comes when the host has begun to wait, and before the agent has heard of it.
+    const call = view.call.bind(view);
+    let run = "";
+    view.call = async (...args: Parameters<typeof call>) => {
+      ({ run } = await call(...args));
+      stop.abort();
+      throw stop.signal.reason;
+    };
+    const settings = { model: scriptedModel(), abortSignal: stop.signal, ...(await forAi.witfoldTools(view)) };
+    await assert.rejects(generateText({ prompt: script([["waits_gated"]]), ...settings }), { name: "AbortError" });
+    assert.equal(failureKind(await view.outcome(run)), "cancelled");
+  });
+});
+
+describe("Mastra", () => {
+  async function agentOf(tenant: string, model = scriptedModel()) {
+    const tools = await forMastra.witfoldTools(host.tenant(tenant));
+    const agent = new Agent({ id: tenant, name: tenant, instructions: "", model, tools });
+    new Mastra({ agents: { agent }, storage: new InMemoryStore(), logger: false });
+    return agent;
+  }
+
+  it("streams a wait as a suspension, and takes Mastra's own approve and decline", async () => {
+    const agent = await agentOf("streamed");
+    const { fullStream, runId } = await agent.stream(script([["waits_gated", { n: 1 }]]));
+    const pauses: unknown[] = [];
+    for await (const chunk of fullStream) {
+      if (chunk.type === "tool-call-suspended") pauses.push((chunk.payload.suspendPayload as forMastra.Pause).kind);
+    }
+    assert.deepEqual(pauses, ["approval"]);
+    assert.match(await (await agent.approveToolCall({ runId })).text, /"n":1/);
+
+    const held = await agent.generate(script([["waits_gated", { n: 2 }]]));
+    const { text } = await agent.declineToolCallGenerate({ runId: held.runId ?? "", reason: "not today" });
+    assert.match(text, /declined: .*not today/);
+    assert.equal(project.read("streamed", "log"), "gated 1\n");
+  });
+
+  it("answers one wait only, however often a resume is replayed", async () => {
+    const agent = await agentOf("twice");
+    const { runId } = await agent.generate(script([["waits_rounds", { n: 2 }]]));
+    await agent.resumeGenerate({ value: 1 }, { runId });
+    const replayed = await agent.resumeGenerate({ value: 1 }, { runId });
+    assert.match(replayed.suspendPayload.suspendPayload.error.message, /add `number: 2`/);
+    assert.match((await agent.resumeGenerate({ value: 2, number: 2 }, { runId })).text, /\[1,2\]/);
+  });
+
+  it("takes an id that comes again in the next step for a new call", async () => {
+    const agent = await agentOf("recurs");
+    const gated: Call[] = [["waits_gated", { n: 1 }, "call_0"]];
+    // Mastra keeps one call for each id, so the model never sees a second result, and goes on calling.
+    const { runId } = await agent.generate(script(gated, gated));
+    for (const approved of [true, false, true]) await agent.resumeGenerate({ approved }, { runId });
+    assert.deepEqual([project.read("recurs", "log"), await open("recurs")], ["gated 1\ngated 1\n", ["approval"]]);
+  });
+
+  it("neither approves nor calls again on a resume with no clear data", async () => {
+    const agent = await agentOf("vague");
+    const { runId } = await agent.generate(script([["expenses_submit", { item: "pen", amount: 2 }]]));
+    for (const data of [undefined, null, true, "yes"]) {
+      assert.equal((await agent.resumeGenerate(data, { runId })).finishReason, "suspended");
+    }
+    assert.deepEqual(await open("vague"), ["input"]);
+    assert.equal(project.read("vague", "expenses.log"), 'submitted "pen" 2\n');
+  });
+
+  it("gives a provider the host's schemas as they are, the tool its thread, and the program the whole output", async () => {
+    const model = Object.assign(scriptedModel(), { provider: "openai.chat", modelId: "gpt-4o" });
+    const agent = await agentOf("whole", model);
+    const memory = { thread: "t", resource: "ada" };
+    const { toolResults } = await agent.generate(script([["sees_show"], ["notes_list"]]), { memory });
+    const results = JSON.stringify(toolResults.map(({ payload }) => payload.result));
+    assert.match(results, /"threadId":"t"/);
+    assert.match(results, /"output":\{"notes":\[\]\}/);
+    const offered = model.doGenerateCalls[0]?.tools?.map((tool) => tool.type === "function" && tool.inputSchema);
+    assert.deepEqual(offered, await openSchemas());
+  });
+});
