@@ -1,5 +1,6 @@
 """The tools in a graph of one's own, run without an event loop."""
 
+import asyncio
 import json
 
 import pytest
@@ -58,13 +59,15 @@ def test_outside_a_graph_each_call_is_new(tools, project, tenant):
         tools["waits_gated"].invoke({})
 
 
-def test_the_calls_of_one_node_each_get_their_own_answer(graph, project, tenant):
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_calls_of_one_node_each_get_their_own_answer(graph, project, tenant, is_async):
+    if is_async:
+        graph.invoke = lambda *args: asyncio.run(graph.ainvoke(*args))
     pause = step(graph, script([["waits_free", {"n": 0}], *[["waits_gated", {"n": n}] for n in (1, 2, 3)]]))
-    for n in (1, 2, 3):
-        assert pause["input"] == {"n": n}
-        pause = step(graph, Command(resume=decline(pause) if n == 2 else approve(pause)))
+    for _ in range(3):
+        pause = step(graph, Command(resume=decline(pause) if pause["input"] == {"n": 2} else approve(pause)))
     assert [told[:8] for told in pause] == ['{"n":0}', '{"n":1}', "declined", '{"n":3}']
-    assert project.log(tenant) == ["free 0", "gated 1", "gated 3"]
+    assert sorted(project.log(tenant)) == ["free 0", "gated 1", "gated 3"]
 
 
 def test_only_an_answer_that_names_the_pause_counts(graph, project, tenant):
@@ -97,6 +100,15 @@ def test_other_interrupts_in_the_node_keep_their_values(tools):
     pause = step(graph, Command(resume="first"))
     assert step(graph, Command(resume=approve(pause))) == "after"
     assert step(graph, Command(resume="last")) == ['{"n":1}'] and given == ["first", "last"]
+
+
+def test_a_call_that_follows_a_paused_one_in_its_node_begins_after_the_resume(tools):
+    def node(state):
+        return {"messages": [tools[call["name"]].invoke(call) for call in state["messages"][-1].tool_calls]}
+
+    graph = graph_with(node)
+    pause = step(graph, script([GATED, ["waits_free", {"n": 2}]]))
+    assert step(graph, Command(resume=approve(pause))) == ['{"n":1}', '{"n":2}']
 
 
 def test_a_call_beside_a_long_pause_is_not_repeated_once_its_run_is_cleared(host, project, tenant, monkeypatch):

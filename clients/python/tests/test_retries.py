@@ -63,6 +63,12 @@ def test_an_answer_whose_reply_is_lost_gives_its_outcome(flaky, view, proxy, pro
     assert project.log(tenant) == ["gated 1", "before 0", "after 0", "before 1"]
 
 
+def test_an_answer_stays_in_doubt_if_its_timeline_cannot_be_read(flaky, view, proxy):
+    proxy.faults = [None, "drop", None, *[(503, {}, BUSY)] * 5]
+    with pytest.raises(Unreachable, match="may have taken effect"):
+        flaky.approve(view.call("waits_gated").wait)
+
+
 def test_the_answer_of_another_is_not_taken_for_the_lost_one(flaky, view, proxy):
     held = view.call("waits_gated")
     proxy.faults, proxy.after_fault = [None, (504, {})], lambda: view.approve(held.wait)

@@ -1,5 +1,7 @@
 """Answers waits and cancels runs. Each counts once, so the conflict that a retry meets may be its own doing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import dropwhile
 from typing import Any, Literal
 
@@ -25,15 +27,31 @@ async def answer(scope: Scope, wait: str, verb: Verb, terms: Object) -> Outcome:
     except Refused as refusal:
         if refusal.status != 409 or not request.was_repeated:
             raise
-        run = await runs.by_wait(scope, wait)
-        recorded = _answer_to(wait, run)
-        me = await scope.connection.ask(Request("GET", "/v1/me"))
-        if recorded is None or (recorded["answer"], recorded["by"]) != (_EVENTS[verb], me["name"]):
+        with _still_in_doubt():
+            outcome = await _outcome_if_own(scope, wait, verb, terms)
+        if outcome is None:
             raise
+        return outcome
+
+
+@contextmanager
+def _still_in_doubt() -> Iterator[None]:
+    """A failure to read what happened must not pass for a sign that nothing did."""
+    try:
+        yield
+    except (Refused, Unreachable) as error:
+        raise Unreachable(f"the retry met a conflict, and {error.message}", may_have_happened=True) from error
+
+
+async def _outcome_if_own(scope: Scope, wait: str, verb: Verb, terms: Object) -> Outcome | None:
+    run = await runs.by_wait(scope, wait)
+    recorded = _answer_to(wait, run)
+    me = await scope.connection.ask(Request("GET", "/v1/me"))
+    if recorded is None or (recorded["answer"], recorded["by"]) != (_EVENTS[verb], me["name"]):
+        return None
     if any(_term(terms, sent) != _term(recorded, kept) for sent, kept in _TERMS.items()):
         # The host may have repaired this answer, or another holder of the token may have given its own.
-        why = f"a reply was lost, and the timeline of run {run.id} has an answer by this credential with other terms"
-        raise Unreachable(why, may_have_happened=True)
+        raise Refused("conflict", f"the timeline of run {run.id} has an answer by this credential with other terms")
     _, outcome = await runs.settled(scope, run)
     return outcome
 
@@ -56,7 +74,8 @@ async def cancel(scope: Scope, run: str) -> Outcome:
         return parse_outcome(await scope.connection.ask(request))
     except Refused as refusal:
         if refusal.status == 409 and request.was_repeated:
-            outcome = (await runs.by_id(scope, run)).outcome
+            with _still_in_doubt():
+                outcome = (await runs.by_id(scope, run)).outcome
             if isinstance(outcome, Failed) and outcome.kind == "cancelled":
                 return outcome
         raise

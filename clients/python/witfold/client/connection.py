@@ -25,6 +25,8 @@ POLL_GRACE_SECONDS = 30
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _PASSING_STATUSES = (429, 502, 503, 504)
+# These refuse a request before the host looks at what became of it earlier.
+_SILENT_ON_EARLIER_TRIES = (401, *_PASSING_STATUSES)
 
 
 class Connection:
@@ -88,8 +90,8 @@ class Connection:
         if failure is None:
             why = f"{self.url} answered {reply.status_code} {reply.reason_phrase}, and not as a witfold host does"
             raise Unreachable(why, request.may_have_happened)
-        if request.may_have_happened and request.method != "GET" and reply.status_code in _PASSING_STATUSES:
-            raise Unreachable(f"a reply was lost, and then the host was busy: {failure['error']['message']}", True)
+        if request.may_have_happened and request.method != "GET" and reply.status_code in _SILENT_ON_EARLIER_TRIES:
+            raise Unreachable(f"a reply was lost, and its retry was refused: {failure['error']['message']}", True)
         if "run" in failure:
             return reply
         raise Refused(failure["error"]["kind"], failure["error"]["message"], reply.status_code)

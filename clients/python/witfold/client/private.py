@@ -30,6 +30,8 @@ class PrivateHost:
         self._parent = os.getpid()
         # The host stops when this pipe closes, which the system sees to if the program is killed.
         self._let_go = weakref.finalize(self, process.stdin.close)
+        # The program's own exit handlers may still need the host.
+        self._let_go.atexit = False
         with process.stdout:
             line, log = _first_line(process.stdout, process.stderr)
         if not line:
