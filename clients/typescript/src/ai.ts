@@ -15,8 +15,9 @@ import {
 } from "ai";
 import { begin, carryOn, type Progress } from "./adapters/calls.ts";
 import { type Definition, definitions, type ToolOptions } from "./adapters/definitions.ts";
-import { modelView, ToolFailure } from "./adapters/model-view.ts";
+import { modelView } from "./adapters/model-view.ts";
 import { type Responded, respondedIn, resultIn } from "./ai/approvals.ts";
+import { ToolFailure } from "./ai/failure.ts";
 import { followUpId, followUpModel, withoutFollowUps } from "./ai/follow-ups.ts";
 import type { View } from "./client/view.ts";
 import type { Done } from "./client/wire.ts";

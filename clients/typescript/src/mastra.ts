@@ -3,12 +3,12 @@
 import { createTool, type Tool, type ToolExecutionContext } from "@mastra/core/tools";
 import { again, begin, carryOn, isStillAt, type Progress } from "./adapters/calls.ts";
 import { type Definition, definitions, type ToolOptions } from "./adapters/definitions.ts";
-import { modelView, ToolFailure } from "./adapters/model-view.ts";
+import { failureText, modelView } from "./adapters/model-view.ts";
 import { type Answer, isObject, isPause, type Pause, takesValue } from "./adapters/pause.ts";
 import type { View } from "./client/view.ts";
-import type { Done, JsonObject } from "./client/wire.ts";
+import type { Done, Failed, JsonObject } from "./client/wire.ts";
 
-export { type Answer, type Pause, ToolFailure, type ToolOptions };
+export type { Answer, Pause, ToolOptions };
 
 /**
  * Mastra gives resume data to whichever suspension a call has now, so one that is sent twice would answer the next wait
@@ -39,18 +39,23 @@ function toolOf(view: View, { name, description, schema, strict }: Definition): 
     async execute(input, { agent, abortSignal }) {
       if (!agent) throw new TypeError(`${name} is a tool for an agent; elsewhere, use \`call\` of witfold/client`);
       const progress = await advance(view, name, input, agent, abortSignal);
-      if (progress.status === "failed") throw new ToolFailure(progress);
-      if (progress.status === "done") return progress;
+      // A failure is returned too. After a throw, Mastra shows the model the result of an earlier call with the same id.
+      if (progress.status !== "paused") return progress;
       return agent.suspend(progress.pause, { resumeSchema: JSON.stringify(resumeSchema(progress.pause)) });
     },
-    toModelOutput: (output) =>
-      modelView(output as Done, (data, mediaType) => ({ type: "image-data", data, mediaType })),
+    toModelOutput(output) {
+      const outcome = output as Done | Failed;
+      if (outcome.status === "failed") return { type: "error-text", value: failureText(outcome) };
+      return modelView(outcome, (data, mediaType) => ({ type: "image-data", data, mediaType }));
+    },
   });
 }
 
 async function advance(view: View, tool: string, input: unknown, call: AgentCall, signal?: AbortSignal) {
-  const { toolCallId, threadId, resourceId, resumeData, suspendPayload: shown = savedPayload(call) } = call;
-  if (isPause(shown)) return resume(view, shown, resumeData, signal);
+  const { toolCallId, threadId, resourceId, resumeData, suspendPayload } = call;
+  if (isPause(suspendPayload)) return resume(view, suspendPayload, resumeData, signal);
+  const saved = savedPayload(call);
+  if (isPause(saved)) return carryOn(view, saved, undefined, signal);
   return begin(view, tool, input, { toolCallId, threadId, resourceId }, signal);
 }
 

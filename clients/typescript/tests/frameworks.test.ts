@@ -190,10 +190,11 @@ describe("Mastra", () => {
   it("takes an id that comes again in the next step for a new call", async () => {
     const agent = await agentOf("recurs");
     const gated: Call[] = [["waits_gated", { n: 1 }, "call_0"]];
-    // Mastra keeps one call for each id, so the model never sees a second result, and goes on calling.
     const { runId } = await agent.generate(script(gated, gated));
-    for (const approved of [true, false, true]) await agent.resumeGenerate({ approved }, { runId });
-    assert.deepEqual([project.read("recurs", "log"), await open("recurs")], ["gated 1\ngated 1\n", ["approval"]]);
+    assert.equal((await agent.resumeGenerate({ approved: true }, { runId })).finishReason, "suspended");
+    const { text } = await agent.resumeGenerate({ approved: false }, { runId });
+    assert.match(JSON.parse(text).at(-1).value, /^declined: /);
+    assert.deepEqual([project.read("recurs", "log"), await open("recurs")], ["gated 1\n", []]);
   });
 
   it("neither approves nor calls again on a resume with no clear data", async () => {

@@ -1,23 +1,9 @@
 /** What a model is told of a call's end. */
 
-import type { ContentBlock, Done, ErrorKind, Failed } from "../client/wire.ts";
+import type { ContentBlock, Done, Failed } from "../client/wire.ts";
 
-/** Both frameworks show a model the message of what a tool throws. */
-export class ToolFailure extends Error {
-  override readonly name = "ToolFailure";
-  readonly kind: ErrorKind;
-  readonly run: string;
-
-  constructor({ run, error }: Failed) {
-    super(`${error.kind}: ${error.message}`);
-    this.kind = error.kind;
-    this.run = run;
-  }
-
-  /** The AI SDK would put the class's name in front. */
-  override toString(): string {
-    return this.message;
-  }
+export function failureText({ error }: Failed): string {
+  return `${error.kind}: ${error.message}`;
 }
 
 type Json = null | string | number | boolean | Json[] | { [key: string]: Json };

@@ -45,7 +45,9 @@ export function takesValue({ kind }: Pause): boolean {
 export function isAnswerTo(pause: Pause, given: unknown): given is Answer {
   if (!isObject(given)) return false;
   const hasOnly = (...fields: string[]): boolean =>
-    Object.entries(given).every(([field, value]) => value === undefined || ["approved", "reason", ...fields].includes(field));
+    Object.entries(given).every(
+      ([field, value]) => value === undefined || ["approved", "reason", ...fields].includes(field),
+    );
   if (given.approved === false) return hasOnly();
   if (!takesValue(pause)) return given.approved === true && hasOnly("input", "remember", "leaveOut");
   return (given.approved === true || given.approved === undefined) && given.value !== undefined && hasOnly("value");

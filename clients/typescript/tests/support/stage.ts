@@ -27,7 +27,7 @@ export class Stage {
   }
 
   async start(): Promise<void> {
-    // Mastra logs each tool's failure with a stack.
+    // The frameworks warn a lot.
     this.#agent = fork(join(import.meta.dirname, "agent-process.ts"), [this.folder], { silent: true });
     this.#agent.setMaxListeners(0).stdout?.resume();
     this.#agent.stderr?.pipe(createWriteStream(join(this.folder, "agent.log"), { flags: "a" }));
