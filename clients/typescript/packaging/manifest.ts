@@ -13,7 +13,12 @@ const manifest = {
   name,
   version,
   ...rest,
-  exports: { ...Object.fromEntries(compiled), "./package.json": "./package.json" },
+  exports: {
+    ...Object.fromEntries(compiled),
+    // It runs only inside a plugin, whose build brings its own copy.
+    "./sandbox": { types: "./dist/sdk/guest/sandbox.d.ts" },
+    "./package.json": "./package.json",
+  },
   optionalDependencies: Object.fromEntries(PLATFORMS.map((platform) => [`${name}-${platform}`, version])),
 };
 console.log(JSON.stringify(manifest, null, 2));

@@ -78,6 +78,10 @@ describe("calls", () => {
     await assert.rejects(host.run((await host.call("notes_list")).run), { kind: "not_found" });
   });
 
+  it("has a link to a private host's page", () => {
+    assert.ok(host.signIn?.startsWith(`${host.url}/`));
+  });
+
   it("refuses a scope that would widen to everything", () => {
     assert.throws(() => host.tenant(undefined as never), TypeError);
     assert.throws(() => host.tenant("acme", { toolsets: [] }), TypeError);

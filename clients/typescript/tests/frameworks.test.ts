@@ -128,6 +128,20 @@ describe("the AI SDK", () => {
     assert.deepEqual([await open("owner"), await open("intruder")], [["approval"], []]);
   });
 
+  it("passes on a decline that the user's next message follows", async () => {
+    const { request, answered } = await hold("moved-on", ["waits_gated"]);
+    const output = { type: "execution-denied" } as const;
+    const result = { type: "tool-result", toolCallId: "call_0", toolName: "waits_gated", output } as const;
+    const next: ModelMessage = { role: "user", content: script([["notes_add", { text: "next" }]]) };
+    const { text } = await generate("moved-on", [
+      ...answered({ approved: false }),
+      { role: "tool", content: [result] },
+      next,
+    ]);
+    assert.match(text, /"id":1/);
+    assert.equal(failureKind(await host.outcome(forAi.pauseOf(request)?.run ?? "")), "declined");
+  });
+
   it("throws rather than lose a decline", async () => {
     const { answered } = await hold("careless", ["waits_gated"]);
     const stripped = JSON.parse(

@@ -70,9 +70,17 @@ it("has the licences, and the platforms' packages at its own version", () => {
   const root = join(cwd, "node_modules/witfold");
   const manifest = JSON.parse(fs.readFileSync(join(root, "package.json"), "utf8"));
   assert.deepEqual([manifest.optionalDependencies[platform], manifest.dependencies], ["1.2.3", undefined]);
-  for (const file of ["LICENSE-MIT", "LICENSE-APACHE", ...Object.values<string>(manifest.exports)]) {
+  for (const file of ["LICENSE-MIT", "LICENSE-APACHE"]) {
     assert.ok(fs.existsSync(join(root, file)), file);
   }
+});
+
+it("the compiled adapters load beside their frameworks", () => {
+  const app = install({ withBinary: false });
+  for (const name of ["ai", "@mastra/core"]) link(join(source, "node_modules", name), join(app, "node_modules", name));
+  const code =
+    'for (const name of ["ai", "mastra"]) console.log(typeof (await import("witfold/" + name)).witfoldTools);';
+  assert.equal(run(code, { cwd: app }).stdout, "function\nfunction\n");
 });
 
 it("the launcher passes arguments, streams and the exit code", () => {
@@ -152,6 +160,7 @@ it("a plugin's tests run on its SDK, and every entry has types", () => {
   fs.cpSync(join(template, "tsconfig.json.in"), join(app, "tsconfig.json"));
   fs.cpSync(join(source, "examples"), app, { recursive: true });
   fs.writeFileSync(join(app, "package.json"), '{"type": "module"}');
+  fs.writeFileSync(join(app, "runner.ts"), 'export { Exit, runToTheEnd } from "witfold/sandbox";');
   // Types that could not be resolved would let this pass.
   fs.writeFileSync(
     join(app, "wrong.ts"),

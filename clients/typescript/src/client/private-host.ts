@@ -10,12 +10,13 @@ import { WitfoldError } from "./errors.ts";
 export class PrivateHost {
   readonly url: string;
   readonly token: string;
+  readonly signIn: string;
   /** Says how it ended. */
   readonly ended: Promise<string>;
   readonly #child: ChildProcessWithoutNullStreams;
 
   private constructor(child: ChildProcessWithoutNullStreams, ended: Promise<string>, firstLine: string) {
-    ({ url: this.url, token: this.token } = JSON.parse(firstLine));
+    ({ url: this.url, token: this.token, sign_in: this.signIn } = JSON.parse(firstLine));
     this.ended = ended;
     this.#child = child;
   }

@@ -53,6 +53,11 @@ export class Witfold extends View implements AsyncDisposable {
     return this.#connection.url;
   }
 
+  /** A link that signs in to a private host's web page, once and within 15 minutes of its start. */
+  get signIn(): string | undefined {
+    return this.#host?.signIn;
+  }
+
   /** A view on the same connections, which costs no request. */
   tenant(tenant: string, { context, toolsets }: Scope = {}): View {
     // Without one, the view would be the token's own, which may be every tenant's.
