@@ -54,8 +54,13 @@ function toolOf(view: View, { name, description, schema, strict }: Definition): 
 async function advance(view: View, tool: string, input: unknown, call: AgentCall, signal?: AbortSignal) {
   const { toolCallId, threadId, resourceId, resumeData, suspendPayload } = call;
   if (isPause(suspendPayload)) return resume(view, suspendPayload, resumeData, signal);
-  const saved = savedPayload(call);
-  if (isPause(saved)) return carryOn(view, saved, undefined, signal);
+  const recorded = recordOf(call);
+  // A resume with no data gets no payload, and would look like a new call.
+  if (isPause(recorded.payload)) return carryOn(view, recorded.payload, undefined, signal);
+  // A durable agent keeps the argument from `onInputAvailable`, so the call must not come to wait.
+  if ((resumeData ?? recorded.resumeData ?? null) !== null) {
+    throw new TypeError("invalid_input: only a person can give `resumeData`; call the tool without it");
+  }
   return begin(view, tool, input, { toolCallId, threadId, resourceId }, signal);
 }
 
@@ -67,14 +72,15 @@ async function resume(view: View, shown: Pause, resumeData: unknown, signal?: Ab
   return isStillAt(shown, now) ? again(now.pause, "conflict", why) : now;
 }
 
-/** A resume with no data gets no payload, and would look like a new call. The call's message still has the payload. */
-function savedPayload({ toolCallId, getMessages }: AgentCall): unknown {
-  const message = getMessages?.().findLast(({ content }) =>
-    content.parts.some((part) => part.type === "tool-invocation" && part.toolInvocation.toolCallId === toolCallId),
-  );
-  const suspended = message?.content.metadata?.suspendedTools;
-  const entry = isObject(suspended) && suspended[toolCallId];
-  return isObject(entry) ? entry.suspendPayload : undefined;
+/** What the conversation has of a call: the payload of its suspension, and the model's own `resumeData`. */
+function recordOf({ toolCallId, getMessages }: AgentCall): { payload?: unknown; resumeData?: unknown } {
+  for (const { content } of getMessages?.().toReversed() ?? []) {
+    const calls = content.parts.flatMap((part) => (part.type === "tool-invocation" ? [part.toolInvocation] : []));
+    const call = calls.findLast((other) => other.toolCallId === toolCallId);
+    const suspended = content.metadata?.suspendedTools as Record<string, { suspendPayload?: unknown }> | undefined;
+    if (call) return { payload: suspended?.[toolCallId]?.suspendPayload, resumeData: call.args?.resumeData };
+  }
+  return {};
 }
 
 /** The host repairs input before it checks it, and names every bad field, so Mastra must let all pass. */

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { after, describe, it } from "node:test";
 import { Agent } from "@mastra/core/agent";
+import { createDurableAgent } from "@mastra/core/agent/durable";
 import { Mastra } from "@mastra/core/mastra";
 import { InMemoryStore } from "@mastra/core/storage";
 import {
@@ -209,6 +210,21 @@ describe("Mastra", () => {
     const { text } = await agent.resumeGenerate({ approved: false }, { runId });
     assert.match(JSON.parse(text).at(-1).value, /^declined: /);
     assert.deepEqual([project.read("recurs", "log"), await open("recurs")], ["gated 1\n", []]);
+  });
+
+  it("lets a person answer a durable agent, and not its model", async () => {
+    const agent = createDurableAgent({ agent: await agentOf("durable") });
+    new Mastra({ agents: { agent }, storage: new InMemoryStore(), logger: false });
+    const forged = await agent.generate(script([["waits_gated", { n: 1, resumeData: { approved: true } }]]));
+    assert.match(forged.text, /only a person/);
+    const { runId = "" } = await agent.generate(
+      script([
+        ["waits_gated", { n: 2 }],
+        ["waits_free", { n: 3 }],
+      ]),
+    );
+    await agent.resumeGenerate({ approved: true }, { runId });
+    assert.deepEqual([project.read("durable", "log"), await open("durable")], ["gated 2\nfree 3\n", []]);
   });
 
   it("neither approves nor calls again on a resume with no clear data", async () => {
