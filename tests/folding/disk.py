@@ -1,6 +1,7 @@
 """Mounts, over a folder, a view of it that finds names as a Mac's disks do. It ends when its input closes.
 
-`disk.py FOLDER case` ignores case and the Unicode form, as APFS does by default. `disk.py FOLDER form` ignores only the form.
+`disk.py FOLDER case` ignores case and the Unicode form, as APFS does by default.
+`disk.py FOLDER form` ignores only the form.
 """
 
 import os

@@ -144,12 +144,19 @@ fn a_review_shows_a_file_as_the_disk_spells_it_and_never_twice() {
 fn no_spelling_of_a_mount_reaches_the_hosts_files_or_another_tenants() {
     let disk = OnDisk::new("case", "");
     disk.project.write("workspaces/acme/a", "");
-    let with_mount = |path: &str| {
-        let mount = format!("[plugins.steps]\nmounts = [{{ path = '{path}', at = '/in' }}]");
-        disk.project.write("witfold.toml", mount);
-        disk.project.cli(&["list"]).code
-    };
-    assert_eq!([".WITFOLD", ".Witfold/cache", "PLUGINS", "WORKSPACES/acme", "Other"].map(with_mount), [2, 2, 2, 2, 0]);
+    disk.project.write("Manuals/a", "for all");
+    disk.project.install("probe", &guest("probe"));
+    for (path, code, text) in [
+        (".WITFOLD", 2, ".witfold"),
+        (".Witfold/cache", 2, ".witfold"),
+        ("PLUGINS", 2, "plugins"),
+        ("WORKSPACES", 2, "other tenants"),
+        ("WORKSPACES/ACME", 1, "other tenants"),
+        ("MANUALS", 0, "for all"),
+    ] {
+        disk.project.write("witfold.toml", format!("[plugins.probe]\nmounts = [{{ path = '{path}', at = '/in' }}]"));
+        disk.project.cli(&["call", "probe_read_file", r#"{"path": "/in/a"}"#]).expect(code, &[text]);
+    }
 
     disk.project.write("witfold.toml", "[workspace]");
     let draft = disk.call("workspace_write_file", json!({"path": ".WITFOLD-DRAFT-a", "content": ""}));
