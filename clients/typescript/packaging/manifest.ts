@@ -19,6 +19,12 @@ const manifest = {
     "./sandbox": { types: "./dist/sdk/guest/sandbox.d.ts" },
     "./package.json": "./package.json",
   },
-  optionalDependencies: Object.fromEntries(PLATFORMS.map((platform) => [`${name}-${platform}`, version])),
+  // These names are unpublished, so a stranger could own them, and npm looks up even an optional entry of `peerDependencies`.
+  // Here it ignores them, while pnpm and Yarn take them as optional peers. On publishing, make them `optionalDependencies`
+  // at this version, and read those in src/client/binary.ts.
+  peerDependenciesMeta: {
+    ...rest.peerDependenciesMeta,
+    ...Object.fromEntries(PLATFORMS.map((platform) => [`${name}-${platform}`, { optional: true }])),
+  },
 };
 console.log(JSON.stringify(manifest, null, 2));

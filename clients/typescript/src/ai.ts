@@ -5,17 +5,14 @@
  * as a second wait, gets a follow-up call of its own.
  */
 
-import {
-  dynamicTool,
-  jsonSchema,
-  type LanguageModel,
-  type ModelMessage,
-  type ToolApprovalStatus,
-  type ToolSet,
-} from "ai";
+import type { LanguageModel, ModelMessage, ToolApprovalStatus, ToolSet } from "ai";
+// An old version lacks some names, and must get as far as the check.
+import * as ai from "ai";
+import installed from "ai/package.json" with { type: "json" };
 import { begin, carryOn, type Progress } from "./adapters/calls.ts";
 import { type Definition, definitions, type ToolOptions } from "./adapters/definitions.ts";
 import { modelView } from "./adapters/model-view.ts";
+import { requireVersion } from "./adapters/version.ts";
 import { type Responded, respondedIn, resultIn } from "./ai/approvals.ts";
 import { ToolFailure } from "./ai/failure.ts";
 import { followUpId, followUpModel, withoutFollowUps } from "./ai/follow-ups.ts";
@@ -25,6 +22,8 @@ import type { Done } from "./client/wire.ts";
 export type { Answer, Pause } from "./adapters/pause.ts";
 export { pauseOf, respond } from "./ai/approvals.ts";
 export { ToolFailure };
+
+requireVersion(installed, "7.0.179");
 
 export interface Options extends ToolOptions {
   /** The conversation, and whose it is. Tools get both as their agent context. */
@@ -66,11 +65,11 @@ export async function witfoldTools(view: View, options: Options = {}): Promise<S
     Object.fromEntries(tools.map((tool) => [tool.name, make(tool)]));
   return {
     tools: byName(({ description, schema, strict }) =>
-      dynamicTool({
+      ai.dynamicTool({
         description,
         strict,
         // With no validator, as the host repairs input before it checks it.
-        inputSchema: jsonSchema(schema),
+        inputSchema: ai.jsonSchema(schema),
         onInputAvailable: (call) => calls.noteSignal(call),
         execute: (_, call) => calls.execute(call),
         toModelOutput: ({ output }) =>

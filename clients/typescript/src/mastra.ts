@@ -1,14 +1,18 @@
 /** `witfold/mastra`: a tenant's tools for a Mastra agent. A wait suspends the tool, and its resume data is the answer. */
 
+import installed from "@mastra/core/package.json" with { type: "json" };
 import { createTool, type Tool, type ToolExecutionContext } from "@mastra/core/tools";
 import { again, begin, carryOn, isStillAt, type Progress } from "./adapters/calls.ts";
 import { type Definition, definitions, type ToolOptions } from "./adapters/definitions.ts";
 import { failureText, modelView } from "./adapters/model-view.ts";
 import { type Answer, isObject, isPause, type Pause, takesValue } from "./adapters/pause.ts";
+import { requireVersion } from "./adapters/version.ts";
 import type { View } from "./client/view.ts";
 import type { Done, Failed, JsonObject } from "./client/wire.ts";
 
 export type { Answer, Pause, ToolOptions };
+
+requireVersion(installed, "1.83.0");
 
 /**
  * Mastra gives resume data to whichever suspension a call has now, so one that is sent twice would answer the next wait

@@ -1,14 +1,16 @@
 // The packed package, unpacked as npm would, and used with no framework and no TypeScript.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { execFile, execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
-import { connect } from "node:net";
+import http from "node:http";
+import { type AddressInfo, connect } from "node:net";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { binary, scratch } from "./support/project.ts";
 
 const source = join(import.meta.dirname, "..");
@@ -66,13 +68,34 @@ async function untilClosed(url: string): Promise<void> {
   }
 }
 
-it("has the licences, and the platforms' packages at its own version", () => {
-  const root = join(cwd, "node_modules/witfold");
-  const manifest = JSON.parse(fs.readFileSync(join(root, "package.json"), "utf8"));
-  assert.deepEqual([manifest.optionalDependencies[platform], manifest.dependencies], ["1.2.3", undefined]);
+it("has the licences", () => {
   for (const file of ["LICENSE-MIT", "LICENSE-APACHE"]) {
-    assert.ok(fs.existsSync(join(root, file)), file);
+    assert.ok(fs.existsSync(join(cwd, "node_modules/witfold", file)), file);
   }
+});
+
+it("installs beside old frameworks and looks nothing up, and then its adapters refuse to load", async (test) => {
+  const asked: unknown[] = [];
+  const registry = http.createServer((request, response) => response.writeHead(404).end(() => asked.push(request.url)));
+  await once(registry.listen(0, "127.0.0.1"), "listening");
+  test.after(() => registry.close());
+
+  const app = scratch();
+  const old = { ai: "6.0.200", "@mastra/core": "1.9.0" };
+  for (const [name, version] of Object.entries(old)) {
+    const exports = { ".": "./index.mjs", "./tools": "./index.mjs", "./package.json": "./package.json" };
+    fs.mkdirSync(join(app, name), { recursive: true });
+    fs.writeFileSync(join(app, name, "package.json"), JSON.stringify({ name, version, exports }));
+    fs.writeFileSync(join(app, name, "index.mjs"), "export let createTool;");
+  }
+  const url = `http://127.0.0.1:${(registry.address() as AddressInfo).port}`;
+  const options = ["--prefix=.", "--cache=cache", `--registry=${url}`, "--no-audit", "--no-update-notifier"];
+  const files = [join(packed, "witfold-1.2.3.tgz"), "./ai", "./@mastra/core"];
+  await promisify(execFile)("npm", ["install", ...options, ...files], { cwd: app });
+  assert.deepEqual(asked, []);
+
+  const code = 'for (const name of ["ai", "mastra"]) await import("witfold/" + name).catch(console.log);';
+  assert.match(run(code, { cwd: app }).stdout, /needs ai 7.* 6\.0\.200 is .*needs @mastra\/core 1.* 1\.9\.0 is /s);
 });
 
 it("the compiled adapters load beside their frameworks", () => {

@@ -4,13 +4,8 @@
  */
 
 import { randomBytes } from "node:crypto";
-import {
-  type LanguageModel,
-  type ModelMessage,
-  simulateReadableStream,
-  type ToolCallPart,
-  type ToolResultPart,
-} from "ai";
+import type { LanguageModel, ModelMessage, ToolCallPart, ToolResultPart } from "ai";
+import * as ai from "ai";
 
 const SUFFIX = /_witfold_[0-9a-f]{12}$/;
 
@@ -40,7 +35,7 @@ export function followUpModel(calls: ToolCallPart[]): LanguageModel {
     supportedUrls: { "*/*": [/^/] },
     doGenerate: async () => ({ content, ...end, warnings: [] }),
     doStream: async () => ({
-      stream: simulateReadableStream({ chunks, initialDelayInMs: null, chunkDelayInMs: null }),
+      stream: ai.simulateReadableStream({ chunks, initialDelayInMs: null, chunkDelayInMs: null }),
     }),
   };
 }

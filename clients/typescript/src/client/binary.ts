@@ -9,9 +9,9 @@ export function packagedBinary(): string {
   try {
     return require.resolve(`${name}/bin/witfold`);
   } catch (cause) {
-    const { version, optionalDependencies = {} } = require("../../package.json");
+    const { version, peerDependenciesMeta } = require("../../package.json");
     const why =
-      name in optionalDependencies
+      name in peerDependenciesMeta
         ? `witfold's binary is in the package ${name}, which is not installed; run \`npm install ./${name}-${version}.tgz\``
         : `witfold has no binary for ${process.platform} on ${process.arch}; use Linux, macOS or WSL, on x64 or arm64`;
     throw new WitfoldError("host_error", why, { cause });
