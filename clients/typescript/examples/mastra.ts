@@ -8,7 +8,7 @@ import { RequestContext } from "@mastra/core/request-context";
 import type { FullOutput } from "@mastra/core/stream";
 import { LibSQLStore } from "@mastra/libsql";
 import type { Witfold } from "witfold/client";
-import { type Answer, type Pause, witfoldTools } from "witfold/mastra";
+import { type Answer, type Pause, respond, witfoldTools } from "witfold/mastra";
 
 export function assistant(host: Witfold, model: MastraModelConfig, folder: string) {
   const agent = new Agent({
@@ -31,8 +31,8 @@ export function assistant(host: Witfold, model: MastraModelConfig, folder: strin
     say: async (tenant: string, text: string) => reply(await agent.generate(text, forTenant(tenant))),
 
     /** Takes a person's answer to a pause. */
-    async answer(tenant: string, { runId, pause }: { runId?: string; pause?: Pause }, answer: Answer) {
-      return reply(await agent.resumeGenerate({ ...answer, number: pause?.number }, { runId, ...forTenant(tenant) }));
+    async answer(tenant: string, { runId, pause }: { runId?: string; pause: Pause }, answer: Answer) {
+      return reply(await agent.resumeGenerate(respond(pause, answer), { runId, ...forTenant(tenant) }));
     },
   };
 }

@@ -5,6 +5,8 @@
  * as a second wait, gets a follow-up call of its own.
  */
 
+import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import type { LanguageModel, ModelMessage, ToolApprovalStatus, ToolSet } from "ai";
 // An old version lacks some names, and must get as far as the check.
 import * as ai from "ai";
@@ -12,10 +14,12 @@ import installed from "ai/package.json" with { type: "json" };
 import { begin, carryOn, type Progress } from "./adapters/calls.ts";
 import { type Definition, definitions, type ToolOptions } from "./adapters/definitions.ts";
 import { modelView } from "./adapters/model-view.ts";
+import type { Pause } from "./adapters/pause.ts";
 import { requireVersion } from "./adapters/version.ts";
 import { type Responded, respondedIn, resultIn } from "./ai/approvals.ts";
 import { ToolFailure } from "./ai/failure.ts";
 import { followUpId, followUpModel, withoutFollowUps } from "./ai/follow-ups.ts";
+import { withWholeReplies } from "./ai/whole-replies.ts";
 import type { View } from "./client/view.ts";
 import type { Done } from "./client/wire.ts";
 
@@ -38,6 +42,7 @@ interface Call {
 }
 
 interface Step {
+  model: LanguageModel;
   stepNumber: number;
   messages: ModelMessage[];
   initialMessages: ModelMessage[];
@@ -52,7 +57,7 @@ interface StepState {
 export interface Settings {
   tools: ToolSet;
   toolApproval: Record<string, (input: unknown, call: Call) => Promise<ToolApprovalStatus>>;
-  prepareStep(step: Step): Promise<{ messages: ModelMessage[]; model?: LanguageModel; toolChoice?: "auto" }>;
+  prepareStep(step: Step): Promise<{ messages: ModelMessage[]; model: LanguageModel; toolChoice?: "auto" }>;
 }
 
 /** The result of a call that waits again. Its follow-up's takes its place before a model sees it. */
@@ -116,7 +121,9 @@ class Calls {
     const { calls, signal } = this.#stepOf(messages);
     if (calls.has(toolCallId)) throw new TypeError(`the model gave two calls of one turn the id ${toolCallId}`);
     const agent = { toolCallId, threadId: this.#options.threadId, resourceId: this.#options.resourceId };
-    const progress = this.#followUps.get(toolCallId) ?? (await begin(this.#view, tool, input, agent, signal));
+    // The SDK has no id for a turn, and never runs a call again before it has a pause or a result.
+    const call = { tool, input, agent, turn: randomUUID() };
+    const progress = this.#followUps.get(toolCallId) ?? (await begin(this.#view, call, signal));
     this.#followUps.delete(toolCallId);
     calls.set(toolCallId, Promise.resolve(progress));
     if (progress.status !== "paused") return "not-applicable";
@@ -133,7 +140,7 @@ class Calls {
     return progress.status === "done" ? progress : STILL_WAITING;
   }
 
-  async prepare({ stepNumber, messages, initialMessages }: Step): ReturnType<Settings["prepareStep"]> {
+  async prepare({ model, stepNumber, messages, initialMessages }: Step): ReturnType<Settings["prepareStep"]> {
     this.#hasPrepared = true;
     const responses = stepNumber === 0 ? [...respondedIn(initialMessages).values()] : [];
     const needed = await Promise.all(
@@ -141,7 +148,8 @@ class Calls {
     );
     const calls = needed.filter((call) => call !== undefined);
     const prepared = { messages: withoutFollowUps(messages) };
-    return calls.length === 0 ? prepared : { ...prepared, model: followUpModel(calls), toolChoice: "auto" };
+    if (calls.length === 0) return { ...prepared, model: withWholeReplies(model, this.#tools) };
+    return { ...prepared, model: followUpModel(calls), toolChoice: "auto" };
   }
 
   /** Passes on a decline, for which the SDK executes nothing, and gives a call if the recorded result is not the truth. */
@@ -161,7 +169,9 @@ class Calls {
   #answer(messages: ModelMessage[], { call, pause, answer }: Responded, signal?: AbortSignal): Promise<Progress> {
     if (!pause) throw lostPause(call);
     const { calls } = this.#stepOf(messages);
-    const progress = calls.get(call.toolCallId) ?? carryOn(this.#view, pause, answer, signal);
+    const objection = (now: Pause) =>
+      isAltered(pause, now) ? "the pause that was answered is not the host's" : undefined;
+    const progress = calls.get(call.toolCallId) ?? carryOn(this.#view, { shown: pause, answer, objection }, signal);
     calls.set(call.toolCallId, progress);
     return progress;
   }
@@ -171,6 +181,11 @@ class Calls {
     this.#steps.set(messages, step);
     return step;
   }
+}
+
+/** Messages come back from browsers and stores, and a yes is only to what was shown. */
+function isAltered({ error: _, ...shown }: Pause, now: Pause): boolean {
+  return !isDeepStrictEqual(shown, JSON.parse(JSON.stringify(now)));
 }
 
 function lostPause({ toolName }: Responded["call"]): TypeError {

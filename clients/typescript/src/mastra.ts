@@ -1,26 +1,28 @@
 /** `witfold/mastra`: a tenant's tools for a Mastra agent. A wait suspends the tool, and its resume data is the answer. */
 
 import installed from "@mastra/core/package.json" with { type: "json" };
-import { createTool, type Tool, type ToolExecutionContext } from "@mastra/core/tools";
-import { again, begin, carryOn, isStillAt, type Progress } from "./adapters/calls.ts";
+import { createTool, type Tool } from "@mastra/core/tools";
+import { begin, carryOn, type Failure, type Progress } from "./adapters/calls.ts";
 import { type Definition, definitions, type ToolOptions } from "./adapters/definitions.ts";
 import { failureText, modelView } from "./adapters/model-view.ts";
 import { type Answer, isObject, isPause, type Pause, takesValue } from "./adapters/pause.ts";
 import { requireVersion } from "./adapters/version.ts";
 import type { View } from "./client/view.ts";
-import type { Done, Failed, JsonObject } from "./client/wire.ts";
+import type { Done, JsonObject } from "./client/wire.ts";
+import { inputWithoutAliases, schemaWithAliases } from "./mastra/fields.ts";
+import { type AgentCall, recordOf } from "./mastra/record.ts";
 
 export type { Answer, Pause, ToolOptions };
 
 requireVersion(installed, "1.83.0");
 
-/**
- * Mastra gives resume data to whichever suspension a call has now, so one that is sent twice would answer the next wait
- * too. `number` is that of the pause that is answered, and is 1 if it is left out.
- */
-export type ResumeData = Answer & { number?: number };
+/** An answer, and the pause that it is for. */
+export type ResumeData = Answer & { pause: string };
 
-type AgentCall = NonNullable<ToolExecutionContext["agent"]>;
+/** Mastra gives resume data to whatever is suspended now, so a bare answer that is sent twice would answer the next wait. */
+export function respond(pause: Pause, answer: Answer): ResumeData {
+  return { ...answer, pause: idOf(pause) };
+}
 
 export async function witfoldTools(view: View, options: ToolOptions = {}): Promise<Record<string, Tool>> {
   const tools = await definitions(view, options);
@@ -33,58 +35,61 @@ function toolOf(view: View, { name, description, schema, strict }: Definition): 
     description,
     // Unless this is false, Mastra rewrites the schema for the provider, and closes its maps.
     strict,
-    inputSchema: unchecked(schema),
+    inputSchema: unchecked(schemaWithAliases(schema)),
     // This makes a turn's calls take turns. Mastra's `resumeGenerate` throws while another call is suspended.
     suspendSchema: unchecked({ type: "object" }),
-    // Mastra would let this argument of the model's take the place of a person's resume data.
+    // Mastra would let this argument of the model's take the place of a person's resume data. The call is then refused.
     onInputAvailable({ input }) {
-      if (isObject(input)) delete input.resumeData;
+      if (isObject(input) && hasValue(input.resumeData)) input.resumeData = "refused";
     },
-    async execute(input, { agent, abortSignal }) {
+    async execute(input, context) {
+      const { agent, abortSignal } = context;
       if (!agent) throw new TypeError(`${name} is a tool for an agent; elsewhere, use \`call\` of witfold/client`);
-      const progress = await advance(view, name, input, agent, abortSignal);
+      const runId = "runId" in context && context.runId;
+      const call = { ...agent, runId, tool: name, input: inputWithoutAliases(input, schema) };
+      const progress = await advance(view, call, abortSignal);
       // A failure is returned too. After a throw, Mastra shows the model the result of an earlier call with the same id.
       if (progress.status !== "paused") return progress;
       return agent.suspend(progress.pause, { resumeSchema: JSON.stringify(resumeSchema(progress.pause)) });
     },
     toModelOutput(output) {
-      const outcome = output as Done | Failed;
+      const outcome = output as Done | Failure;
       if (outcome.status === "failed") return { type: "error-text", value: failureText(outcome) };
       return modelView(outcome, (data, mediaType) => ({ type: "image-data", data, mediaType }));
     },
   });
 }
 
-async function advance(view: View, tool: string, input: unknown, call: AgentCall, signal?: AbortSignal) {
-  const { toolCallId, threadId, resourceId, resumeData, suspendPayload } = call;
+async function advance(
+  view: View,
+  call: AgentCall & { runId: unknown; tool: string; input: unknown },
+  signal?: AbortSignal,
+): Promise<Progress> {
+  const { tool, input, toolCallId, threadId, resourceId, resumeData, suspendPayload } = call;
   if (isPause(suspendPayload)) return resume(view, suspendPayload, resumeData, signal);
-  const recorded = recordOf(call);
+  const { turn, ...recorded } = recordOf(call, call.runId);
   // A resume with no data gets no payload, and would look like a new call.
-  if (isPause(recorded.payload)) return carryOn(view, recorded.payload, undefined, signal);
-  // A durable agent keeps the argument from `onInputAvailable`, so the call must not come to wait.
-  if ((resumeData ?? recorded.resumeData ?? null) !== null) {
-    throw new TypeError("invalid_input: only a person can give `resumeData`; call the tool without it");
+  if (isPause(recorded.payload)) return resume(view, recorded.payload, undefined, signal);
+  if (hasValue(resumeData ?? recorded.resumeData)) {
+    const message = "only a person can give `resumeData`, and only to a pause; call the tool without it";
+    return { status: "failed", error: { kind: "invalid_input", message } };
   }
-  return begin(view, tool, input, { toolCallId, threadId, resourceId }, signal);
+  return begin(view, { tool, input, agent: { toolCallId, threadId, resourceId }, turn }, signal);
 }
 
-async function resume(view: View, shown: Pause, resumeData: unknown, signal?: AbortSignal): Promise<Progress> {
-  const { number = 1, ...answer } = isObject(resumeData) ? resumeData : {};
-  if (number === shown.number) return carryOn(view, shown, answer, signal);
-  const now = await carryOn(view, shown, undefined, signal);
-  const why = `that answer was for wait ${number} of this call; to answer this one, add \`number: ${shown.number}\``;
-  return isStillAt(shown, now) ? again(now.pause, "conflict", why) : now;
+function resume(view: View, shown: Pause, resumeData: unknown, signal?: AbortSignal): Promise<Progress> {
+  // `approveToolCall` and `declineToolCall` name no pause, and count for a call's first.
+  const { pause = idOf({ ...shown, number: 1 }), ...answer } = isObject(resumeData) ? resumeData : {};
+  const why = "that answer was for another pause; answer this one with `respond(pause, answer)`";
+  return carryOn(view, { shown, answer, objection: (now) => (pause === idOf(now) ? undefined : why) }, signal);
 }
 
-/** What the conversation has of a call: the payload of its suspension, and the model's own `resumeData`. */
-function recordOf({ toolCallId, getMessages }: AgentCall): { payload?: unknown; resumeData?: unknown } {
-  for (const { content } of getMessages?.().toReversed() ?? []) {
-    const calls = content.parts.flatMap((part) => (part.type === "tool-invocation" ? [part.toolInvocation] : []));
-    const call = calls.findLast((other) => other.toolCallId === toolCallId);
-    const suspended = content.metadata?.suspendedTools as Record<string, { suspendPayload?: unknown }> | undefined;
-    if (call) return { payload: suspended?.[toolCallId]?.suspendPayload, resumeData: call.args?.resumeData };
-  }
-  return {};
+function idOf({ run, number }: Pause): string {
+  return `${run}/${number}`;
+}
+
+function hasValue(value: unknown): boolean {
+  return value !== undefined && value !== null;
 }
 
 /** The host repairs input before it checks it, and names every bad field, so Mastra must let all pass. */
@@ -108,7 +113,7 @@ function resumeSchema(pause: Pause): JsonObject {
     approved: { type: "boolean" },
     ...(takesValue(pause) ? { value } : edits),
     reason: { type: "string" },
-    number: { type: "integer", const: pause.number, default: pause.number },
+    pause: { type: "string", const: idOf(pause), default: idOf(pause) },
   };
-  return { type: "object", properties, required: takesValue(pause) ? ["number"] : ["approved", "number"] };
+  return { type: "object", properties, required: takesValue(pause) ? ["pause"] : ["approved", "pause"] };
 }

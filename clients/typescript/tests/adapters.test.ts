@@ -125,6 +125,11 @@ const scenarios: Record<string, (chat: Chat) => Promise<void>> = {
     let held = await chat.say([["waits_gated"]]);
     await chat.restart();
     for (const unclear of [{}, { approved: "yes" }, { approved: true, imput: { n: 1 } }, { value: true }]) {
+      // The AI SDK has only yes and no, so `respond` throws for what is neither.
+      if (chat.framework === "ai" && !("imput" in unclear || "value" in unclear)) {
+        await assert.rejects(chat.answer(held, unclear), /an answer needs/);
+        continue;
+      }
       held = await chat.answer(held, unclear);
       assert.match(pauseIn(held).error?.message ?? "", /takes `approved: true`/);
     }
@@ -134,9 +139,9 @@ const scenarios: Record<string, (chat: Chat) => Promise<void>> = {
 
   async "a model cannot answer for a person"(chat) {
     const held = await chat.say([["waits_gated", { n: 1, resumeData: YES }]]);
-    pauseIn(held);
     await chat.restart();
-    seen(await chat.answer(held, { approved: false }));
+    if (chat.framework === "ai") seen(await chat.answer(held, { approved: false }));
+    else assert.match(held.text, /only a person/);
     assert.equal(chat.read("log"), undefined);
   },
 
@@ -254,6 +259,11 @@ const scenarios: Record<string, (chat: Chat) => Promise<void>> = {
     assert.deepEqual(values(await chat.say(add, add)), [{ id: 3 }, { id: 4 }]);
   },
 
+  async "an integer that the framework has rounded is refused"(chat) {
+    const reply = await chat.say([["waits_free", { n: 2 ** 60 }]]);
+    assert.match(String(values(reply)[0]), /^invalid_input: .*"n".*as a string/);
+  },
+
   async "the model gets its own view, images, and failures that it can go on from"(chat) {
     await chat.elsewhere.files.upload("/pixel.png", Buffer.from(PIXEL, "base64"));
     const reply = await chat.say(
@@ -275,7 +285,7 @@ const scenarios: Record<string, (chat: Chat) => Promise<void>> = {
 };
 
 const frameworks = ["ai", "mastra"] as const;
-const stage = new Stage(frameworks.length * Object.keys(scenarios).length);
+const stage = new Stage(frameworks.length * Object.keys(scenarios).length + 1);
 before(() => stage.start());
 after(() => stage.kill());
 
@@ -289,6 +299,14 @@ describe("across a restart", { concurrency: true }, () => {
       });
     }
   }
+
+  it("Mastra's recovery of a durable agent runs no call twice", async () => {
+    const chat = new Chat("durable", "recovered");
+    const add: Call[] = [["notes_add", { text: "once" }]];
+    const stalled = await chat.say(add, add, add).finally(() => chat.restart());
+    assert.deepEqual(values(await chat.answer(stalled)), [{ id: 1 }, { id: 2 }, { id: 3 }]);
+    assert.equal(chat.read("notes/4.md"), undefined);
+  });
 });
 
 it("no wait's id is in a prompt, or in what a framework has saved", async () => {

@@ -5,6 +5,7 @@ import http from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer, text } from "node:stream/consumers";
 import { after, describe, it } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { verifyNotice, Witfold } from "witfold/client";
 import { done, failureKind, Project, waitOf } from "./support/project.ts";
@@ -190,6 +191,11 @@ describe("files", () => {
     assert.equal(project.read("files", "plan.md"), "three");
   });
 
+  it("takes an ArrayBuffer, and refuses what is no content", async () => {
+    assert.equal((await files.upload("/bytes", new ArrayBuffer(3))).size, 3);
+    await assert.rejects(files.upload("/bytes", { a: 1 } as never), /must be text, bytes/);
+  });
+
   it("streams both ways", async () => {
     const sent = createHash("sha256");
     async function* parts() {
@@ -255,6 +261,16 @@ describe("retries", () => {
     await assert.rejects(new Witfold(gone.url, token, { retries: 1 }).call("notes_list"), { kind: "unreachable" });
   });
 
+  it("stays in doubt if the repeat of a lost request is turned away", async () => {
+    const wait = await gated(6);
+    const brief = await startProxy(host.url);
+    brief.next("POST", "cut", () => host.approve(wait).then(brief.close));
+    await assert.rejects(new Witfold(brief.url, token, { retries: 1 }).approve(wait), { kind: "reply_lost" });
+
+    for (const fault of ["lose", { status: 429 }] as const) proxy.next("POST", fault);
+    await assert.rejects(new Witfold(proxy.url, token, { retries: 1 }).call("notes_list"), { kind: "reply_lost" });
+  });
+
   it("finds that an answer or a cancellation with a lost reply has counted", async () => {
     const [wait, doomed] = [await gated(1), await remote.call("waits_gated")];
     proxy.next("POST", "lose");
@@ -279,6 +295,17 @@ describe("retries", () => {
     proxy.next("DELETE", "lose");
     await assert.rejects(remote.files.delete("/new"), { kind: "reply_lost" });
   });
+});
+
+it("gives the outcome of an answer that a full host has kept for later", async (test) => {
+  const full = await Witfold.start(new Project('[host]\ncalls = 1\nqueue_time = "10ms"').folder);
+  test.after(() => full.close());
+  const slow = await full.call("waits_dawdle", { n: 500 });
+  const wait = waitOf(await full.call("waits_gated", { n: 1 }));
+  const dawdling = full.resume(waitOf(slow), true);
+  while (["waiting", "answered"].includes((await full.run(slow.run)).status)) await sleep(10);
+  assert.deepEqual(done(await full.approve(wait)).output, { n: 1 });
+  await dawdling;
 });
 
 it("verifies a notice that the host has sent, and no other", async (test) => {

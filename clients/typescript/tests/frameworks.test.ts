@@ -16,8 +16,9 @@ import {
   ToolLoopAgent,
   type UIMessage,
 } from "ai";
+import { simulateReadableStream } from "ai/test";
 import * as forAi from "witfold/ai";
-import { Witfold } from "witfold/client";
+import { Witfold, WitfoldError } from "witfold/client";
 import * as forMastra from "witfold/mastra";
 import { z } from "zod";
 import { failureKind, Project } from "./support/project.ts";
@@ -129,6 +130,65 @@ describe("the AI SDK", () => {
     assert.deepEqual([await open("owner"), await open("intruder")], [["approval"], []]);
   });
 
+  it("makes no yes of an answer whose fields are missing", () => {
+    for (const answer of [{ approved: undefined }, { value: undefined }]) {
+      assert.throws(() => forAi.respond({ approvalId: "a" }, answer as never), /an answer needs/);
+    }
+  });
+
+  it("shows the host's pause again if the one that was answered is altered", async () => {
+    const { request, answered } = await hold("altered", ["waits_gated", { n: 900 }]);
+    const shown = JSON.stringify({ ...forAi.pauseOf(request), input: { n: 9 } });
+    const swap = (_: string, value: unknown) => (value === request.reason ? shown : value);
+    const { content } = await generate("altered", JSON.parse(JSON.stringify(answered({ approved: true }), swap)));
+    const pause = forAi.pauseOf(content.find((part) => part.type === "tool-approval-request") ?? {});
+    assert.deepEqual([pause?.input, pause?.error?.kind], [{ n: 900 }, "conflict"]);
+    assert.equal(project.read("altered", "log"), undefined);
+  });
+
+  it("keeps every digit of a value that a browser has written with spaces", async () => {
+    const { request, answered } = await hold("digits", ["waits_rounds", { n: 1 }]);
+    const view = host.tenant("digits");
+    let sent: unknown;
+    const resume = view.resume.bind(view);
+    view.resume = (wait, value) => {
+      sent = value;
+      return resume(wait, 1);
+    };
+    const messages = answered({ approved: true, reason: '{ "value": 9007199254740993 }' });
+    await generate("digits", messages, await forAi.witfoldTools(view));
+    assert.deepEqual([sent, (await view.outcome(forAi.pauseOf(request)?.run ?? "")).status], [2n ** 53n + 1n, "done"]);
+  });
+
+  it("makes no call of a reply that is cut off, as its result would be lost", async () => {
+    const [model, whole] = [scriptedModel(), scriptedModel()];
+    model.doGenerate = async (options) => ({
+      ...(await whole.doGenerate(options)),
+      finishReason: { unified: "length", raw: undefined },
+    });
+    const call = { type: "tool-call", toolCallId: "a", toolName: "waits_free", input: "{}" } as const;
+    model.doStream = async () => ({
+      stream: simulateReadableStream({ chunks: [call, { type: "error", error: "overloaded" } as const] }),
+    });
+    const settings = { model, prompt: script([["waits_free"]]), ...(await forAi.witfoldTools(host.tenant("cut"))) };
+    assert.equal((await generateText(settings)).finishReason, "length");
+    await streamText({ ...settings, onError() {} }).consumeStream();
+    assert.equal(project.read("cut", "log"), undefined);
+  });
+
+  it("keeps a turn's results if the host goes away in the middle of it", async () => {
+    const view = host.tenant("away");
+    const call = view.call.bind(view);
+    view.call = (tool, ...rest) =>
+      tool === "notes_list" ? Promise.reject(new WitfoldError("unreachable", "away")) : call(tool, ...rest);
+    const asked: ModelMessage = { role: "user", content: script([["waits_free", { n: 1 }], ["notes_list"]]) };
+    const { text } = await generate("away", [asked], await forAi.witfoldTools(view));
+    assert.deepEqual(JSON.parse(text), [
+      { type: "json", value: { n: 1 } },
+      { type: "error-text", value: "unreachable: away" },
+    ]);
+  });
+
   it("passes on a decline that the user's next message follows", async () => {
     const { request, answered } = await hold("moved-on", ["waits_gated"]);
     const output = { type: "execution-denied" } as const;
@@ -170,8 +230,8 @@ describe("the AI SDK", () => {
 });
 
 describe("Mastra", () => {
-  async function agentOf(tenant: string, model = scriptedModel()) {
-    const tools = await forMastra.witfoldTools(host.tenant(tenant));
+  async function agentOf(tenant: string, model = scriptedModel(), view = host.tenant(tenant)) {
+    const tools = await forMastra.witfoldTools(view);
     const agent = new Agent({ id: tenant, name: tenant, instructions: "", model, tools });
     new Mastra({ agents: { agent }, storage: new InMemoryStore(), logger: false });
     return agent;
@@ -195,11 +255,39 @@ describe("Mastra", () => {
 
   it("answers one wait only, however often a resume is replayed", async () => {
     const agent = await agentOf("twice");
-    const { runId } = await agent.generate(script([["waits_rounds", { n: 2 }]]));
-    await agent.resumeGenerate({ value: 1 }, { runId });
-    const replayed = await agent.resumeGenerate({ value: 1 }, { runId });
-    assert.match(replayed.suspendPayload.suspendPayload.error.message, /add `number: 2`/);
-    assert.match((await agent.resumeGenerate({ value: 2, number: 2 }, { runId })).text, /\[1,2\]/);
+    const { runId, suspendPayload } = await agent.generate(
+      script([["waits_rounds", { n: 2 }]], [["waits_rounds", { n: 1 }]]),
+    );
+    const resume = async (data: object) => (await agent.resumeGenerate(data, { runId })).suspendPayload.suspendPayload;
+    const first = forMastra.respond(suspendPayload.suspendPayload, { value: 1 });
+    const second = await resume(first);
+    for (const replayed of [first, { value: 1 }]) assert.equal((await resume(replayed)).error.kind, "conflict");
+    const ofNextCall = await resume(forMastra.respond(second, { value: 2 }));
+    assert.deepEqual([ofNextCall.number, (await resume(first)).error.kind], [1, "conflict"]);
+    const { text } = await agent.resumeGenerate(forMastra.respond(ofNextCall, { value: 3 }), { runId });
+    assert.match(text, /\[1,2\].*\[3\]/);
+  });
+
+  it("passes on a tool's own field whose name Mastra takes for itself", async () => {
+    const [view, model] = [host.tenant("fields"), scriptedModel()];
+    const parameters = { type: "object", properties: { resumeData: {}, _background: {} }, required: ["resumeData"] };
+    view.tools = async () => [{ function: { name: "waits_gated", description: "", parameters } }] as never;
+    const agent = await agentOf("fields", model, view);
+    const held = await agent.generate(
+      script([["waits_gated", { n: 1, resumeData_field: "a CV", _background_field: 2 }]]),
+    );
+    assert.match(
+      JSON.stringify(model.doGenerateCalls[0]?.tools),
+      /"resumeData_field":.*"required":\["resumeData_field"\]/,
+    );
+    assert.deepEqual(held.suspendPayload.suspendPayload.input, { n: 1, resumeData: "a CV", _background: 2 });
+  });
+
+  it("runs each of the calls that have one id and one input", async () => {
+    const agent = await agentOf("alike");
+    const free: Call[] = [["waits_free", { n: 1 }, "call_0"]];
+    for (let run = 0; run < 2; run++) await agent.generate(script(free, free), { maxSteps: 3, runId: "same" });
+    assert.equal(project.read("alike", "log"), "free 1\n".repeat(6));
   });
 
   it("takes an id that comes again in the next step for a new call", async () => {

@@ -1,34 +1,59 @@
 /** Takes a framework's tool call from one pause to the next. All that it remembers is in the pause. */
 
-import { randomUUID } from "node:crypto";
-import { WitfoldError } from "../client/errors.ts";
+import { counted, WitfoldError } from "../client/errors.ts";
 import { withoutBigints } from "../client/json.ts";
 import type { View } from "../client/view.ts";
 import type { AgentContext, Done, Failed, Outcome, Run, Wait } from "../client/wire.ts";
 import { type Answer, answerForms, isAnswerTo, type Pause, pauseAt } from "./pause.ts";
 
-export type Progress = Done | Failed | { status: "paused"; pause: Pause };
+/** A failed outcome, or a call that did not get as far as one, and so has no `run`. */
+export interface Failure {
+  status: "failed";
+  run?: string;
+  error: { kind: WitfoldError["kind"]; message: string };
+}
 
+export type Progress = Done | Failure | { status: "paused"; pause: Pause };
+
+interface NewCall {
+  tool: string;
+  input: unknown;
+  agent: AgentContext & { toolCallId: string };
+  /** Some providers use the same ids in every turn, so this is part of the key. */
+  turn: string;
+}
+
+interface Resumption {
+  shown: Pause;
+  answer: unknown;
+  /** Why the answer is not for this pause, though the run has not moved on. */
+  objection(now: Pause): string | undefined;
+}
+
+/** Only an abort is thrown. Anything else would end an agent's run, and lose the results of its other calls. */
 export async function begin(
   view: View,
-  tool: string,
-  input: unknown,
-  agent: AgentContext & { toolCallId: string },
+  { tool, input, agent, turn }: NewCall,
   signal?: AbortSignal,
 ): Promise<Progress> {
-  // Some providers use the same ids in every turn, and neither framework has an id for a turn. The pause saves the key.
-  const key = `${agent.toolCallId.replace(/[^\w-]/g, "_").slice(0, 100)}:${randomUUID()}`;
+  const key = `${agent.toolCallId.replace(/[^\w-]/g, "_").slice(0, 100)}:${turn}`;
   try {
+    JSON.stringify(input, refuseRounded);
     return await progressAfter(view, await view.call(tool, input, { agent, idempotencyKey: key, signal }), key, signal);
   } catch (error) {
+    if (!signal?.aborted) return { status: "failed", error: causeOf(error) };
     // A call with a key outlives its client, and nobody would hear of its wait.
-    if (signal?.aborted) await cancel(view, key);
+    await cancel(view, key);
     throw error;
   }
 }
 
 /** Gives the answer, if the wait that was shown is still open. If it does not count, the call pauses again. */
-export async function carryOn(view: View, shown: Pause, answer: unknown, signal?: AbortSignal): Promise<Progress> {
+export async function carryOn(
+  view: View,
+  { shown, answer, objection }: Resumption,
+  signal?: AbortSignal,
+): Promise<Progress> {
   const { key } = shown;
   try {
     const found = await view.runByKey(key, { signal });
@@ -36,27 +61,41 @@ export async function carryOn(view: View, shown: Pause, answer: unknown, signal?
     const run = hasOutcome(found) ? found : await view.outcome(found.run, { signal });
     const now = progressOf(run, key);
     if (run.status !== "waiting" || !isStillAt(shown, now)) return now;
-    if (!isAnswerTo(now.pause, answer)) return again(now.pause, "invalid_input", answerForms(now.pause));
+    const message = objection(now.pause);
+    if (message) return again(now.pause, { kind: "conflict", message });
+    if (!isAnswerTo(now.pause, answer)) {
+      return again(now.pause, { kind: "invalid_input", message: answerForms(now.pause) });
+    }
     try {
       return await progressAfter(view, await send(view, run.waiting, answer, signal), key, signal);
     } catch (error) {
-      if (!(error instanceof WitfoldError)) throw error;
       // Someone else may have answered first.
-      const after = progressOf(await view.outcome(run.run, { signal }), key);
-      return isStillAt(shown, after) ? again(after.pause, error.kind, error.message) : after;
+      const after = progressOf(await view.outcome(run.run, { signal }).catch(() => Promise.reject(error)), key);
+      return isStillAt(shown, after) ? again(after.pause, causeOf(error)) : after;
     }
   } catch (error) {
     if (signal?.aborted) throw error;
     // To a framework, a throw would be the tool's failure, and so end the pause while the wait is open.
-    return again(shown, error instanceof WitfoldError ? error.kind : "invalid_input", (error as Error).message);
+    return again(shown, causeOf(error));
   }
 }
 
-export function again(pause: Pause, kind: string, message: string): Progress {
-  return { status: "paused", pause: { ...pause, error: { kind, message } } };
+/** The framework has read the model's JSON as doubles, so a 64-bit id could now be another record's. */
+function refuseRounded(field: string, value: unknown): unknown {
+  if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER || Math.abs(value) > 2 ** 64)
+    return value;
+  throw new TypeError(`the integer at "${field}" is too large to arrive exactly; give its digits as a string`);
 }
 
-export function isStillAt(shown: Pause, now: Progress): now is Progress & { status: "paused" } {
+function causeOf(error: unknown): Failure["error"] {
+  return { kind: error instanceof WitfoldError ? error.kind : "invalid_input", message: (error as Error).message };
+}
+
+function again(pause: Pause, error: Failure["error"]): Progress {
+  return { status: "paused", pause: { ...pause, error } };
+}
+
+function isStillAt(shown: Pause, now: Progress): now is Progress & { status: "paused" } {
   return now.status === "paused" && now.pause.number === shown.number;
 }
 
@@ -67,10 +106,8 @@ function send(view: View, wait: Wait, answer: Answer, signal?: AbortSignal): Pro
 }
 
 async function progressAfter(view: View, outcome: Outcome, key: string, signal?: AbortSignal): Promise<Progress> {
-  if (outcome.status === "waiting") return progressOf(await view.outcome(outcome.run, { signal }), key);
-  // After an answer, `busy` is not the end: the host keeps the run, and tries again.
-  const kept = outcome.status === "failed" && outcome.error.kind === "busy" && (await view.runByKey(key, { signal }));
-  return kept ? progressOf(await view.outcome(kept.run, { signal }), key) : ending(outcome);
+  if (outcome.status !== "waiting") return ending(outcome);
+  return progressOf(await view.outcome(outcome.run, { signal }).catch(counted(outcome.run)), key);
 }
 
 function progressOf(run: Run & Outcome, key: string): Progress {

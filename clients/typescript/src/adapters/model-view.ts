@@ -1,8 +1,9 @@
 /** What a model is told of a call's end. */
 
-import type { ContentBlock, Done, Failed } from "../client/wire.ts";
+import type { ContentBlock, Done } from "../client/wire.ts";
+import type { Failure } from "./calls.ts";
 
-export function failureText({ error }: Failed): string {
+export function failureText({ error }: Failure): string {
   return `${error.kind}: ${error.message}`;
 }
 

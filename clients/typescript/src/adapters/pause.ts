@@ -50,7 +50,12 @@ export function isAnswerTo(pause: Pause, given: unknown): given is Answer {
     );
   if (given.approved === false) return hasOnly();
   if (!takesValue(pause)) return given.approved === true && hasOnly("input", "remember", "leaveOut");
-  return (given.approved === true || given.approved === undefined) && given.value !== undefined && hasOnly("value");
+  return isYes(given) && given.value !== undefined && hasOnly("value");
+}
+
+/** A value says yes by itself. */
+export function isYes({ approved, value }: { approved?: unknown; value?: unknown }): boolean {
+  return approved === true || (approved === undefined && value !== undefined);
 }
 
 export function answerForms(pause: Pause): string {

@@ -1,7 +1,7 @@
 /** The SDK's requests and responses have one free field, `reason`. It carries a pause, or an answer's terms, as JSON. */
 
 import type { ModelMessage, ToolApprovalResponse, ToolCallPart, ToolResultPart } from "ai";
-import { type Answer, isObject, isPause, type Pause } from "../adapters/pause.ts";
+import { type Answer, isObject, isPause, isYes, type Pause } from "../adapters/pause.ts";
 import { decode, encode } from "../client/json.ts";
 
 export interface Responded {
@@ -22,8 +22,8 @@ export function pauseOf({ reason }: { reason?: string }): Pause | undefined {
 export function respond({ approvalId }: { approvalId: string }, answer: Answer): ToolApprovalResponse {
   const response = { type: "tool-approval-response", approvalId } as const;
   if (answer.approved === false) return { ...response, approved: false, reason: answer.reason };
-  // The whole answer goes along, so that an unclear one is seen as such.
-  return { ...response, approved: true, reason: encode({ approved: "value" in answer || null, ...answer }) };
+  if (!isYes(answer)) throw new TypeError("an answer needs `approved: true`, `approved: false` or a `value`");
+  return { ...response, approved: true, reason: encode(answer) };
 }
 
 /** The responses to the requests of the model's last turn, by their calls' ids. */

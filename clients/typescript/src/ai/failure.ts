@@ -1,13 +1,14 @@
+import type { Failure } from "../adapters/calls.ts";
 import { failureText } from "../adapters/model-view.ts";
-import type { ErrorKind, Failed } from "../client/wire.ts";
 
 /** The `error` of a `tool-error` part. */
 export class ToolFailure extends Error {
   override readonly name = "ToolFailure";
-  readonly kind: ErrorKind;
-  readonly run: string;
+  readonly kind: Failure["error"]["kind"];
+  /** A call that the host did not take has none. */
+  readonly run: string | undefined;
 
-  constructor(failed: Failed) {
+  constructor(failed: Failure) {
     super(failureText(failed));
     this.kind = failed.error.kind;
     this.run = failed.run;

@@ -1,10 +1,10 @@
 import { createRequire } from "node:module";
 import { WitfoldError } from "./errors.ts";
 
-const require = createRequire(import.meta.url);
-
 /** The path of the binary in this platform's package. */
 export function packagedBinary(): string {
+  // Not at the top, as a bundle in CommonJS has no `import.meta` and may still connect to a server.
+  const require = createRequire(import.meta.url);
   const name = `witfold-${process.platform}-${process.arch}`;
   try {
     return require.resolve(`${name}/bin/witfold`);

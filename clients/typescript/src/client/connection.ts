@@ -33,8 +33,6 @@ export interface Request extends Abortable {
   body?: Uint8Array | Blob | AsyncIterable<Uint8Array>;
   /** Whether it can be sent again although it may have been carried out. A `GET` always can. */
   isRepeatable?: boolean;
-  /** Hears of each try that may have been carried out. */
-  onLoss?: () => void;
 }
 
 export interface Settings {
@@ -99,14 +97,20 @@ export class Connection {
 
   /** `read` gets a successful reply. The try counts as lost if the connection breaks while it reads. */
   async send<T>(request: Request, read: (response: IncomingMessage) => Promise<T>): Promise<T | Failed> {
+    let loss: WitfoldError | undefined;
     for (let tries = 0; ; tries++) {
       const result = await this.#try(request, read);
       if ("value" in result) return result.value;
-      if (result.error.kind === "reply_lost") request.onLoss?.();
+      const { error, outcome } = result;
       if (tries >= this.#settings.retries || !this.#mayRetry(request, result)) {
-        if (result.outcome) return result.outcome;
-        throw result.error;
+        // A repeat that is turned away says nothing about the try that was lost.
+        if (loss && (!outcome || error.kind === "busy")) {
+          throw new WitfoldError("reply_lost", `${loss.message}; then: ${error.message}`, { cause: error });
+        }
+        if (outcome) return outcome;
+        throw error;
       }
+      if (error.kind === "reply_lost" && request.method !== "GET") loss ??= error;
       const backoff = Math.min(FIRST_PAUSE_MS * 2 ** tries, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2);
       // An abort is thrown by the next try, with its own reason.
       await sleep(Math.max(result.retryAfterMs ?? 0, backoff), undefined, { signal: request.signal }).catch(() => {});
@@ -123,7 +127,7 @@ export class Connection {
 
   async #try<T>(request: Request, read: (response: IncomingMessage) => Promise<T>): Promise<{ value: T } | Setback> {
     request.signal?.throwIfAborted();
-    if (this.#whyClosed) throw new WitfoldError("unreachable", this.#whyClosed);
+    if (this.#whyClosed) return { error: new WitfoldError("unreachable", this.#whyClosed) };
     const exchange = this.#begin(request);
     try {
       const response = await exchange.response;

@@ -21,3 +21,11 @@ export class WitfoldError extends Error {
 export function hasKind(error: unknown, ...kinds: WitfoldError["kind"][]): error is WitfoldError {
   return error instanceof WitfoldError && kinds.includes(error.kind);
 }
+
+/** For a failed look at a run, after a request that did count. Its own error would say that nothing was done. */
+export function counted(run: string): (error: unknown) => never {
+  return (cause) => {
+    if (!(cause instanceof WitfoldError)) throw cause;
+    throw new WitfoldError("reply_lost", `run ${run} goes on, but its outcome is unknown: ${cause.message}`, { cause });
+  };
+}

@@ -2,12 +2,12 @@
 
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
-import { type Abortable, type Connection, segment } from "./connection.ts";
+import { type Abortable, type Connection, type Request, segment } from "./connection.ts";
 import { WitfoldError } from "./errors.ts";
 import type { FileEntry } from "./wire.ts";
 
 /** A string is the file's text. A stream can be read only once, so its upload is never retried. */
-export type Upload = string | Uint8Array | Blob | AsyncIterable<Uint8Array>;
+export type Upload = string | Uint8Array | ArrayBuffer | Blob | AsyncIterable<Uint8Array>;
 
 export interface Conditions extends Abortable {
   /** Only if the file is still the version with this ETag. */
@@ -52,13 +52,12 @@ export class Files {
 
   async upload(path: string, content: Upload, conditions: Conditions = {}): Promise<FileEntry> {
     const headers = headersOf(conditions);
-    if (content === undefined || content === null) throw new TypeError("an upload needs content");
     return this.#connection.json({
       method: "PUT",
       path: route(path),
       query: { tenant: this.#tenant },
       headers,
-      body: typeof content === "string" ? Buffer.from(content) : content,
+      body: bodyOf(content),
       // A second try would fail on the first one's write, and look like someone else's change.
       isRepeatable: Object.keys(headers).length === 0,
       signal: conditions.signal,
@@ -93,6 +92,14 @@ function route(path: string): string {
   // A proxy would resolve it, however it is escaped, and could so reach another route with this token.
   if (names.includes("..")) throw new WitfoldError("invalid_input", `a file's path cannot have "..": ${path}`);
   return ["/v1/files", ...names.map(segment)].join("/") + (names.length > 0 && path.endsWith("/") ? "/" : "");
+}
+
+function bodyOf(content: Upload): Request["body"] {
+  if (typeof content === "string") return Buffer.from(content);
+  if (content instanceof ArrayBuffer) return Buffer.from(content);
+  if (content instanceof Uint8Array || content instanceof Blob || Symbol.asyncIterator in Object(content))
+    return content;
+  throw new TypeError("an upload's content must be text, bytes, a Blob or a stream");
 }
 
 function headersOf(conditions: Conditions): OutgoingHttpHeaders {

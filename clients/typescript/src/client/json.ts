@@ -5,9 +5,9 @@ import { randomUUID } from "node:crypto";
 /** Stands before a large integer while it passes through the built-in functions as a string. */
 const MARK = randomUUID();
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
-/** The host writes no spaces. This also finds such digits in strings, which only costs the slower way. */
-const MAY_HOLD_LARGE_INTEGER = /[:,[]-?\d{16,}[,\]}]/;
-const ESCAPE_QUOTE_OR_LONG_INTEGER = /\\.|"|(?<=[:,[])-?\d{16,}(?=[,\]}])/g;
+/** This also finds such digits in strings, which only costs the slower way. */
+const MAY_HOLD_LARGE_INTEGER = /[:,[\s]-?\d{16,}[,\]}\s]/;
+const ESCAPE_QUOTE_OR_LONG_INTEGER = /\\.|"|(?<=[:,[\s])-?\d{16,}(?=[,\]}\s])/g;
 
 export function encode(value: object): string {
   if (!check(value, [], "")) return JSON.stringify(value);

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 import { type Abortable, type Connection, type Request, segment } from "./connection.ts";
-import { hasKind, WitfoldError } from "./errors.ts";
+import { counted, hasKind, WitfoldError } from "./errors.ts";
 import { Files } from "./files.ts";
 import { encode } from "./json.ts";
 import { answerTo, isRecordOf, type SentAnswer } from "./recorded.ts";
@@ -168,7 +168,7 @@ export class View {
     const path = `/v1/waits/${segment(id)}`;
     const request = post(`${path}/${ROUTES[sent.answer]}`, body, signal);
     if (this.#settings.tenant !== undefined) this.#own(await this.#get(path, {}, signal));
-    return this.#once<Outcome>(request, async (refusal) => {
+    const outcome = await this.#once<Outcome>(request, async (refusal) => {
       const run = await this.#get<Run>(path, {}, signal);
       const recorded = answerTo(id, run);
       const { name } = await this.#get<{ name: string }>("/v1/me", {}, signal);
@@ -177,17 +177,20 @@ export class View {
       const why = "the reply was lost, and this token's answer is on record in another form; see the timeline of run";
       throw new WitfoldError("reply_lost", `${why} ${run.run}`, { cause: refusal });
     });
+    if (outcome.status !== "failed" || outcome.error.kind !== "busy") return outcome;
+    // That is not the end: the host keeps the answer, and goes on when it can.
+    return this.outcome(outcome.run, { signal }).catch(counted(outcome.run));
   }
 
   /** For what counts only once. A repeat that comes too late may do so because its own first try counted. */
   async #once<T>(request: Request, recover: (refusal: WitfoldError) => Promise<T>): Promise<T> {
-    let wasLost = false;
-    const onLoss = (): void => {
-      wasLost = true;
-    };
-    return this.#connection.json<T>({ ...request, isRepeatable: true, onLoss }).catch((error) => {
-      if (wasLost && error instanceof WitfoldError && error.status === 409) return recover(error);
-      throw error;
+    return this.#connection.json<T>({ ...request, isRepeatable: true }).catch((doubt) => {
+      const refusal = hasKind(doubt, "reply_lost") && doubt.cause;
+      if (!(refusal instanceof WitfoldError) || refusal.status !== 409) throw doubt;
+      return recover(refusal).catch((error) => {
+        // A look that fails leaves the doubt as it was.
+        throw error !== refusal && error instanceof WitfoldError && error.kind !== "reply_lost" ? doubt : error;
+      });
     });
   }
 

@@ -6,9 +6,10 @@ import { Witfold } from "witfold/client";
 import type { Answer, Pause } from "witfold/mastra";
 import * as aiExample from "../../examples/ai.ts";
 import * as mastraExample from "../../examples/mastra.ts";
+import { recover, stallAtSecondCall } from "./durable-agent.ts";
 import { scriptedModel } from "./scripted-model.ts";
 
-export type Framework = "ai" | "mastra";
+export type Framework = "ai" | "mastra" | "durable";
 export interface Paused {
   id?: string;
   runId?: string;
@@ -38,11 +39,15 @@ function connect(url: string, token: string) {
 const byToken = new Map<string, ReturnType<typeof connect>>();
 
 async function carryOut({ framework, url, token, tenant, thread, say, answers = [] }: Order): Promise<Reply> {
+  if (framework === "durable") {
+    const view = new Witfold(url, token).tenant(tenant);
+    return { text: (await (say ? stallAtSecondCall(view, folder, say) : recover(view, folder))) ?? "", paused: [] };
+  }
   const { ai, mastra } = byToken.get(token) ?? connect(url, token);
   byToken.set(token, { ai, mastra });
   if (say) return framework === "ai" ? ai.say(tenant, thread, say) : mastra.say(tenant, say);
   if (framework === "ai") return ai.answer(tenant, thread, Object.fromEntries(answers.map(([{ id }, a]) => [id, a])));
-  const [[paused, answer]] = answers as [[Paused, Answer]];
+  const [[paused, answer]] = answers as [[Required<Paused>, Answer]];
   return mastra.answer(tenant, paused, answer);
 }
 
