@@ -19,8 +19,12 @@ requireVersion(installed, "1.83.0");
 /** An answer, and the pause that it is for. */
 export type ResumeData = Answer & { pause: string };
 
-/** Mastra gives resume data to whatever is suspended now, so a bare answer that is sent twice would answer the next wait. */
+/**
+ * The resume data for an answer. It names the pause, as Mastra gives it to whatever is suspended now, and lets a
+ * supervisor's model send resume data to its sub-agents.
+ */
 export function respond(pause: Pause, answer: Answer): ResumeData {
+  if (!isPause(pause)) throw new TypeError("`respond` takes the pause, which is the innermost `suspendPayload`");
   return { ...answer, pause: idOf(pause) };
 }
 
@@ -78,10 +82,12 @@ async function advance(
 }
 
 function resume(view: View, shown: Pause, resumeData: unknown, signal?: AbortSignal): Promise<Progress> {
-  // `approveToolCall` and `declineToolCall` name no pause, and count for a call's first.
-  const { pause = idOf({ ...shown, number: 1 }), ...answer } = isObject(resumeData) ? resumeData : {};
-  const why = "that answer was for another pause; answer this one with `respond(pause, answer)`";
-  return carryOn(view, { shown, answer, objection: (now) => (pause === idOf(now) ? undefined : why) }, signal);
+  const { pause, ...answer } = isObject(resumeData) ? resumeData : {};
+  // `declineToolCall` cannot name a pause.
+  const isPlainNo = pause === undefined && answer.approved === false && shown.number === 1;
+  const objection = (now: Pause): string | undefined =>
+    isPlainNo || pause === idOf(now) ? undefined : "that answer does not name this pause; use `respond(pause, answer)`";
+  return carryOn(view, { shown, answer, objection }, signal);
 }
 
 function idOf({ run, number }: Pause): string {

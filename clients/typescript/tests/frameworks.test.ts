@@ -6,6 +6,7 @@ import { Agent } from "@mastra/core/agent";
 import { createDurableAgent } from "@mastra/core/agent/durable";
 import { Mastra } from "@mastra/core/mastra";
 import { InMemoryStore } from "@mastra/core/storage";
+import type { FullOutput } from "@mastra/core/stream";
 import {
   convertToModelMessages,
   generateText,
@@ -237,15 +238,19 @@ describe("Mastra", () => {
     return agent;
   }
 
-  it("streams a wait as a suspension, and takes Mastra's own approve and decline", async () => {
+  const answerTo = (held: Pick<FullOutput, "suspendPayload">, answer: forMastra.Answer) =>
+    forMastra.respond(held.suspendPayload.suspendPayload, answer);
+
+  it("streams a wait as a suspension, and takes Mastra's own decline", async () => {
     const agent = await agentOf("streamed");
     const { fullStream, runId } = await agent.stream(script([["waits_gated", { n: 1 }]]));
-    const pauses: unknown[] = [];
+    const pauses: forMastra.Pause[] = [];
     for await (const chunk of fullStream) {
-      if (chunk.type === "tool-call-suspended") pauses.push((chunk.payload.suspendPayload as forMastra.Pause).kind);
+      if (chunk.type === "tool-call-suspended") pauses.push(chunk.payload.suspendPayload);
     }
-    assert.deepEqual(pauses, ["approval"]);
-    assert.match(await (await agent.approveToolCall({ runId })).text, /"n":1/);
+    const [yes, ...more] = pauses.map((pause) => forMastra.respond(pause, { approved: true }));
+    assert.deepEqual(more, []);
+    assert.match(await (await agent.resumeStream(yes, { runId })).text, /"n":1/);
 
     const held = await agent.generate(script([["waits_gated", { n: 2 }]]));
     const { text } = await agent.declineToolCallGenerate({ runId: held.runId ?? "", reason: "not today" });
@@ -293,8 +298,8 @@ describe("Mastra", () => {
   it("takes an id that comes again in the next step for a new call", async () => {
     const agent = await agentOf("recurs");
     const gated: Call[] = [["waits_gated", { n: 1 }, "call_0"]];
-    const { runId } = await agent.generate(script(gated, gated));
-    assert.equal((await agent.resumeGenerate({ approved: true }, { runId })).finishReason, "suspended");
+    const { runId, ...held } = await agent.generate(script(gated, gated));
+    assert.equal((await agent.resumeGenerate(answerTo(held, { approved: true }), { runId })).finishReason, "suspended");
     const { text } = await agent.resumeGenerate({ approved: false }, { runId });
     assert.match(JSON.parse(text).at(-1).value, /^declined: /);
     assert.deepEqual([project.read("recurs", "log"), await open("recurs")], ["gated 1\n", []]);
@@ -305,14 +310,26 @@ describe("Mastra", () => {
     new Mastra({ agents: { agent }, storage: new InMemoryStore(), logger: false });
     const forged = await agent.generate(script([["waits_gated", { n: 1, resumeData: { approved: true } }]]));
     assert.match(forged.text, /only a person/);
-    const { runId = "" } = await agent.generate(
+    const { runId = "", ...held } = await agent.generate(
       script([
         ["waits_gated", { n: 2 }],
         ["waits_free", { n: 3 }],
       ]),
     );
-    await agent.resumeGenerate({ approved: true }, { runId });
+    await agent.resumeGenerate(answerTo(held, { approved: true }), { runId });
     assert.deepEqual([project.read("durable", "log"), await open("durable")], ["gated 2\nfree 3\n", []]);
+  });
+
+  it("lets a person answer a sub-agent, and takes no yes that its supervisor's model could send", async () => {
+    const settings = { id: "boss", name: "boss", instructions: "", model: scriptedModel() };
+    const boss = new Agent({ ...settings, agents: { clerk: await agentOf("clerk") } });
+    new Mastra({ agents: { boss }, storage: new InMemoryStore(), logger: false });
+    const { runId } = await boss.generate(script([["agent-clerk", { prompt: script([["waits_gated", { n: 1 }]]) }]]));
+    const held = await boss.resumeGenerate({ approved: true }, { runId });
+    assert.deepEqual(await open("clerk"), ["approval"]);
+    assert.throws(() => answerTo(held, { approved: true }), /innermost/);
+    await boss.resumeGenerate(answerTo(held.suspendPayload, { approved: true }), { runId });
+    assert.equal(project.read("clerk", "log"), "gated 1\n");
   });
 
   it("neither approves nor calls again on a resume with no clear data", async () => {

@@ -11,6 +11,9 @@ type Reply = Awaited<ReturnType<Model["doGenerate"]>>;
 type Chunk = Awaited<ReturnType<Model["doStream"]>>["stream"] extends ReadableStream<infer Part> ? Part : never;
 type Part = Chunk | Reply["content"][number];
 
+/** These show that a reply is alive, and have no place in its content, whose order must be kept. */
+const MAY_OVERTAKE = /^(tool-input-.*|ping|raw|error)$/;
+
 export function withWholeReplies(model: LanguageModel, tools: Set<string>): LanguageModel {
   const isOurs = (part: Part): boolean => part.type === "tool-call" && tools.has(part.toolName);
   const kept = <T extends Part>(parts: T[], end?: Reply["finishReason"]): T[] =>
@@ -22,8 +25,7 @@ export function withWholeReplies(model: LanguageModel, tools: Set<string>): Lang
       transform(chunk, output) {
         if (chunk.type === "finish") {
           for (const part of kept([...held.splice(0), chunk], chunk.finishReason)) output.enqueue(part);
-        } else if (isOurs(chunk) || (held.length > 0 && chunk.type === "tool-call")) {
-          // Other tools' calls keep their places.
+        } else if (isOurs(chunk) || (held.length > 0 && !MAY_OVERTAKE.test(chunk.type))) {
           held.push(chunk);
         } else {
           output.enqueue(chunk);
