@@ -26,8 +26,10 @@ class Assistant:
     graph: CompiledStateGraph[Any, Customer, Any, Any]
 
     @classmethod
-    async def create(cls, host: AsyncWitfold, model: BaseChatModel | str, saver: BaseCheckpointSaver[Any]) -> Self:
-        tools = await async_witfold_tools(host, per_run=lambda run: host.tenant(run.context.tenant))
+    async def create(
+        cls, host: AsyncWitfold, model: BaseChatModel | str, saver: BaseCheckpointSaver[Any], images: bool = False
+    ) -> Self:
+        tools = await async_witfold_tools(host, per_run=lambda run: host.tenant(run.context.tenant), images=images)
         return cls(create_agent(model, tools, context_schema=Customer, checkpointer=saver))
 
     async def say(self, tenant: str, thread: int, text: str) -> str | list[Pause]:

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 BUILT = Path(__file__).parents[3] / "target"
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 POLICY = """
 [workspace]
@@ -25,6 +26,13 @@ approval = true
 [tools.waits_free]
 approval = "has(context.role) && context.role == 'intern'"
 
+# Its huge schema would slow every listing.
+[tools.steps_schema]
+enabled = false
+
+[runs]
+space_per_tenant = "200KiB"
+
 [toolsets.counting]
 tools = ["waits_free"]
 """
@@ -39,6 +47,7 @@ class Project:
         (self.folder / "witfold.toml").write_text(POLICY)
         for name in ("waits", "audited"):
             shutil.copy(BUILT / "test-guests/waits.wasm", self.folder / f"plugins/{name}.wasm")
+        shutil.copy(BUILT / "test-guests/steps.wasm", self.folder / "plugins")
         return self
 
     def token(self, *flags):
@@ -53,6 +62,15 @@ class Project:
         log = self.workspace(tenant) / "log"
         lines = log.read_text().splitlines() if log.exists() else []
         return [" ".join(line.split()[-2:]) for line in lines]
+
+
+SUSPENDS_TWICE = ["steps_wait", {"steps": [["suspend"], ["suspend"]]}]
+
+
+def use_up_space(view):
+    """The host then keeps the answer of a run that would wait again."""
+    while view.call("steps_wait", {"steps": [["suspend", "x" * 40_000]]}).status == "waiting":
+        pass
 
 
 def host_pid(client):

@@ -13,7 +13,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from examples import with_langgraph, with_openai_agents, with_pydantic_ai
 
@@ -44,7 +44,15 @@ def _pydantic_reply(messages, info):
     return pydantic_ai.ModelResponse([pydantic_ai.ToolCallPart(tool, arguments, id) for id, tool, arguments in step])
 
 
-pydantic_model = FunctionModel(_pydantic_reply)
+async def _pydantic_stream(messages, info):
+    for place, part in enumerate(_pydantic_reply(messages, info).parts):
+        if part.part_kind == "text":
+            yield part.content
+        else:
+            yield {place: DeltaToolCall(part.tool_name, part.args_as_json_str(), tool_call_id=part.tool_call_id)}
+
+
+pydantic_model = FunctionModel(_pydantic_reply, stream_function=_pydantic_stream)
 
 
 class LangChainModel(BaseChatModel):
@@ -89,4 +97,4 @@ async def assistant(framework, host, folder):
         yield await with_openai_agents.Assistant.create(host, OpenAiModel(), folder)
     else:
         async with AsyncSqliteSaver.from_conn_string(str(folder / "checkpoints.db")) as saver:
-            yield await with_langgraph.Assistant.create(host, LangChainModel(), saver)
+            yield await with_langgraph.Assistant.create(host, LangChainModel(), saver, images=True)

@@ -4,14 +4,15 @@ import asyncio
 import base64
 import json
 import shutil
+import time
 
 import pytest
 import scripted
-from project import script
-from witfold.client import Refused, Witfold, approve, decline, recheck, respond
+from project import PNG, SUSPENDS_TWICE, script, use_up_space
+from witfold.client import AsyncWitfold, Delayed, Done, Refused, Witfold, approve, decline, recheck, respond, runs
+from witfold.client.model_view import result_of
 
 GATED = ["waits_gated", {"n": 1}]
-PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
 class Chat:
@@ -57,6 +58,40 @@ def test_the_model_gets_its_view_and_images(chat, view):
     done = view.call("workspace_read_file", {"path": "/a.md"})
     assert text == done.model_output != done.output
     assert isinstance(image, list) and "image/png" in str(image[-1]) and PNG in str(image[-1])
+
+
+def test_the_model_gets_nothing_that_providers_refuse():
+    svg = {"type": "image", "mimeType": "image/svg+xml", "data": "PHN2Zy8+"}
+    empty, blank, image = result_of(Done("run", "", "", [{"type": "text", "text": "\n"}, svg], {}, None)).parts
+    assert (empty, blank, image.is_image) == ('""', '"\\n"', False)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+@pytest.mark.parametrize("framework", ["pydantic_ai", "openai_agents"])
+def test_a_cancelled_agent_leaves_no_wait_behind(framework, is_stored, host, view, tenant, tmp_path, monkeypatch):
+    call, made = AsyncWitfold.call, []
+
+    async def main():
+        loop = asyncio.get_running_loop()
+
+        async def cancel_meanwhile(*args, **kwargs):
+            if is_stored:
+                made.append(await call(*args, **kwargs))
+            loop.call_soon_threadsafe(task.cancel)
+            time.sleep(0.1)
+            made.append(await call(*args, **kwargs))
+            return made[0]
+
+        monkeypatch.setattr(AsyncWitfold, "call", cancel_meanwhile)
+        async with scripted.assistant(framework, host, tmp_path) as assistant:
+            task = asyncio.create_task(assistant.say(tenant, 0, script([GATED])))
+            with pytest.raises(asyncio.CancelledError):
+                await task
+        # The OpenAI SDK leaves its cancelled tools to end in the background.
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
+
+    asyncio.run(main())
+    assert view.waits() == [] and view.run(made[0].run).outcome.kind == "cancelled"
 
 
 def test_a_call_waits_three_times_and_an_old_answer_does_not_land_on_a_new_wait(chat, project, tenant):
@@ -106,6 +141,17 @@ def test_a_callers_token_leaves_the_answer_to_an_approver(chat, host, view, proj
         assert chat.resume(recheck(pause)) == [pause]
         view.approve(view.waits()[0])
         assert chat.resume(recheck(pause)) == ['{"n":1}']
+
+
+def test_an_answer_that_the_host_keeps_does_not_hang_the_agent(chat, view, monkeypatch):
+    [pause] = chat.say([SUSPENDS_TWICE])
+    use_up_space(view)
+    monkeypatch.setattr(runs, "PATIENCE_SECONDS", 0)
+    for _ in range(2):
+        with pytest.raises(Delayed):
+            chat.resume(respond(pause, {}))
+    view.cancel(pause["run"])
+    assert chat.resume(respond(pause, {}))[0].startswith("cancelled: ")
 
 
 def test_a_run_that_is_gone_is_not_started_again(chat, project, host, tenant):

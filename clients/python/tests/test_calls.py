@@ -2,7 +2,8 @@ import subprocess
 import sys
 
 import pytest
-from witfold.client import AsyncFiles, AsyncWitfold, Done, Failed, Files, Refused, Waiting, Witfold, runs
+from project import POLICY, SUSPENDS_TWICE, use_up_space
+from witfold.client import AsyncFiles, AsyncWitfold, Delayed, Done, Failed, Files, Refused, Waiting, Witfold, runs
 
 
 def test_importing_the_client_imports_no_framework():
@@ -46,6 +47,11 @@ def test_a_view_cannot_reach_the_runs_of_another_tenant(host, view):
         with pytest.raises(Refused, match="not_found"):
             attempt()
     assert view.run(held.run).status == "waiting"
+
+
+def test_a_view_cannot_be_widened(host, tenant):
+    with pytest.raises(ValueError, match="view of a view"):
+        host.tenant(tenant, context={"role": "intern"}).tenant(tenant)
 
 
 def test_closing_a_view_leaves_its_client_open(host, view):
@@ -112,6 +118,20 @@ def test_each_kind_of_answer(client, project, tenant):
     assert client.approve(staged.wait, leave_out=["/new/a.md"]).status == "done"
     assert list((project.workspace(tenant) / "new").iterdir()) == []
     assert project.log(tenant) == ["gated 2"]
+
+
+def test_an_answer_that_the_host_keeps_is_no_failure(view, project, monkeypatch):
+    held = view.call(*SUSPENDS_TWICE)
+    use_up_space(view)
+    monkeypatch.setattr(runs, "PATIENCE_SECONDS", 0)
+    with pytest.raises(Delayed, match=held.run):
+        view.resume(held.wait, {})
+    policy = project.folder / "witfold.toml"
+    policy.write_text(POLICY.replace("200KiB", "1GiB"))
+    try:
+        assert next(view.follow(held.run)).wait.id != held.wait.id
+    finally:
+        policy.write_text(POLICY)
 
 
 def test_waits_lists_every_page(view, monkeypatch):

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from agents import Agent, Runner, RunState
+from agents import Agent, Runner, RunState, ToolGuardrailFunctionOutput, UserError, tool_input_guardrail, trace
 from agents.testing import ScriptedModel, assistant_message, function_call
 from project import script
 from scripted import OpenAiModel
@@ -53,7 +53,8 @@ def test_a_rejection_reaches_the_host_and_outweighs_a_yes(agent, view):
 def test_loading_a_state_answers_nothing(agent, view):
     paused = run(agent, script([GATED]))
     saved = answer(paused.to_state(), approve(pauses(paused)[0])).to_string()
-    loaded = asyncio.run(RunState.from_string(agent, saved))
+    with trace("request"):
+        loaded = asyncio.run(RunState.from_string(agent, saved))
     assert len(view.waits()) == 1
     assert json.loads(run(agent, loaded).final_output) == ['{"n":1}']
 
@@ -83,6 +84,31 @@ def test_arguments_that_are_no_object_get_an_error(agent, project, tenant):
     paused = run(agent, script([["waits_free", "{broken"]]))
     assert pauses(paused) == []
     assert json.loads(run(agent, answer(paused.to_state())).final_output)[0].startswith("invalid_input: ")
+    assert project.log(tenant) == []
+
+
+def test_a_standing_approval_does_not_keep_later_calls_from_the_host(agent):
+    paused = run(agent, script([["waits_free", "{broken"]], [["waits_free", {"n": 2}]]))
+    done = resume(agent, paused, lambda state, item: state.approve(item, always_approve=True))
+    assert json.loads(done.final_output)[1] == '{"n":2}'
+
+
+def test_blank_arguments_are_an_empty_object(agent, view):
+    blank = run(agent, script([["waits_gated", ""]]))
+    rejected = answer(blank.to_state())
+    rejected.reject(blank.interruptions[0])
+    assert run(agent, rejected).interruptions == [] == view.waits()
+    paused = run(agent, answer(blank.to_state()))
+    assert json.loads(run(agent, answer(paused.to_state(), approve(*pauses(paused)))).final_output) == ['{"n":100}']
+
+
+@pytest.mark.parametrize("gate", ["tool_input_guardrails", "needs_approval"])
+def test_a_gate_that_would_come_after_the_call_is_refused(agent, project, tenant, gate):
+    guardrail = tool_input_guardrail(lambda _: ToolGuardrailFunctionOutput.reject_content("no"))
+    for tool in agent.tools:
+        setattr(tool, gate, [guardrail] if gate == "tool_input_guardrails" else True)
+    with pytest.raises(UserError, match="witfold's policy"):
+        run(agent, script([["waits_free", {}]]))
     assert project.log(tenant) == []
 
 

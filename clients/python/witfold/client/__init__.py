@@ -1,7 +1,7 @@
 """Calls a witfold host's tools, answers their waits and moves their files."""
 
 from .asynchronous import AsyncWitfold
-from .errors import BadNotification, Refused, StartFailed, Unreachable, WitfoldError
+from .errors import BadNotification, Delayed, Refused, StartFailed, Unreachable, WitfoldError
 from .files import AsyncFiles
 from .notifications import Notification, verify_notification
 from .pauses import Answer, Pause, approve, decline, recheck, respond
@@ -25,6 +25,7 @@ __all__ = [
     "AsyncFiles",
     "AsyncWitfold",
     "BadNotification",
+    "Delayed",
     "Done",
     "Failed",
     "FileEntry",

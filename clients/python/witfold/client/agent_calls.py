@@ -4,13 +4,14 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from . import runs
 from .asynchronous import AsyncWitfold
 from .blocking import finish
-from .errors import Refused
+from .errors import Refused, WitfoldError
 from .model_view import Failure, Result, result_of
 from .pauses import Pause, pause_id, pause_named_by
 from .synchronous import Witfold
@@ -26,6 +27,9 @@ GONE = Failure(
 )
 # With these statuses the host, or the client before it, finds fault with a value and not with the program.
 _BAD_VALUE = (None, 400, 413)
+# How long an agent that is ending waits for a host that may be away.
+CLEAN_UP_SECONDS = 10
+_LOOK_AGAIN_SECONDS = 0.05
 
 
 async def on_host(host: Host, work: Callable[[AsyncWitfold], Coroutine[Any, Any, T]]) -> T:
@@ -33,6 +37,16 @@ async def on_host(host: Host, work: Callable[[AsyncWitfold], Coroutine[Any, Any,
     if isinstance(host, AsyncWitfold):
         return await work(host)
     return await asyncio.to_thread(lambda: finish(work(host._inner)))
+
+
+async def clean_up(work: Coroutine[Any, Any, object]) -> None:
+    """Does what it can for an agent that is ending, and does not hide why it ends."""
+
+    async def briefly() -> None:
+        with suppress(WitfoldError, TimeoutError):
+            await asyncio.wait_for(work, CLEAN_UP_SECONDS)
+
+    await asyncio.shield(briefly())
 
 
 async def definitions(host: AsyncWitfold) -> list[Object]:
@@ -64,6 +78,37 @@ class AgentCall:
         # Only the stored run says which of its waits this is.
         return await self._standing(host) if isinstance(outcome, Waiting) else _end(outcome)
 
+    async def begin_with_task(self, host: Host, tool: str, input: Any, thread: str | None) -> Step:
+        """Cancels the run if this task is cancelled. With its key it would go on, and wait where nobody collects it."""
+        beginning = asyncio.create_task(on_host(host, lambda host: self.begin(host, tool, input, thread)))
+        try:
+            return await asyncio.shield(beginning)
+        except asyncio.CancelledError:
+            await clean_up(self._overtake(host, beginning))
+            raise
+
+    async def _overtake(self, host: Host, beginning: asyncio.Task[Step]) -> None:
+        try:
+            while True:
+                # Until the reply has come, the host may be yet to store the run.
+                has_reply = beginning.done()
+                if await on_host(host, self.abandon) or has_reply:
+                    return
+                await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+        finally:
+            beginning.cancel()
+
+    async def abandon(self, host: AsyncWitfold) -> bool:
+        """Cancels the run unless it has ended. Tells whether there is one."""
+        run = await host.run_of_key(self.key)
+        if run and run.status not in ("done", "failed"):
+            try:
+                await host.cancel(run.id)
+            except Refused as refusal:
+                if refusal.status != 409:
+                    raise
+        return run is not None
+
     async def go_on(self, host: AsyncWitfold, answers: Sequence[object]) -> Step:
         """Gives the open wait the last of the answers that name it. It never starts a run."""
         run = await self._settled_run(host)
@@ -83,10 +128,6 @@ class AgentCall:
             if refusal.status != 409:
                 raise
         return await self._standing(host)
-
-    async def first_pause_id(self, host: AsyncWitfold) -> str | None:
-        run = await host.run_of_key(self.key)
-        return pause_id(self.key, run.id, 1, self.id) if run else None
 
     async def _standing(self, host: AsyncWitfold) -> Step:
         return self._step(await self._settled_run(host))

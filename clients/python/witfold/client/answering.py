@@ -23,24 +23,29 @@ async def answer(scope: Scope, wait: str, verb: Verb, terms: Object) -> Outcome:
     if scope.tenant is not None:
         await runs.by_wait(scope, wait)
     try:
-        return parse_outcome(await scope.connection.ask(request))
+        outcome = parse_outcome(await scope.connection.ask(request))
     except Refused as refusal:
         if refusal.status != 409 or not request.was_repeated:
             raise
-        with _still_in_doubt():
-            outcome = await _outcome_if_own(scope, wait, verb, terms)
-        if outcome is None:
+        with _still_in_doubt("the retry met a conflict"):
+            own = await _outcome_if_own(scope, wait, verb, terms)
+        if own is None:
             raise
-        return outcome
+        return own
+    if isinstance(outcome, Failed) and outcome.kind == "busy":
+        # That need not be the run's end: the host keeps the answer, and tries again.
+        with _still_in_doubt("the answer is stored"):
+            _, outcome = await runs.settled(scope, await runs.by_id(scope, outcome.run))
+    return outcome
 
 
 @contextmanager
-def _still_in_doubt() -> Iterator[None]:
+def _still_in_doubt(known: str) -> Iterator[None]:
     """A failure to read what happened must not pass for a sign that nothing did."""
     try:
         yield
     except (Refused, Unreachable) as error:
-        raise Unreachable(f"the retry met a conflict, and {error.message}", may_have_happened=True) from error
+        raise Unreachable(f"{known}, and {error.message}", may_have_happened=True) from error
 
 
 async def _outcome_if_own(scope: Scope, wait: str, verb: Verb, terms: Object) -> Outcome | None:
@@ -74,7 +79,7 @@ async def cancel(scope: Scope, run: str) -> Outcome:
         return parse_outcome(await scope.connection.ask(request))
     except Refused as refusal:
         if refusal.status == 409 and request.was_repeated:
-            with _still_in_doubt():
+            with _still_in_doubt("the retry met a conflict"):
                 outcome = (await runs.by_id(scope, run)).outcome
             if isinstance(outcome, Failed) and outcome.kind == "cancelled":
                 return outcome

@@ -78,6 +78,8 @@ class AsyncWitfold:
         self, name: str, *, context: Mapping[str, Any] | None = None, toolsets: Sequence[str] | None = None
     ) -> Self:
         """A view for one tenant, on the same connections."""
+        if self._scope.tenant is not None:
+            raise ValueError("a view of a view would shed its tenant, context and toolsets; make it from the client")
         # To the host, a missing tenant would mean the default one, and no toolsets would mean all.
         if not isinstance(name, str) or not name:
             raise ValueError("a tenant's name is text, and not empty")

@@ -30,6 +30,20 @@ class Unreachable(WitfoldError):
         return self.message + ("; the request may have taken effect" if self.may_have_happened else "")
 
 
+class Delayed(WitfoldError):
+    """An answer has counted, but the host cannot go on with the run yet. It keeps trying."""
+
+    def __init__(self, run: str) -> None:
+        super().__init__(run)
+        self.run = run
+
+    def __str__(self) -> str:
+        return (
+            f"the answer to run {self.run} is stored, but the host has not gone on with it yet, and its log says why; "
+            "follow the run, or resume the agent again later"
+        )
+
+
 class StartFailed(WitfoldError):
     """A private host did not start."""
 

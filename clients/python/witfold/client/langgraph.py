@@ -1,174 +1,143 @@
 """witfold's tools for LangGraph, and for LangChain's agents. A wait of any kind is an interrupt."""
 
-import threading
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
+from typing import Any, TypeAlias, TypedDict, TypeVar
 
 from langchain_core.messages import ToolMessage
-from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
-from langgraph.checkpoint.base.id import UUID
-from langgraph.errors import GraphInterrupt
 from langgraph.runtime import Runtime, get_runtime
-from langgraph.types import interrupt
 from pydantic import Field
 
 from .agent_calls import AgentCall, Host, Step, definitions, key_for, on_host
 from .asynchronous import AsyncWitfold
 from .blocking import finish
+from .langgraph_node import Node
 from .model_view import Failure, Media, Result
-from .pauses import Pause, key_in, pause_named_by
 from .synchronous import Witfold
 from .values import Object
 
 __all__ = ["async_witfold_tools", "witfold_tools"]
 
+T = TypeVar("T")
 PerRun: TypeAlias = Callable[[Runtime[Any]], Host]
 
 # The host keeps the run of a call that never waited for this long.
 KEPT_SECONDS = 24 * 3600
-_UUID_TICKS_A_SECOND = 10**7
-_UUID_TICKS_BEFORE_1970 = 0x01B21DD213814000
-
-# The calls of one `ToolNode` run in threads, and share its resume values.
-_resume_values_lock = threading.Lock()
 
 
-def witfold_tools(host: Witfold, *, per_run: PerRun | None = None) -> list[BaseTool]:
-    """The tools that `host` lists now. Their calls go to it too, or to the view that `per_run` picks."""
-    return _tools(finish(definitions(host._inner)), host, per_run)
+def witfold_tools(host: Witfold, *, per_run: PerRun | None = None, images: bool = False) -> list[BaseTool]:
+    """The tools that `host` lists now. Their calls go to it too, or to the view that `per_run` picks.
+
+    Set `images` if the model takes them in a tool's message. OpenAI's Chat Completions API takes only text there.
+    """
+    return _tools(finish(definitions(host._inner)), host, per_run, images)
 
 
-async def async_witfold_tools(host: Host, *, per_run: PerRun | None = None) -> list[BaseTool]:
+async def async_witfold_tools(host: Host, *, per_run: PerRun | None = None, images: bool = False) -> list[BaseTool]:
     """The same from asynchronous code. With an `AsyncWitfold`, the graph must run asynchronously too."""
-    return _tools(await on_host(host, definitions), host, per_run)
+    return _tools(await on_host(host, definitions), host, per_run, images)
 
 
-def _tools(listed: list[Object], host: Host, per_run: PerRun | None) -> list[BaseTool]:
+def _tools(listed: list[Object], host: Host, per_run: PerRun | None, images: bool) -> list[BaseTool]:
     def host_for_run() -> Host:
         return per_run(get_runtime()) if per_run else host
 
     return [
-        _Tool(name=tool["name"], description=tool["description"], args_schema=tool["parameters"], host=host_for_run)
+        _Tool(
+            name=tool["name"],
+            description=tool["description"],
+            args_schema=tool["parameters"],
+            host=host_for_run,
+            images=images,
+        )
         for tool in listed
     ]
 
 
+class _Reply(TypedDict):
+    """The fields of a tool's message."""
+
+    content: Any
+    artifact: Object | None
+    status: str
+
+
 class _Tool(BaseTool):
     host: Callable[[], Host] = Field(exclude=True, repr=False)
+    images: bool
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[tuple[Any, ...], Object]:
         # As keywords, fields such as `config` would be taken for LangChain's own, and the call's id would be lost.
         return (tool_input, tool_call_id), {}
 
     def _run(self, input: Any, tool_call_id: str | None) -> Any:
-        host = self.host()
-        if not isinstance(host, Witfold):
-            raise TypeError("these tools have an AsyncWitfold; run the graph asynchronously, or give them a Witfold")
-        execution = _Execution.of(self.name, input, tool_call_id)
-        return execution.conclude(finish(execution.advance(host._inner)))
+        return finish(self._execute(input, tool_call_id, is_async=False))
 
     async def _arun(self, input: Any, tool_call_id: str | None) -> Any:
-        execution = _Execution.of(self.name, input, tool_call_id)
-        return execution.conclude(await on_host(self.host(), execution.advance))
+        return await self._execute(input, tool_call_id, is_async=True)
 
-
-@dataclass(frozen=True)
-class _Execution:
-    """One pass over a call. LangGraph runs the node from its top again after each interrupt."""
-
-    tool: str
-    input: Any
-    call: AgentCall
-    has_id: bool
-    thread: str | None
-    resume_values: list[object]
-    is_resumed: bool
-
-    @classmethod
-    def of(cls, tool: str, input: Any, tool_call_id: str | None) -> "_Execution":
-        config = ensure_config()
-        values = _resume_values(config)
-        # Outside a graph there is no task, and nothing ever runs again.
-        task = get_runtime().execution_info if _is_in_graph(config) else None
-        thread = str(task.thread_id) if task and task.thread_id is not None else None
-        turn = task.checkpoint_ns if task else uuid.uuid4()
-        call = AgentCall(tool_call_id or tool, key_for(tool_call_id or tool, thread, turn, tool, input))
-        by_id = config["configurable"].get("__pregel_resume_map") or {}
-        paused = {key_in(named) for named in map(pause_named_by, [*values, *by_id.values()]) if named}
-        # A call that ended beside a paused one runs again too, and its key protects it only while the host keeps it.
-        may_be_cleared = bool(paused and task and _age(task.checkpoint_id) > KEPT_SECONDS)
-        return cls(tool, input, call, tool_call_id is not None, thread, values, call.key in paused or may_be_cleared)
-
-    async def advance(self, host: AsyncWitfold) -> Step:
-        if self.is_resumed or await host.run_of_key(self.call.key):
-            return await self.call.go_on(host, self.resume_values)
-        return await self.call.begin(host, self.tool, self.input, self.thread)
-
-    def conclude(self, step: Step) -> Any:
-        if isinstance(step, dict):
-            self._pause(step)
-        self._use_up_answers()
-        content = step.text if isinstance(step, Failure) or step.text is not None else _blocks(step)
-        if not self.has_id:
-            return content
-        message = ToolMessage(content, tool_call_id=self.call.id, name=self.tool)
-        if isinstance(step, Result):
-            message.artifact = step.full
+    async def _execute(self, input: Any, tool_call_id: str | None, is_async: bool) -> Any:
+        id = tool_call_id or self.name
+        if node := Node.current():
+            with node.key_for(id, self.name, input) as key:
+                reply = await self._in_graph(node, AgentCall(id, key), input, is_async)
         else:
-            message.status = "error"
-        return message
+            reply = await self._alone(AgentCall(id, key_for(id, uuid.uuid4())), input, is_async)
+        return ToolMessage(tool_call_id=id, name=self.name, **reply) if tool_call_id else reply["content"]
 
-    def _pause(self, pause: Pause) -> NoReturn:
-        if not _is_in_graph(ensure_config()):
-            raise RuntimeError(f"run {pause['run']} waits for a person, and only a graph can be interrupted for that")
-        if self.resume_values and pause_named_by(self.resume_values[-1]) is None:
-            pause["refused"] = "invalid_input: the resume value is no answer; make one with approve, decline or respond"
-        with _resume_values_lock:
-            # It returns each value that has been given, and then raises.
-            while True:
-                interrupt(pause)
+    async def _alone(self, call: AgentCall, input: Any, is_async: bool) -> _Reply:
+        step = await self._on_host(lambda host: call.begin(host, self.name, input, None), is_async)
+        if isinstance(step, dict):
+            await self._on_host(call.abandon, is_async)
+            raise RuntimeError(
+                f"{self.name} was cancelled: it waited for a person, and only a graph can be interrupted"
+            )
+        return self._reply(step)
 
-    def _use_up_answers(self) -> None:
-        """Otherwise a later `interrupt` in the same node would get them."""
-        own = [value for value in self.resume_values if key_in(pause_named_by(value) or "") == self.call.key]
-        with _resume_values_lock, suppress(GraphInterrupt):
-            while own and interrupt(None) is not own[-1]:
-                pass
+    async def _in_graph(self, node: Node, call: AgentCall, input: Any, is_async: bool) -> _Reply:
+        with node.at_host() if is_async else nullcontext():
+            notes = await node.notes(call.key, is_async) if node.has_run_before else {}
+            # A call that ended beside a paused one is asked for again, perhaps after the host has cleared its run.
+            reply: _Reply | None = notes.get("reply")
+            if reply is None:
+                if "begun" not in notes:
+                    await node.note(call.key, "begun", time.time(), is_async)
+                step = await self._on_host(lambda host: self._advance(host, node, call, input, notes), is_async)
+                if not isinstance(step, dict):
+                    reply = self._reply(step)
+                    await node.note(call.key, "reply", reply, is_async)
+        if reply is None:
+            assert isinstance(step, dict)
+            if is_async:
+                await node.calls_are_back()
+            node.pause(step)
+        node.use_up_answers(call.key)
+        return reply
 
+    async def _advance(self, host: AsyncWitfold, node: Node, call: AgentCall, input: Any, notes: Object) -> Step:
+        may_be_cleared = "begun" in notes and time.time() - notes["begun"] >= KEPT_SECONDS
+        if call.key in node.paused_keys or may_be_cleared or (node.has_run_before and await host.run_of_key(call.key)):
+            return await call.go_on(host, node.resume_values)
+        return await call.begin(host, self.name, input, node.thread)
 
-def _is_in_graph(config: RunnableConfig) -> bool:
-    return "__pregel_scratchpad" in config["configurable"]
+    async def _on_host(self, work: Callable[[AsyncWitfold], Coroutine[Any, Any, T]], is_async: bool) -> T:
+        host = self.host()
+        if is_async:
+            return await on_host(host, work)
+        if not isinstance(host, Witfold):
+            raise TypeError("these tools have an AsyncWitfold; run the graph asynchronously, or give them a Witfold")
+        return await work(host._inner)
 
+    def _reply(self, end: Result | Failure) -> _Reply:
+        if isinstance(end, Failure):
+            return {"content": end.text, "artifact": None, "status": "error"}
+        content = [self._block(part) for part in end.parts] if end.text is None else end.text
+        return {"content": content, "artifact": end.full, "status": "success"}
 
-def _resume_values(config: RunnableConfig) -> list[object]:
-    """All that the node has been resumed with, oldest first.
-
-    `interrupt` hands them out by position, so among parallel calls each could get another's. Nor can it tell
-    whether there are any without pausing. So they are read from where it keeps them.
-    """
-    if not _is_in_graph(config):
-        return []
-    scratchpad = config["configurable"]["__pregel_scratchpad"]
-    with _resume_values_lock:
-        # Beside values by interrupt id, one without an id is left over from an earlier resume.
-        latest = None if config["configurable"].get("__pregel_resume_map") else scratchpad.get_null_resume(False)
-        return [*scratchpad.resume] if latest is None else [*scratchpad.resume, latest]
-
-
-def _age(checkpoint_id: str) -> float:
-    return time.time() - (UUID(checkpoint_id).time - _UUID_TICKS_BEFORE_1970) / _UUID_TICKS_A_SECOND
-
-
-def _blocks(result: Result) -> list[str | Object]:
-    return [_block(part) for part in result.parts]
-
-
-def _block(part: str | Media) -> Object:
-    if isinstance(part, Media) and part.is_image:
-        return {"type": "image", "base64": part.base64, "mime_type": part.mime_type}
-    return {"type": "text", "text": part if isinstance(part, str) else part.as_note()}
+    def _block(self, part: str | Media) -> Object:
+        if isinstance(part, Media) and part.is_image and self.images:
+            return {"type": "image", "base64": part.base64, "mime_type": part.mime_type}
+        return {"type": "text", "text": part if isinstance(part, str) else part.as_note()}

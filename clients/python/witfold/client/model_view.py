@@ -6,6 +6,9 @@ from typing import Any
 
 from .values import Done, Object
 
+# Providers refuse the whole request for an image of another type.
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
 
 @dataclass(frozen=True)
 class Media:
@@ -14,7 +17,7 @@ class Media:
 
     @property
     def is_image(self) -> bool:
-        return self.mime_type.startswith("image/")
+        return self.mime_type in _IMAGE_TYPES
 
     def as_note(self) -> str:
         return f"[The tool also gave data of type {self.mime_type}, which cannot be shown here.]"
@@ -52,13 +55,15 @@ def result_of(done: Done) -> Result:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    # Blank text is quoted, as Anthropic refuses it.
+    is_plain = isinstance(value, str) and value.strip()
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def _part(block: Object) -> str | Media:
     match block:
         case {"type": "text", "text": str(text)} | {"resource": {"text": str(text)}}:
-            return text
+            return _text(text)
         case {"data": str(data), "mimeType": str(mime_type)}:
             return Media(mime_type, data)
         case {"resource": {"blob": str(data)} as resource}:

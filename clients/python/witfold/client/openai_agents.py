@@ -18,7 +18,7 @@ from agents import (
     ToolOutputImage,
     ToolOutputText,
     UserError,
-    get_current_trace,
+    get_current_span,
 )
 from agents.tool import FunctionToolCustomDataContext
 from agents.tool_context import ToolContext
@@ -61,7 +61,9 @@ def answer(state: RunState[Any, Any], *answers: Answer) -> RunState[Any, Any]:
         notes, call_id = Notes.beside(item, state), item.call_id or ""
         note = notes.get(call_id)
         if note is None:
-            # The SDK itself interrupts for arguments that are no JSON object. Let through, they only get an error.
+            # The SDK itself interrupts for arguments that are no JSON object. Some providers send blank ones for {}.
+            if not (item.arguments or "").strip():
+                notes.put(call_id, Note(item.tool_name or "", _new_key(call_id)))
             state.approve(item)
         elif note.key in by_key:
             notes.put(call_id, replace(note, answer=dict(by_key.pop(note.key))))
@@ -70,6 +72,11 @@ def answer(state: RunState[Any, Any], *answers: Answer) -> RunState[Any, Any]:
     if by_key:
         raise UserError(f"this state has no such pause: {', '.join(each['pause'] for each in by_key.values())}")
     return state
+
+
+def _new_key(call_id: str) -> str:
+    """The SDK has no id for a run or a turn, so the call's note keeps this."""
+    return key_for(call_id, uuid.uuid4())
 
 
 class _Tool(FunctionTool):
@@ -102,27 +109,38 @@ class _Calls:
 
     async def begin(self, context: Context, arguments: Object, call_id: str) -> bool:
         notes = Notes(context)
-        note = notes.get(call_id)
-        if note is None:
-            # The SDK has no id for a run or a turn, so the note keeps one.
-            call, thread = AgentCall(call_id, key_for(call_id, uuid.uuid4())), self.thread_for(context)
-            step = await on_host(self.host_for(context), lambda host: call.begin(host, self.tool, arguments, thread))
-            note = self._note(call, step)
-            notes.put(call_id, note)
+        note = notes.get(call_id) or await self._begin(context, AgentCall(call_id, _new_key(call_id)), arguments)
+        notes.put(call_id, note)
         return note.pause is not None
 
-    async def send_answers(self, context: Context, _: AgentBase[Any]) -> bool:
+    async def _begin(self, context: Context, call: AgentCall, arguments: Object) -> Note:
+        step = await call.begin_with_task(self.host_for(context), self.tool, arguments, self.thread_for(context))
+        return self._note(call, step)
+
+    async def send_answers(self, context: Context, agent: AgentBase[Any]) -> bool:
         """Whether the tool is enabled is all that the SDK asks before it acts on an approval or a rejection."""
-        # It also asks when it only loads a state. A run always has a trace, even with tracing off.
-        if get_current_trace() is not None:
-            decided = Notes(context).decided(self.tool)
-            await asyncio.gather(*(self._go_on(context, call_id, note) for call_id, note in decided.items()))
+        self._refuse_late_gates(agent)
+        # It also asks when it only loads a state. A run always has these spans, even with tracing off.
+        if (span := get_current_span()) and span.span_data.type in ("agent", "turn"):
+            notes = Notes(context)
+            await asyncio.gather(*(self._go_on(context, *decided) for decided in notes.decided(self.tool).items()))
+            notes.drop_standing_approval(self.tool)
         return True
 
+    def _refuse_late_gates(self, agent: AgentBase[Any]) -> None:
+        own = (tool for tool in agent.tools if isinstance(tool, _Tool) and tool.is_enabled == self.send_answers)
+        if any(tool.tool_input_guardrails or tool.needs_approval != self.begin for tool in own):
+            raise UserError(
+                f"{self.tool} cannot have input guardrails or its own `needs_approval`, as it is called when the SDK "
+                "asks whether to pause; restrict it in witfold's policy"
+            )
+
     async def _go_on(self, context: Context, call_id: str, note: Note) -> None:
+        call, answers = AgentCall(call_id, note.key), [note.answer]
         if note.pause:
-            call, answers = AgentCall(call_id, note.key), [note.answer]
             note = self._note(call, await on_host(self.host_for(context), lambda host: call.go_on(host, answers)))
+        elif note.output is None:
+            note = await self._begin(context, call, {})
         Notes(context).settle(call_id, note)
 
     def _note(self, call: AgentCall, step: Step) -> Note:

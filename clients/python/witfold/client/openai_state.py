@@ -20,6 +20,8 @@ _NOTES = "witfold:calls"
 
 @dataclass
 class Note:
+    """With neither a pause nor an output, it is of a call without arguments that is yet to begin."""
+
     tool: str
     key: str
     pause: Pause | None = None
@@ -68,6 +70,8 @@ class Notes:
                 note.answer = {"pause": note.pause["id"], "action": "decline", "reason": reasons[0]}
             elif note.pause and note.answer is None:
                 note.answer = {"pause": note.pause["id"], "action": "approve"}
+            elif reasons and note.output is None:
+                continue
             found[call_id] = note
         return found
 
@@ -82,6 +86,12 @@ class Notes:
                 record.approved.append(call_id)
             # Under a standing decision the SDK would not ask the tool, so no later wait could pause.
             record.default_decision = record.sticky_scope = record.sticky_rejection_message = None
+
+    def drop_standing_approval(self, tool: str) -> None:
+        """Under one, the SDK would invoke the tool without asking it, and so without a call."""
+        for key, record in self._records.items():
+            if record.default_decision and getattr(key, "tool_key", key) == tool:
+                record.default_decision = record.sticky_scope = None
 
     def _deciding(self, call_id: str) -> list[_ApprovalRecord]:
         return [record for record in self._records.values() if call_id in (*record.approved, *record.rejected)]

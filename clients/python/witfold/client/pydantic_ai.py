@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, cast
 
 from pydantic_ai import (
     AbstractToolset,
+    AgentRunResult,
     ApprovalRequired,
     BinaryContent,
     CallToolsNode,
@@ -23,13 +25,14 @@ from pydantic_ai import (
     ToolReturn,
     ToolReturnPart,
     ToolsetTool,
+    UserError,
 )
 from pydantic_ai.capabilities import AbstractCapability, AgentNode, NodeResult
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.tools import AgentDepsT
 from pydantic_core import SchemaValidator, core_schema
 
-from .agent_calls import GONE, AgentCall, Host, Step, definitions, key_for, on_host
+from .agent_calls import AgentCall, Host, Step, clean_up, definitions, key_for, on_host
 from .asynchronous import AsyncWitfold
 from .model_view import Failure, Media, Result
 from .pauses import Answer, Pause, key_in, pause_named_by, tool_call_id_in
@@ -37,12 +40,16 @@ from .values import Object
 
 __all__ = ["WitfoldTools", "answer", "pauses"]
 
-# In the metadata of a request, it holds the pause. In that of a model's response, the id of each call's last pause.
+# In the metadata of a request, it holds the pause. In that of a model's response, its `_Turn`.
 _WITFOLD = "witfold"
 # Holds a decision of the framework's own, in a call's metadata.
 _DECISION = "witfold_decision"
 # The host checks the arguments, and repairs them.
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
+_RECORD_LOST = (
+    "this history has lost its responses' metadata, so nothing says which wait the decision is for; "
+    "keep the history whole, or resume with witfold's `answer`"
+)
 
 
 def pauses(requests: DeferredToolRequests) -> list[Pause]:
@@ -65,6 +72,11 @@ class WitfoldTools(AbstractCapability[AgentDepsT]):
     """
 
     host: Host | Callable[[RunContext[AgentDepsT]], Host]
+    # Set while a turn's calls are first made, as the context that `on_run_error` gets has no messages.
+    _calling: RunContext[AgentDepsT] | None = field(default=None, init=False, repr=False, compare=False)
+
+    async def for_run(self, ctx: RunContext[AgentDepsT]) -> Self:
+        return replace(self)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -80,45 +92,61 @@ class WitfoldTools(AbstractCapability[AgentDepsT]):
         self, ctx: RunContext[AgentDepsT], *, node: AgentNode[AgentDepsT]
     ) -> AgentNode[AgentDepsT]:
         """Has the tool run for a denial too, so that it reaches the host and the model hears what came of it."""
-        if not isinstance(node, CallToolsNode) or not node.tool_call_results:
+        if not isinstance(node, CallToolsNode) or not node.model_response.tool_calls:
             return node
-        results, metadata = dict(node.tool_call_results), dict(node.tool_call_metadata or {})
-        shown = _shown(node.model_response)
+        if not node.tool_call_results:
+            turn = _Turn.of(ctx)
+            turn.record()
+            self._calling = None if turn.shown else ctx
+            return node
+        turn, results, metadata = _Turn.of(ctx), dict(node.tool_call_results), dict(node.tool_call_metadata or {})
         for call in node.model_response.tool_calls:
             denial = results.get(call.tool_call_id)
-            if isinstance(denial, ToolDenied) and (
-                call.tool_call_id in shown or await self._has_run(ctx, call.tool_call_id)
-            ):
+            if not isinstance(denial, ToolDenied):
+                continue
+            if call.tool_call_id in turn.shown:
                 results[call.tool_call_id] = ToolApproved()
                 metadata[call.tool_call_id] = {_DECISION: {"action": "decline", "reason": denial.message}}
+            elif not turn.is_recorded:
+                listed = await on_host(self._host_for(ctx), definitions)
+                if any(tool["name"] == call.tool_name for tool in listed):
+                    raise UserError(_RECORD_LOST)
         node.tool_call_results, node.tool_call_metadata = results, metadata
         return node
-
-    async def _has_run(self, ctx: RunContext[AgentDepsT], tool_call_id: str) -> bool:
-        key = _call_of(ctx, tool_call_id).key
-        return await on_host(self._host_for(ctx), lambda host: host.run_of_key(key)) is not None
 
     async def after_node_run(
         self, ctx: RunContext[AgentDepsT], *, node: AgentNode[AgentDepsT], result: NodeResult[AgentDepsT]
     ) -> NodeResult[AgentDepsT]:
-        """Passes on the denials of a handler within the run, which no hook sees before they take effect."""
+        """Closes the waits of calls that got a result without their tool, from a handler or beside a final output."""
         if isinstance(node, CallToolsNode):
-            shown = _shown(_last_response(ctx))
+            self._calling = None
+            turn = _Turn.of(ctx)
             request = result.request if isinstance(result, ModelRequestNode) else ctx.messages[-1]
             for part in request.parts:
-                if isinstance(part, ToolReturnPart) and part.outcome == "denied" and part.tool_call_id in shown:
-                    await self._decline_late(ctx, part, shown[part.tool_call_id])
+                if not isinstance(part, ToolReturnPart) or part.tool_call_id not in turn.shown:
+                    continue
+                if part.outcome == "denied":
+                    await self._decline_late(ctx, part, turn)
+                else:
+                    await on_host(self._host_for(ctx), turn.call(part.tool_call_id).abandon)
         return result
 
-    async def _decline_late(self, ctx: RunContext[AgentDepsT], part: ToolReturnPart, pause_id: str) -> None:
-        call = _call_of(ctx, part.tool_call_id)
+    async def on_run_error(self, ctx: RunContext[AgentDepsT], *, error: BaseException) -> AgentRunResult[Any]:
+        """Closes the waits that this run has opened, and now cannot show. Those of an earlier run can be resumed."""
+        if self._calling:
+            turn, host = _Turn.of(self._calling), self._host_for(self._calling)
+            await asyncio.gather(*(clean_up(on_host(host, turn.call(id).abandon)) for id in turn.shown))
+        raise error
+
+    async def _decline_late(self, ctx: RunContext[AgentDepsT], part: ToolReturnPart, turn: _Turn) -> None:
+        call, pause_id = turn.call(part.tool_call_id), turn.shown[part.tool_call_id]
 
         async def decline(host: AsyncWitfold) -> Result | Failure:
             step = await call.go_on(host, [{"pause": pause_id, "action": "decline", "reason": str(part.content)}])
             if not isinstance(step, dict):
                 return step
             # The call has its result in the history, so nothing could show a further wait.
-            await host.cancel(step["run"])
+            await call.abandon(host)
             return Failure("cancelled", "it was declined, and then waited for another answer")
 
         end = await on_host(self._host_for(ctx), decline)
@@ -152,63 +180,74 @@ class _Toolset(AbstractToolset[AgentDepsT]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[AgentDepsT], tool: ToolsetTool[AgentDepsT]
     ) -> Any:
-        step = await on_host(self.host_for(ctx), lambda host: _advance(host, ctx, name, tool_args))
+        step = await _advance(self.host_for(ctx), ctx, name, tool_args)
         if isinstance(step, Result):
             return ToolReturn(_content(step), metadata=step.full)
         if isinstance(step, Failure):
             raise ToolFailed(step.text)
-        # The history then says which wait a plain approval is for. A copy of it from before keeps its own.
-        response = _last_response(ctx)
-        response.metadata = {
-            **(response.metadata or {}),
-            _WITFOLD: {**_shown(response), step["tool_call_id"]: step["id"]},
-        }
+        # In a record that was begun anew, the calls that it lacks would pass for ones that have not begun.
+        if (turn := _Turn.of(ctx)).is_recorded:
+            turn.record({step["tool_call_id"]: step["id"]})
         raise ApprovalRequired({_WITFOLD: step})
 
 
-async def _advance(host: AsyncWitfold, ctx: RunContext[Any], tool: str, arguments: Object) -> Step:
-    call, response = _call_of(ctx, cast(str, ctx.tool_call_id)), _last_response(ctx)
-    shown = _shown(response).get(call.id)
-    if shown is None and ctx.tool_call_approved:
-        # A history that has been through a browser has lost its metadata, but a first wait needs no record.
-        shown = await call.first_pause_id(host)
-        if shown is None and response.run_id is None:
-            return GONE
+@dataclass(frozen=True)
+class _Turn:
+    """The model's last response. Its metadata says which wait a plain approval of each of its calls is for."""
+
+    response: ModelResponse
+    id: str
+    # The id of each call's last pause.
+    shown: dict[str, str]
+    is_recorded: bool
+
+    @classmethod
+    def of(cls, ctx: RunContext[Any]) -> Self:
+        response = next(message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
+        if record := (response.metadata or {}).get(_WITFOLD):
+            # A browser merges the metadata of a message's turns, whose calls may have the same ids.
+            return cls(response, record["turn"], record.get("pauses", {}).get(record["turn"], {}), True)
+        return cls(response, key_for("", ctx.conversation_id, response.timestamp.timestamp()), {}, False)
+
+    def call(self, tool_call_id: str) -> AgentCall:
+        shown = self.shown.get(tool_call_id)
+        return AgentCall(tool_call_id, key_in(shown) if shown else key_for(tool_call_id, self.id))
+
+    def record(self, shown: dict[str, str] | None = None) -> None:
+        # Nothing is changed in place, so that an earlier copy of the history keeps its own record.
+        record = {"turn": self.id, "pauses": {self.id: self.shown | (shown or {})}}
+        self.response.metadata = {**(self.response.metadata or {}), _WITFOLD: record}
+
+
+async def _advance(host: Host, ctx: RunContext[Any], tool: str, arguments: Object) -> Step:
+    turn, id = _Turn.of(ctx), cast(str, ctx.tool_call_id)
+    shown = turn.shown.get(id)
+    if shown is None and ctx.tool_call_approved and not turn.is_recorded:
+        shown = pause_named_by((ctx.tool_call_metadata or {}).get(_WITFOLD))
+        if shown is None:
+            raise UserError(_RECORD_LOST)
     if shown is None:
         # If it was approved, that was for a gate of the framework's own, in front of this tool.
-        return await call.begin(host, tool, arguments, ctx.conversation_id)
-    return await call.go_on(host, [_answer_in(ctx, shown, arguments)] if ctx.tool_call_approved else [])
+        return await turn.call(id).begin_with_task(host, tool, arguments, ctx.conversation_id)
+    call = AgentCall(id, key_in(shown))
+    answers = [_answer_in(ctx, turn, shown, arguments)] if ctx.tool_call_approved else []
+    return await on_host(host, lambda host: call.go_on(host, answers))
 
 
-def _answer_in(ctx: RunContext[Any], shown: str, arguments: Object) -> object:
+def _answer_in(ctx: RunContext[Any], turn: _Turn, shown: str, arguments: Object) -> object:
     metadata = ctx.tool_call_metadata or {}
     if _DECISION in metadata:
         return {"pause": shown, **metadata[_DECISION]}
     # It may also be the request's own metadata, handed back.
     if _WITFOLD in metadata and not _is_pause(metadata[_WITFOLD]):
         return metadata[_WITFOLD] if pause_named_by(metadata[_WITFOLD]) else {"pause": shown}
-    asked = [call.args_as_dict() for call in _last_response(ctx).tool_calls if call.tool_call_id == ctx.tool_call_id]
+    asked = [call.args_as_dict() for call in turn.response.tool_calls if call.tool_call_id == ctx.tool_call_id]
     edited = arguments if asked and arguments not in asked else None
     return {"pause": metadata.get(_WITFOLD, {}).get("id", shown), "action": "approve", "input": edited}
 
 
 def _is_pause(value: object) -> bool:
     return isinstance(value, dict) and value.keys() == Pause.__required_keys__
-
-
-def _call_of(ctx: RunContext[Any], tool_call_id: str) -> AgentCall:
-    response = _last_response(ctx)
-    if shown := _shown(response).get(tool_call_id):
-        return AgentCall(tool_call_id, key_in(shown))
-    return AgentCall(tool_call_id, key_for(tool_call_id, ctx.conversation_id, response.timestamp.timestamp()))
-
-
-def _last_response(ctx: RunContext[Any]) -> ModelResponse:
-    return next(message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
-
-
-def _shown(response: ModelResponse) -> dict[str, str]:
-    return dict((response.metadata or {}).get(_WITFOLD, {}))
 
 
 def _content(result: Result) -> Any:

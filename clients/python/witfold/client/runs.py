@@ -1,15 +1,19 @@
 """Reads and follows stored runs, and lists their open waits."""
 
+import math
+import time
 import warnings
 from collections.abc import AsyncGenerator
 
-from .errors import Refused
+from .errors import Delayed, Refused
 from .request import Request, segment
 from .scope import Scope
 from .values import Object, Outcome, Run, Waiting, WaitSummary
 
 # The host holds a request for 55 seconds at most.
 POLL_SECONDS = 50
+# The host may keep an answered run for days. This outlasts its first few tries.
+PATIENCE_SECONDS = 45
 PAGE = 200
 
 
@@ -38,26 +42,31 @@ async def by_key(scope: Scope, key: str) -> Run | None:
         raise
 
 
-async def _changed(scope: Scope, run: Run) -> Run:
-    query: dict[str, str | int | None] = {"wait": POLL_SECONDS, "after": run.revision}
-    return await read(scope, Request("GET", f"/v1/runs/{run.id}", query, held_seconds=POLL_SECONDS))
+async def _changed(scope: Scope, run: Run, within: float = math.inf) -> Run:
+    seconds = math.ceil(min(within, POLL_SECONDS))
+    query: dict[str, str | int | None] = {"wait": seconds, "after": run.revision}
+    return await read(scope, Request("GET", f"/v1/runs/{run.id}", query, held_seconds=seconds))
 
 
-async def settled(scope: Scope, run: Run) -> tuple[Run, Outcome]:
-    """The run, once it waits or has ended."""
+async def settled(scope: Scope, run: Run, *, is_patient: bool = False) -> tuple[Run, Outcome]:
+    """The run, once it waits or has ended. The host's limits end one that is running, but not one that it keeps."""
+    give_up_at = time.monotonic() + PATIENCE_SECONDS
     while run.outcome is None:
-        run = await _changed(scope, run)
+        left = math.inf if is_patient or run.status == "running" else give_up_at - time.monotonic()
+        if left <= 0:
+            raise Delayed(run.id)
+        run = await _changed(scope, run, left)
     return run, run.outcome
 
 
 async def follow(scope: Scope, run_id: str) -> AsyncGenerator[Outcome, None]:
-    run, outcome = await settled(scope, await by_id(scope, run_id))
+    run, outcome = await settled(scope, await by_id(scope, run_id), is_patient=True)
     told = None
     while isinstance(outcome, Waiting):
         if outcome.wait.id != told:
             told = outcome.wait.id
             yield outcome
-        run, outcome = await settled(scope, await _changed(scope, run))
+        run, outcome = await settled(scope, await _changed(scope, run), is_patient=True)
     yield outcome
 
 
