@@ -175,13 +175,16 @@ it("a host that cannot start says why", () => {
 
 it("a plugin's tests run on its SDK, and every entry has types", () => {
   const app = install({ withBinary: false });
-  for (const name of ["zod", "@types/node", "ai", "@mastra/core", "@mastra/libsql"]) {
+  // The frameworks' types take seconds to load, so only ./check compiles against the adapters.
+  for (const name of ["ai", "mastra"]) {
+    assert.match(fs.readFileSync(join(app, `node_modules/witfold/dist/${name}.d.ts`), "utf8"), /function witfoldTools/);
+  }
+  for (const name of ["zod", "@types/node"]) {
     link(join(source, "node_modules", name), join(app, "node_modules", name));
   }
   const template = join(source, "../../sdk/templates/typescript");
   for (const file of ["plugin.ts", "plugin.test.ts"]) fs.cpSync(join(template, file), join(app, file));
   fs.cpSync(join(template, "tsconfig.json.in"), join(app, "tsconfig.json"));
-  fs.cpSync(join(source, "examples"), app, { recursive: true });
   fs.writeFileSync(join(app, "package.json"), '{"type": "module"}');
   fs.writeFileSync(join(app, "runner.ts"), 'export { Exit, runToTheEnd } from "witfold/sandbox";');
   // Types that could not be resolved would let this pass.
