@@ -76,6 +76,39 @@ fn it_tells_a_bad_key_before_and_after_the_store_is_made() {
 }
 
 #[test]
+fn it_neither_makes_nor_upgrades_a_shared_store() {
+    let database = Postgres::start();
+    let policy = format!(
+        "store = {{ url = '{}', local = '.witfold' }}\n[servers.s]\ncommand = 'true'\nenv.KEY = '{{secret.KEY}}'",
+        database.url
+    );
+    let project = Project::new(&policy, &[]);
+    let tables = || database.sql("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'");
+    assert_finds(&doctor(&project, &[], |it| it), &[&["warning server s", "secret KEY"]]);
+    assert!(tables() == "0" && !project.path(".witfold/key").exists());
+    project.token("");
+    assert_says(&doctor(&project, &[], |it| it).stdout, &["it opens with the key in .witfold/key"]);
+    database.sql("DELETE FROM migrations WHERE version > 4");
+    assert_finds(&doctor(&project, &[], |it| it), &[&["warning store", "older format 4"], &["server s"]]);
+    assert_eq!(database.sql("SELECT max(version) FROM migrations"), "4");
+}
+
+#[test]
+fn it_names_a_folder_that_the_tenants_calls_could_not_use() {
+    let project = Project::new("", &["probe"]);
+    project.write("a-file", "");
+    for (policy, texts) in [
+        ("[workspace]\nroot = 'files'", ["`root` under [workspace] fails for acme", "{tenant}"]),
+        ("[workspace]\nroot = 'a-file/{tenant}'", ["`root`", "a-file is no folder"]),
+        ("plugins.probe.mounts = [{ path = 'out', at = '/out', access = 'write' }]", ["mount /out", "shared = true"]),
+        ("plugins.probe.mounts = [{ path = 'workspaces/other', at = '/in' }]", ["mount /in", "other tenants"]),
+    ] {
+        project.write("witfold.toml", policy);
+        assert_finds(&doctor(&project, &["--tenant", "acme"], |it| it), &[&texts]);
+    }
+}
+
+#[test]
 fn following_its_remedies_for_a_plugin_leaves_nothing_to_find() {
     let policy = "[plugins.notes]\nmounts = [{ path = 'manuals', at = '/manuals' }]\n\
         [[plugins.notes.credentials]]\norigin = 'https://api.example.com'\nheader = 'x-key'\nvalue = '{secret.KEY} {env.SIGNER}'";

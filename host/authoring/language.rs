@@ -19,9 +19,9 @@ impl Language {
         self.to_possible_value().expect("no language is hidden").get_name().into()
     }
 
-    /// The version of the compiler or interpreter that a build would use, or how to get one.
-    pub async fn find_toolchain(self) -> anyhow::Result<String> {
-        super::toolchains::find(self, Path::new(".")).await
+    /// The version of the compiler or interpreter that a build in `folder` would use, or how to get one.
+    pub async fn find_toolchain(self, folder: &Path) -> anyhow::Result<String> {
+        super::toolchains::find(self, folder).await
     }
 
     /// The file that an author starts in.

@@ -53,7 +53,8 @@ async fn check_project(invocation: &Invocation, project: &Result<Project, String
 /// A missing one matters only to a plugin's folder in that language.
 async fn check_toolchain(language: Language, sources: &[Source]) -> Finding {
     let check = format!("toolchain {}", language.name());
-    match (language.find_toolchain().await, sources.iter().find(|source| source.language == language)) {
+    let source = sources.iter().find(|source| source.language == language);
+    match (language.find_toolchain(source.map_or(Path::new("."), |source| &source.folder)).await, source) {
         (Ok(version), _) => Status::Ok.of(check, version),
         (Err(error), Some(source)) => Status::Problem.of(check, format!("{}/ cannot be built: {error:#}", source.name)),
         (Err(error), None) => Status::Ok.of(check, format!("no plugin here needs it; to write one: {error:#}")),

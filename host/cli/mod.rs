@@ -242,6 +242,16 @@ impl Invocation {
     }
 }
 
+/// A task that blocks while its runtime shuts down panics at its next timer, which only ends it as it should.
+fn silence_stopped_timers() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.payload_as_str().is_some_and(|message| message.ends_with("it is being shutdown.")) {
+            report(panic);
+        }
+    }));
+}
+
 pub fn main() -> ExitCode {
     let Arguments { dir, json, log_format, command } =
         Arguments::from_arg_matches(&Arguments::with_examples().get_matches()).unwrap_or_else(|error| error.exit());
@@ -252,6 +262,7 @@ pub fn main() -> ExitCode {
     let exit = Logging::start(log_format).and_then(|_logging| {
         let runtime = tokio::runtime::Runtime::new()?;
         let exit = runtime.block_on(invocation.run_until_signalled(command));
+        silence_stopped_timers();
         // Dropping the tasks ends any compiler. A thread that reads the terminal is not waited for.
         runtime.shutdown_timeout(std::time::Duration::from_millis(100));
         // Calls that were cut off are audited and counted before the exporters stop.

@@ -11,12 +11,14 @@ use crate::support::text::one_line;
 use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
 /// Knows how one disk spells its names.
 pub(super) struct Spelling {
-    /// Any disk may ignore the form, which shows only when a name is found in two.
     ignores_case: bool,
+    /// Set once a name has been found in one Unicode form and in no other. Until then, any disk may ignore the form.
+    keeps_forms_apart: AtomicBool,
     /// Of the folders on the way to the last one that had to be listed.
     listings: Mutex<HashMap<String, Listing>>,
 }
@@ -29,13 +31,21 @@ struct Listing {
 
 impl Spelling {
     pub fn new(ignores_case: bool) -> Self {
-        Self { ignores_case, listings: Mutex::default() }
+        Self { ignores_case, keeps_forms_apart: false.into(), listings: Mutex::default() }
+    }
+
+    fn may_have_aliases(&self, path: &str) -> bool {
+        self.ignores_case || !self.keeps_forms_apart.load(Relaxed) && has_other_forms(path)
     }
 
     /// Checks the last name of a plain path at which the disk has found something.
     pub fn check(&self, disk: &dyn Files, path: &str) -> FileResult<()> {
         let (folder, name) = (parent(path), last_name(path));
+        if !self.may_have_aliases(name) {
+            return Ok(());
+        }
         if !self.ignores_case && !is_found_in_another_form(disk, folder, name) {
+            self.keeps_forms_apart.store(true, Relaxed);
             return Ok(());
         }
         let as_of = disk.stat(or_root(folder), false).map(|stat| (stat.modified, stat.changed))?;
@@ -63,7 +73,7 @@ impl Spelling {
 
 fn is_found_in_another_form(disk: &dyn Files, folder: &str, name: &str) -> bool {
     let is_found = |form: &String| form != name && disk.stat(&paths::join(folder, form), false).is_ok();
-    has_other_forms(name) && [composed(name).into(), decomposed(name)].iter().any(is_found)
+    [composed(name).into(), decomposed(name)].iter().any(is_found)
 }
 
 /// Refuses paths that such a disk would take for one.
@@ -88,7 +98,7 @@ pub(super) struct ExactNames {
 
 impl ExactNames {
     fn check(&self, path: &str, follow: bool) -> FileResult<()> {
-        if !self.spelling.ignores_case && !has_other_forms(path) {
+        if !self.spelling.may_have_aliases(path) {
             return Ok(());
         }
         let mut checked = Ok(());

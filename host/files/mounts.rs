@@ -67,14 +67,17 @@ impl Volumes {
         all.iter().for_each(|usage| lock_patiently(usage).may_have_shrunk = true);
     }
 
-    /// Whether a path in a call's input may lead to such a disk. The project's stands for what a server or a native tool reaches.
+    /// Whether a path in a call's input may lead to such a disk.
     pub fn may_ignore_case(&self, policy: &Policy, authority: Option<&Authority>, context: &Context) -> bool {
         let (roots, tenant) = (&policy.roots, &context.tenant);
         let has_workspace = authority.is_some_and(|it| it.allows(Need::Folder(WORKSPACE, Access::Read)));
         let workspace = has_workspace.then(|| roots.workspace(tenant, self.chosen_root(context)?.as_deref()));
         let mounts = authority.into_iter().flat_map(|it| &it.grant.mounts).map(|mount| roots.mount(mount, tenant));
         let mut reached = workspace.into_iter().chain(mounts).flatten();
-        self.ignores_case(policy.layout.project()) || reached.any(|folder| self.ignores_case(&folder.path()))
+        // The project's disk stands for whatever a server, a native tool or a callee reaches.
+        let reaches_further = authority.is_none_or(|it| !it.grant.calls.is_empty());
+        reaches_further && self.ignores_case(policy.layout.project())
+            || reached.any(|folder| self.ignores_case(&folder.path()))
     }
 
     pub(super) fn ignores_case(&self, path: &Path) -> bool {
@@ -325,10 +328,7 @@ impl FileSetup {
             ErrorKind::Denied
                 .because(format!("{at} has become another folder since this run began, so call the tool again"))
         })?;
-        Ok((
-            self.policy.roots.mount(mount, &self.tenant)?,
-            mount.access == Access::Write || mount.path.contains("{tenant}"),
-        ))
+        Ok((self.policy.roots.mount(mount, &self.tenant)?, mount.is_made_on_first_use()))
     }
 }
 

@@ -91,6 +91,17 @@ impl ReadSet {
         }
     }
 
+    /// What the run has just read through a link, it knows of the file at `behind_links` too.
+    pub(super) fn note_links(&mut self, behind_links: impl Fn(&Path) -> Option<PathBuf>) {
+        let recent = self.paths.iter().filter(|(_, read)| read.is_recent);
+        let found = Vec::from_iter(recent.filter_map(|(path, read)| Some((behind_links(path)?, read.clone()))));
+        for (path, read) in found {
+            if !self.paths.get(&path).is_some_and(|own| own.is_recent) {
+                self.insert_if_room(path, read);
+            }
+        }
+    }
+
     /// `subject` gives the file at each path, if it is within reach.
     pub(super) fn prepare_for_wait<'r>(&'r mut self, subject: impl Fn(&'r Path) -> Option<Subject<'r>>) {
         self.paths.values_mut().for_each(|read| read.is_recent = false);

@@ -3,8 +3,9 @@
 use super::Host;
 use crate::broker::{PluginInfo, ServerInfo};
 use crate::network::check_proxy_variables;
-use crate::policy::{Access, Piece, Policy};
-use crate::tool::{Context, TenantId};
+use crate::policy::{HostFolder, Piece, Policy};
+use crate::store::StoreState;
+use crate::tool::{Context, Result, TenantId};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -39,11 +40,9 @@ impl Host {
     pub(crate) async fn check_up(&self, caller: &Context) -> Vec<Finding> {
         self.until_loaded(|_| true).await;
         let (policy, plugins) = (self.policy(), self.plugins().await);
-        let mut found = or_well(self.policy_findings(&policy, &plugins), "policy", "it loads");
-        found.push(match self.broker.store.check_up() {
-            Ok(state) => Status::Ok.of("store", state),
-            Err(error) => Status::Problem.of("store", error),
-        });
+        let mut found = or_well(self.policy_findings(&policy, &plugins, &caller.tenant), "policy", "it loads");
+        let store = self.broker.store.check_up();
+        found.push(store_finding(&store));
         // The store's own finding says why they cannot be listed.
         let known = self.tenants().await.unwrap_or_default();
         for tenant in known.iter().filter(|tenant| tenant.is_being_deleted) {
@@ -51,6 +50,7 @@ impl Host {
             found.push(Status::Warning.of("tenants", message));
         }
         let tenants = match Vec::from_iter(known.into_iter().map(|tenant| tenant.id)) {
+            _ if matches!(store, Ok(StoreState::Older { .. }) | Err(_)) => Vec::new(),
             all if caller.tenant.is_default() && !all.is_empty() => all,
             _ => vec![caller.tenant.clone()],
         };
@@ -69,7 +69,7 @@ impl Host {
         found
     }
 
-    fn policy_findings(&self, policy: &Policy, plugins: &[PluginInfo]) -> Vec<Finding> {
+    fn policy_findings(&self, policy: &Policy, plugins: &[PluginInfo], tenant: &TenantId) -> Vec<Finding> {
         let general = self.problems().into_iter().filter(|problem| problem.plugin.is_none());
         let mut problems = Vec::from_iter(general.map(|problem| problem.message));
         let reader = policy.workspace.as_ref().and_then(|workspace| workspace.reader.as_ref());
@@ -81,6 +81,10 @@ impl Host {
         #[cfg(feature = "search")]
         if let Some(name) = policy.search.as_ref().and_then(|search| search.key_variable()).filter(|it| !is_set(it)) {
             problems.push(format!("the embedding endpoint of [search] needs a key; set {name} for the host"));
+        }
+        let has_workspace = policy.workspace.is_some() || plugins.iter().any(|it| it.grant.workspace.is_some());
+        if let Some(fault) = folder_fault(policy.roots.workspace(tenant, None), true).filter(|_| has_workspace) {
+            problems.push(format!("`root` under [workspace] fails for {}: {fault}", quoted(tenant)));
         }
         problems.extend(check_proxy_variables().err().map(|error| error.to_string()));
         let absent = policy.plugin_names().filter(|name| plugins.iter().all(|plugin| plugin.name != **name));
@@ -141,16 +145,45 @@ fn plugin_faults(plugin: &PluginInfo, policy: &Policy, tenant: &TenantId) -> Vec
         let message = format!("it asks to {need}, which is not granted; run `{}`", need.command(&plugin.name));
         faults.push((Status::Warning, message));
     }
-    // The host makes the others.
-    let given = plugin.grant.mounts.iter().filter(|it| it.access != Access::Write && !it.path.contains("{tenant}"));
-    for mount in given {
-        if policy.roots.mount(mount, tenant).is_ok_and(|folder| !folder.path().is_dir()) {
-            let message =
-                format!("{}, its folder for {}, is missing; make it, or correct `mounts`", mount.path, mount.at);
-            faults.push((Status::Problem, message));
+    for mount in &plugin.grant.mounts {
+        if let Some(fault) = folder_fault(policy.roots.mount(mount, tenant), mount.is_made_on_first_use()) {
+            faults.push((Status::Problem, format!("its mount {} fails for {}: {fault}", mount.at, quoted(tenant))));
         }
     }
     faults
+}
+
+fn folder_fault(folder: Result<HostFolder>, is_made_on_first_use: bool) -> Option<String> {
+    let path = match folder {
+        Ok(folder) => folder.path(),
+        Err(refusal) => return Some(refusal.message),
+    };
+    let nearest = path.ancestors().find(|path| path.exists())?;
+    let fault = match (nearest == path, is_made_on_first_use) {
+        _ if !nearest.is_dir() => format!("{} is no folder", nearest.display()),
+        (true, _) => return None,
+        (false, false) => format!("{} is missing", path.display()),
+        (false, true) => {
+            let error = rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).err()?;
+            format!("nothing can be made in {}: {error}", nearest.display())
+        }
+    };
+    Some(format!("{fault}; mend that, or give another path"))
+}
+
+fn store_finding(state: &Result<StoreState>) -> Finding {
+    let (status, message) = match state {
+        Ok(StoreState::Ready { key }) => (Status::Ok, format!("it opens with the key in {key}")),
+        Ok(StoreState::Unmade { key }) => (Status::Ok, format!("it is made on first use, with its key in {key}")),
+        Ok(StoreState::Older { format }) => (
+            Status::Warning,
+            format!(
+                "it has the older format {format}, so its key and secrets are not checked; stop older hosts and take a backup, and `witfold runs` upgrades it"
+            ),
+        ),
+        Err(error) => (Status::Problem, error.to_string()),
+    };
+    status.of("store", message)
 }
 
 fn server_findings(server: &ServerInfo, policy: &Policy, caller: &Context) -> Vec<Finding> {

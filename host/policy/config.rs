@@ -432,7 +432,7 @@ impl Policy {
         context: &Context,
     ) -> Result<bool, Unevaluated> {
         let respelt = if naming.is_built_in { rule.respelt(input) } else { Vec::new() };
-        for form in rule.forms_for([input, changes], naming) {
+        for form in rule.forms_for([input, changes], naming, strict) {
             for input in [input].into_iter().chain(&respelt) {
                 if self.evaluate(rule, form, input, changes, context)? == strict {
                     return Ok(strict);

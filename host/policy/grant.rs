@@ -93,6 +93,12 @@ pub struct Mount {
     pub shared: bool,
 }
 
+impl Mount {
+    pub(crate) fn is_made_on_first_use(&self) -> bool {
+        self.access == Access::Write || self.path.contains("{tenant}")
+    }
+}
+
 /// One thing that a running plugin needs.
 #[derive(Clone, Copy)]
 pub(crate) enum Need<'a> {

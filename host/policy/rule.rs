@@ -1,8 +1,7 @@
 //! The operator's CEL rules.
 
-use super::rule_folding::{folded_rule, folded_text};
-use super::rule_syntax;
 use super::workspace::WorkspacePath;
+use super::{rule_folding, rule_syntax};
 use crate::support::blocking;
 use crate::support::names::{composed, decomposed};
 use crate::support::text::{clipped, one_line};
@@ -39,8 +38,6 @@ pub(crate) enum Unevaluated {
     Undefined(String),
     #[error("it applies an operator or a function to a value that does not suit it, such as text for a number")]
     Unsuitable,
-    #[error("the disk ignores case, and an object has two keys that differ in no other way")]
-    TwinKeys,
 }
 
 /// What is known of the paths that a call's input and changes may hold.
@@ -89,7 +86,8 @@ pub(crate) struct Rule {
     program: Program,
     /// With its own text in NFC, where that differs.
     composed: Option<Program>,
-    folded: IdedExpr,
+    /// For a disk that ignores case: where `false` leads to a person, and where `true` does.
+    folded: [IdedExpr; 2],
     /// An escape can spell a decomposed accent, which composing the rule's text leaves as it is.
     has_escapes: bool,
     path_prefixes: BTreeSet<&'static str>,
@@ -101,17 +99,18 @@ pub(super) enum Form {
     Written,
     Composed,
     Decomposed,
-    /// As a disk that ignores case compares names.
-    Folded,
+    /// As written, but compared as on a disk that ignores case wherever that leads to this answer.
+    Folded {
+        strict: bool,
+    },
 }
 
 impl Form {
     fn of(self, text: &str) -> String {
         match self {
-            Self::Written => text.into(),
+            Self::Written | Self::Folded { .. } => text.into(),
             Self::Composed => composed(text).into(),
             Self::Decomposed => decomposed(text),
-            Self::Folded => folded_text(text),
         }
     }
 }
@@ -132,7 +131,8 @@ impl Rule {
         };
         let has_escapes = [r"\u", r"\U", r"\x"].iter().any(|it| source.contains(it));
         let path_prefixes = rule_syntax::path_prefixes(program.expression());
-        Ok(Self { folded: folded_rule(program.expression()), program, composed, has_escapes, path_prefixes })
+        let folded = [false, true].map(|strict| rule_folding::folded_rule(program.expression(), strict));
+        Ok(Self { program, composed, folded, has_escapes, path_prefixes })
     }
 
     /// A built-in tool's input with its `path` as the tools print it and as this rule spells paths, where those differ.
@@ -149,13 +149,13 @@ impl Rule {
 
     /// Those in which it might judge these values differently. As it is composed with them, it needs no NFD to see
     /// its own accents, and one that allows `/Entwürfe` goes on allowing it.
-    pub(super) fn forms_for(&self, values: [&Value; 2], naming: Naming) -> impl Iterator<Item = Form> {
+    pub(super) fn forms_for(&self, values: [&Value; 2], naming: Naming, strict: bool) -> impl Iterator<Item = Form> {
         let has_accents = !values.into_iter().all(is_ascii);
         let forms = [
             (Form::Written, true),
             (Form::Composed, has_accents),
             (Form::Decomposed, has_accents && self.has_escapes),
-            (Form::Folded, naming.ignores_case),
+            (Form::Folded { strict }, naming.ignores_case),
         ];
         forms.into_iter().filter_map(|(form, is_needed)| is_needed.then_some(form))
     }
@@ -181,10 +181,13 @@ impl Rule {
         let mut scope = cel::Context::with_env(STANDARD_LIBRARY.clone());
         scope.set_interrupt(&deadline);
         for (name, value) in VARIABLES.into_iter().zip(values) {
-            scope.add_variable_from_value(name, value?);
+            scope.add_variable_from_value(name, value);
         }
         let expression = match (form, &self.composed) {
-            (Form::Folded, _) => &self.folded,
+            (Form::Folded { strict }, _) => {
+                rule_folding::add_functions(&mut scope);
+                &self.folded[usize::from(strict)]
+            }
             (Form::Composed, Some(composed)) => composed.expression(),
             _ => self.program.expression(),
         };
@@ -239,8 +242,8 @@ fn is_ascii(value: &Value) -> bool {
 }
 
 /// Whole numbers become CEL's `int`, as literals are, so that `input.n * 2` works.
-fn to_cel(value: &Value, form: Form) -> Result<cel::Value, Unevaluated> {
-    Ok(match value {
+fn to_cel(value: &Value, form: Form) -> cel::Value {
+    match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => (*flag).into(),
         Value::Number(number) => match (number.as_i64(), number.as_u64()) {
@@ -249,15 +252,9 @@ fn to_cel(value: &Value, form: Form) -> Result<cel::Value, Unevaluated> {
             _ => number.as_f64().unwrap_or(f64::NAN).into(),
         },
         Value::String(text) => form.of(text).into(),
-        Value::Array(items) => items.iter().map(|item| to_cel(item, form)).collect::<Result<Vec<_>, _>>()?.into(),
+        Value::Array(items) => items.iter().map(|item| to_cel(item, form)).collect::<Vec<_>>().into(),
         Value::Object(fields) => {
-            let entries = fields.iter().map(|(key, field)| Ok((form.of(key), to_cel(field, form)?)));
-            let map = entries.collect::<Result<HashMap<_, _>, _>>()?;
-            // One would hide the other from the rule.
-            if form == Form::Folded && map.len() < fields.len() {
-                return Err(Unevaluated::TwinKeys);
-            }
-            map.into()
+            fields.iter().map(|(key, field)| (form.of(key), to_cel(field, form))).collect::<HashMap<_, _>>().into()
         }
-    })
+    }
 }

@@ -10,6 +10,11 @@ pub(super) fn fields_of(rule: &IdedExpr, variable: &str) -> Vec<Vec<String>> {
     nodes(rule).into_iter().filter_map(|node| path_to(node, variable)).filter(|path| !path.is_empty()).collect()
 }
 
+/// The names of the variables that `node` reads, those of loops too.
+pub(super) fn variables_in(node: &IdedExpr) -> impl Iterator<Item = &str> {
+    nodes(node).into_iter().filter_map(|node| if let Expr::Ident(name) = &node.expr { Some(&**name) } else { None })
+}
+
 /// What the rule writes before a path from the workspace's root, besides the `/` that the tools print.
 pub(super) fn path_prefixes(rule: &IdedExpr) -> BTreeSet<&'static str> {
     let (all, mut prefixes) = (nodes(rule), BTreeSet::new());

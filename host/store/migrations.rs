@@ -91,9 +91,19 @@ const FORMAT_6: &[&str] = &[
 
 const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
 
+pub(super) const FORMAT: usize = MIGRATIONS.len();
+
+/// 0 for a database without tables.
+pub(super) fn format_of(database: &dyn Database) -> usize {
+    database.read(VERSION, &[]).and_then(version_in).unwrap_or(0)
+}
+
+fn version_in(mut rows: Vec<Row>) -> Result<usize> {
+    rows.pop().map_or(Ok(0), |mut row| row.integer()).map(|version| version as usize)
+}
+
 pub(super) fn migrate(database: &dyn Database) -> Result<()> {
-    let version_in = |mut rows: Vec<Row>| rows.pop().map_or(Ok(0), |mut row| row.integer()).map(|n| n as usize);
-    if database.read(VERSION, &[]).and_then(version_in) == Ok(MIGRATIONS.len()) {
+    if format_of(database) == FORMAT {
         return Ok(());
     }
     database.transaction(|sql| {
@@ -102,8 +112,7 @@ pub(super) fn migrate(database: &dyn Database) -> Result<()> {
         let version = version_in(sql.query(VERSION, &[])?)?;
         let Some(missing) = MIGRATIONS.get(version..) else {
             return Err(broken(format!(
-                "it has format {version}, and this witfold reads up to {}; upgrade witfold",
-                MIGRATIONS.len()
+                "it has format {version}, and this witfold reads up to {FORMAT}; upgrade witfold"
             )));
         };
         for (statements, version) in missing.iter().zip(version as i64 + 1..) {

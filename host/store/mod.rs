@@ -32,6 +32,7 @@ use parking_lot::Mutex;
 use sealing::Sealer;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const DATABASE_FILE: &str = "witfold.db";
 
@@ -52,11 +53,20 @@ pub(crate) struct LazyStore {
     #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
     listener: Listener,
     store: Mutex<Option<Arc<Store>>>,
+    is_left_alone: AtomicBool,
+}
+
+/// `key` says where the key is kept.
+pub(crate) enum StoreState {
+    Unmade { key: String },
+    Older { format: usize },
+    Ready { key: String },
 }
 
 impl LazyStore {
     pub fn new(project: &Project, policy: &Policy, listener: Listener) -> Arc<Self> {
-        Arc::new(Self { project: project.clone(), url: policy.store.url.clone(), listener, store: Mutex::default() })
+        let (store, is_left_alone) = Default::default();
+        Arc::new(Self { project: project.clone(), url: policy.store.url.clone(), listener, store, is_left_alone })
     }
 
     /// Whether hosts on other machines may use it too.
@@ -77,35 +87,46 @@ impl LazyStore {
         self.exists().then(|| self.open()).transpose()
     }
 
-    /// Says what the store is, or why it cannot be used. Makes neither a database nor a key.
-    pub fn check_up(&self) -> Result<String> {
+    /// Makes neither tables nor a key, and upgrades nothing. Unless the store is ready, it counts as absent from now on.
+    pub fn check_up(&self) -> Result<StoreState> {
         let keys = self.key_holder();
-        let Some(store) = self.existing()? else {
-            sqlite::check_is_local(&self.project.private(DATABASE_FILE))?;
-            return keys.check_first().map(|()| format!("it is made on first use, with its key in {keys}"));
+        let format = if self.exists() {
+            migrations::format_of(&*idling(|| self.database())?)
+        } else {
+            sqlite::check_is_local(&self.project.private(DATABASE_FILE)).map(|()| 0)?
         };
-        let database = if self.is_shared() { "PostgreSQL" } else { "SQLite" };
-        store.check().map(|()| format!("{database}, with its key in {keys}"))
+        self.is_left_alone.store(format < migrations::FORMAT, Relaxed);
+        match format {
+            0 => keys.check_first().map(|()| StoreState::Unmade { key: keys.to_string() }),
+            1..migrations::FORMAT => Ok(StoreState::Older { format }),
+            _ => self.open()?.check().map(|()| StoreState::Ready { key: keys.to_string() }),
+        }
     }
 
     fn exists(&self) -> bool {
-        self.is_shared() || lock_patiently(&self.store).is_some() || self.project.private(DATABASE_FILE).exists()
+        let is_open = || lock_patiently(&self.store).is_some();
+        !self.is_left_alone.load(Relaxed)
+            && (self.is_shared() || is_open() || self.project.private(DATABASE_FILE).exists())
     }
 
     fn key_holder(&self) -> KeyHolder {
         KeyHolder::new(self.project.private("key"))
     }
 
-    fn connect(&self) -> Result<Store> {
+    fn database(&self) -> Result<Box<dyn Database>> {
         let project = &self.project;
-        let database: Box<dyn Database> = match &self.url {
+        Ok(match &self.url {
             #[cfg(feature = "postgres")]
             Some(url) => Box::new(postgres::Postgres::open(
                 &url.fill_from_environment().map_err(broken)?,
                 self.listener.clone(),
             )?),
             _ => Box::new(sqlite::Sqlite::open(&project.private(DATABASE_FILE), project.private("hosts"))?),
-        };
+        })
+    }
+
+    fn connect(&self) -> Result<Store> {
+        let database = self.database()?;
         migrations::migrate(&*database)?;
         let sealer = Sealer::for_database(&*database, &self.key_holder())?;
         Ok(Store { database, sealer, writers: Mutex::default() })

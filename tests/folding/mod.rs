@@ -96,7 +96,11 @@ fn a_rule_for_approval_holds_every_case_of_a_path() {
     assert_status(disk.call("steps_run", json!({"steps": steps("/workspace/PRIVATE/a")})), "waiting");
     assert_eq!(disk.call("steps_run", json!({"steps": steps("/workspace/PUBLIC/a")}))["output"], "open");
     let with_decoy = disk.call("steps_run", json!({"steps": steps("/workspace/PRIVATE/a"), "STEPS": []}));
-    assert_says(&with_decoy.to_string(), &["waiting", "two keys"]);
+    assert_status(with_decoy, "waiting");
+
+    // Where no folder is in reach, no text is a path.
+    disk.project.write("witfold.toml", "[tools.steps_run]\napproval = \"input.steps[0][1] == 'DROP'\"");
+    assert_status(disk.call("steps_run", json!({"steps": [["echo", "drop"]]})), "done");
 }
 
 #[test]

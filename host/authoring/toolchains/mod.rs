@@ -16,6 +16,8 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+const RECEIPT: &str = ".witfold-installed";
+
 pub(super) async fn build(source: &Source, report: Report<'_>) -> anyhow::Result<Vec<u8>> {
     let build = Build { folder: &source.folder, report };
     let built = match source.language {
@@ -41,6 +43,11 @@ pub(super) async fn find(language: Language, folder: &Path) -> anyhow::Result<St
         Language::C => c::find(folder).await,
     };
     Ok(printed?.lines().next().unwrap_or_default().into())
+}
+
+fn users_folder(recipe: &str) -> anyhow::Result<PathBuf> {
+    let cache = user_cache().context("there is no home folder for toolchains; set XDG_CACHE_HOME")?;
+    Ok(cache.join("toolchains").join(&hex::encode(Sha256::digest(recipe))[..16]))
 }
 
 struct Build<'a> {
@@ -71,10 +78,8 @@ impl Build<'_> {
         recipe: &str,
         install: impl AsyncFnOnce(&Path) -> anyhow::Result<()>,
     ) -> anyhow::Result<PathBuf> {
-        let all =
-            user_cache().context("there is no home folder for toolchains; set XDG_CACHE_HOME")?.join("toolchains");
-        let folder = all.join(&hex::encode(Sha256::digest(recipe))[..16]);
-        fs::create_dir_all(&all)?;
+        let folder = users_folder(recipe)?;
+        folder.parent().map(fs::create_dir_all).transpose()?;
         let one_at_a_time = File::create(folder.with_extension("lock"))?;
         blocking(|| one_at_a_time.lock())?;
         let anew = async || {
@@ -95,7 +100,7 @@ impl Build<'_> {
         wanted: impl Fn() -> String,
         install: impl AsyncFnOnce() -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let receipt = folder.join(".witfold-installed");
+        let receipt = folder.join(RECEIPT);
         if fs::read_to_string(&receipt).is_ok_and(|installed| installed == wanted()) {
             return Ok(());
         }

@@ -320,10 +320,19 @@ impl CallFiles {
         overwrites: bool,
         change: impl FnOnce() -> FileResult<T>,
     ) -> FileResult<T> {
-        let mut known = Vec::new();
+        let (mut known, has_earlier_reads) = (Vec::new(), self.run_files.lock().has_earlier_reads);
         for target in targets {
-            if self.run_files.lock().reads.before_change(&target.place, target.subject(), overwrites)? {
-                known.push(target);
+            let linked = has_earlier_reads.then(|| self.behind_links(&target.place, &mount.name, &*mount.files));
+            let reads = &mut self.run_files.lock().reads;
+            // What the run knows of the file by this name counts, and otherwise what it knows by the file's own.
+            let is_known_by_name = reads.contains(&target.place);
+            if reads.before_change(&target.place, target.subject(), overwrites)? {
+                known.push((target.place.clone(), target));
+            }
+            if let Some(place) = linked.flatten()
+                && reads.before_change(&place, target.subject(), overwrites && !is_known_by_name)?
+            {
+                known.push((place, target));
             }
         }
         match (&mount.tmp, mount.is_disposable) {
@@ -333,8 +342,8 @@ impl CallFiles {
             _ => self.journal.before(Effect::Change)?,
         }
         let result = change();
-        for target in known {
-            self.run_files.lock().reads.after_change(&target.place, target.subject());
+        for (place, target) in known {
+            self.run_files.lock().reads.after_change(&place, target.subject());
         }
         result
     }

@@ -5,7 +5,7 @@ mod carried;
 mod interpreter;
 mod snapshot;
 
-use super::Build;
+use super::{Build, RECEIPT, users_folder};
 use crate::authoring::Language;
 use crate::authoring::embedded::Files;
 use crate::authoring::program::Program;
@@ -49,6 +49,10 @@ pub(super) async fn find(folder: &Path) -> anyhow::Result<String> {
     let version = python().args(["--version"]).run().await?.stdout;
     // No older one has `-P`.
     python().args(["-P", "-c", ""]).run().await.map_err(|_| anyhow!("`python3` is {version}; {GET_PYTHON}"))?;
+    // The toolchain has a pip of its own.
+    if users_folder(&TOOLCHAIN.join(" "))?.join(RECEIPT).exists() {
+        return Ok(version);
+    }
     let pip = python().args(["-P", "-c", "import pip"]).run().await;
     pip.map(|_| version).map_err(|_| {
         anyhow!("the build needs `python3` with pip; in a virtual environment run `python3 -m ensurepip`, or else {GET_PYTHON}")
