@@ -1,10 +1,14 @@
 """The project folder that all tests share. Each test keeps to tenants of its own."""
 
+import gc
 import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
+
+# Collecting among the frameworks' many objects would take a good part of the tests' time.
+gc.set_threshold(200_000)
 
 BUILT = Path(__file__).parents[3] / "target"
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
