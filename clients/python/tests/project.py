@@ -30,10 +30,6 @@ approval = true
 [tools.waits_free]
 approval = "has(context.role) && context.role == 'intern'"
 
-# Its huge schema would slow every listing.
-[tools.steps_schema]
-enabled = false
-
 [runs]
 space_per_tenant = "200KiB"
 
@@ -51,7 +47,6 @@ class Project:
         (self.folder / "witfold.toml").write_text(POLICY)
         for name in ("waits", "audited"):
             shutil.copy(BUILT / "test-guests/waits.wasm", self.folder / f"plugins/{name}.wasm")
-        shutil.copy(BUILT / "test-guests/steps.wasm", self.folder / "plugins")
         return self
 
     def token(self, *flags):
@@ -68,12 +63,9 @@ class Project:
         return [" ".join(line.split()[-2:]) for line in lines]
 
 
-SUSPENDS_TWICE = ["steps_wait", {"steps": [["suspend"], ["suspend"]]}]
-
-
 def use_up_space(view):
     """The host then keeps the answer of a run that would wait again."""
-    while view.call("steps_wait", {"steps": [["suspend", "x" * 40_000]]}).status == "waiting":
+    while view.call("waits_payload", {"n": 30_000}).status == "waiting":
         pass
 
 

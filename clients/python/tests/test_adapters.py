@@ -8,7 +8,7 @@ import time
 
 import pytest
 import scripted
-from project import PNG, SUSPENDS_TWICE, script, use_up_space
+from project import PNG, script, use_up_space
 from witfold.client import AsyncWitfold, Delayed, Done, Refused, Witfold, approve, decline, recheck, respond, runs
 from witfold.client.model_view import result_of
 
@@ -144,14 +144,14 @@ def test_a_callers_token_leaves_the_answer_to_an_approver(chat, host, view, proj
 
 
 def test_an_answer_that_the_host_keeps_does_not_hang_the_agent(chat, view, monkeypatch):
-    [pause] = chat.say([SUSPENDS_TWICE])
+    [pause] = chat.say([["audited_question", {}]])
     use_up_space(view)
     monkeypatch.setattr(runs, "PATIENCE_SECONDS", 0)
     for _ in range(2):
         with pytest.raises(Delayed):
-            chat.resume(respond(pause, {}))
+            chat.resume(approve(pause))
     view.cancel(pause["run"])
-    assert chat.resume(respond(pause, {}))[0].startswith("cancelled: ")
+    assert chat.resume(approve(pause))[0].startswith("cancelled: ")
 
 
 def test_a_run_that_is_gone_is_not_started_again(chat, project, host, tenant):

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from project import POLICY, SUSPENDS_TWICE, use_up_space
+from project import POLICY, use_up_space
 from witfold.client import AsyncFiles, AsyncWitfold, Delayed, Done, Failed, Files, Refused, Waiting, Witfold, runs
 
 
@@ -121,11 +121,11 @@ def test_each_kind_of_answer(client, project, tenant):
 
 
 def test_an_answer_that_the_host_keeps_is_no_failure(view, project, monkeypatch):
-    held = view.call(*SUSPENDS_TWICE)
+    held = view.call("audited_question")
     use_up_space(view)
     monkeypatch.setattr(runs, "PATIENCE_SECONDS", 0)
     with pytest.raises(Delayed, match=held.run):
-        view.resume(held.wait, {})
+        view.approve(held.wait)
     policy = project.folder / "witfold.toml"
     policy.write_text(POLICY.replace("200KiB", "1GiB"))
     try:
