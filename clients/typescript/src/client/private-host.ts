@@ -10,7 +10,8 @@ import { WitfoldError } from "./errors.ts";
 export class PrivateHost {
   readonly url: string;
   readonly token: string;
-  readonly signIn: string;
+  /** `null` where the policy gives the server a `url`. */
+  readonly signIn: string | null;
   /** Says how it ended. */
   readonly ended: Promise<string>;
   readonly #child: ChildProcessWithoutNullStreams;

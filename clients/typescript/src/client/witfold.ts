@@ -55,7 +55,7 @@ export class Witfold extends View implements AsyncDisposable {
 
   /** A link that signs in to a private host's web page, once and within 15 minutes of its start. */
   get signIn(): string | undefined {
-    return this.#host?.signIn;
+    return this.#host?.signIn ?? undefined;
   }
 
   /** A view on the same connections, which costs no request. */
