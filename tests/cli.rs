@@ -15,6 +15,16 @@ fn init_makes_a_project_that_works_and_overwrites_nothing() {
 }
 
 #[test]
+fn a_command_says_that_its_folder_is_no_project() {
+    let project = Project::new("", &[]);
+    project.write("inner/file", "");
+    assert_eq!(project.cli(&["runs", "--json"]).stderr, "");
+    let advice = format!("the project may be {}", project.dir().display());
+    project.cli(&["runs", "--dir", "inner"]).expect(0, &["has no witfold.toml or plugins/", &advice]);
+    project.cli(&["serve", "--private", "--dir", "inner"]).expect(2, &[&advice]);
+}
+
+#[test]
 fn the_commands_that_init_prints_for_clients_survive_a_shell() {
     let (project, name) = (Project::empty(), "it's \"$HOME\"");
     let printed = project.cli(&["init", "--dir", name]).stdout;

@@ -48,13 +48,13 @@ fn it_names_what_is_wrong_with_the_policy() {
     assert_finds(&doctor(&project, &[], |it| it), &[&["problem policy", "witfold.toml", "line 2"]]);
     project.write(
         "witfold.toml",
-        "[workspace]\nreader = 'documents_text'\n[search]\nembedding = 'openai:small'\n[plugins.gone]\n[tools.nobodys]",
+        "[workspace]\nreader = 'documents_text'\n[search]\nembedding = 'openai:small'\n[plugins.gone]\n[tools.get_working_memory]",
     );
     let ran = doctor(&project, &[], |it| it.env_remove("OPENAI_API_KEY").env("ALL_PROXY", "http://a b"));
     assert_finds(
         &ran,
         &[
-            &["problem policy", "nobodys"],
+            &["problem policy", "add [memory]"],
             &["problem policy", "witfold build --example documents"],
             &["problem policy", "set OPENAI_API_KEY"],
             &["problem policy", "ALL_PROXY"],
@@ -122,7 +122,7 @@ fn following_its_remedies_for_a_plugin_leaves_nothing_to_find() {
         &doctor(&project, &[], |it| it),
         &[
             &["problem plugin broken"],
-            &["warning plugin notes", "`witfold grant notes --workspace write`"],
+            &["warning plugin notes", "`witfold grant notes --workspace review`"],
             &["problem plugin notes", "manuals", "missing"],
             &["problem plugin notes", "environment variable SIGNER"],
             &["problem plugin notes", "'a b', a_b, c;", "`witfold secret set KEY --tenant 'a b'`"],
@@ -131,7 +131,7 @@ fn following_its_remedies_for_a_plugin_leaves_nothing_to_find() {
     fs::remove_file(project.path("plugins/broken.wasm"))
         .and_then(|()| fs::create_dir(project.path("manuals")))
         .unwrap();
-    project.cli(&["grant", "notes", "--workspace", "write", "--yes"]).expect(0, &[]);
+    project.cli(&["grant", "notes", "--workspace", "review", "--yes"]).expect(0, &[]);
     Ran::of(&mut project.command(&["secret", "set", "KEY", "--tenant", "a b"]), "hush-hush").expect(0, &[]);
     assert_finds(&check(&[]), &[&["warning plugin notes", "not stored for a_b, c;"]]);
     assert_finds(&check(&["--tenant", "c"]), &[&["problem plugin notes", "--tenant c`"]]);

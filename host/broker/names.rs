@@ -3,6 +3,7 @@
 use super::catalog::Catalog;
 use crate::call::{BoundTool, Dynamic};
 use crate::policy::Project;
+use crate::sources::builtin::Builtins;
 use crate::tool::{Context, Error, ErrorKind, check_name};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -60,7 +61,10 @@ impl StrayRules {
             } else {
                 format!("the toolset entry {tool}")
             };
-            let why = format!("{place} in {} names no tool; correct or remove it", Project::CONFIG);
+            let mut why = format!("{place} in {} names no tool; correct or remove it", Project::CONFIG);
+            why.extend(
+                Builtins::missing_table(tool, policy).map(|table| format!(", or add [{table}] for the built-in one")),
+            );
             let (sources, is_certain) = (catalog.sources_meant_by(tool), !catalog.may_gain(tool));
             if sources.is_empty() && is_certain {
                 rules.certain.push((None, why.clone()));

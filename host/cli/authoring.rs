@@ -121,7 +121,7 @@ async fn build_one(
 ) -> anyhow::Result<(PathBuf, Vec<String>)> {
     let component = source.build(&|news| invocation.terminal.note(news)).await?;
     Installed::read(project, &source.name)?.check_pin(&component)?;
-    invocation.terminal.note(&format!("Checking {}", source.name));
+    invocation.terminal.note(&format!("Checking {}, and compiling it for this machine", source.name));
     let candidate = Candidate::new(project, &source.name, &component)?;
     let found = candidate.check().await?;
     Ok((candidate.install()?, found.tools.into_iter().map(|tool| tool.name).collect()))

@@ -26,12 +26,7 @@ pub(super) async fn run(invocation: &Invocation, context: ContextArgs) -> anyhow
 fn usable_project(dir: &Path) -> Result<Project, String> {
     let project = Project::at(dir).map_err(|error| format!("{error}; `witfold init` makes one"))?;
     let shown = project.dir().display();
-    if project.config().symlink_metadata().is_err() && !project.plugins().exists() {
-        return Err(format!(
-            "{shown} has no witfold.toml or plugins/; run `witfold init`, or name a project with --dir"
-        ));
-    }
-    project.make_private_folder().map_err(|error| error.message)?;
+    project.check_is_set_up().and_then(|()| project.make_private_folder()).map_err(|error| error.message)?;
     match tempfile::tempfile_in(project.private("")) {
         Ok(_) => Ok(project),
         Err(error) => Err(format!("cannot write in {shown}/.witfold: {error}; run witfold as a user who can")),

@@ -161,12 +161,18 @@ impl Invocation {
     async fn host(&self) -> Result<&Host, Error> {
         let host = Host::builder(&self.dir).short_lived().open().await?;
         self.terminal.show_compiling(&host);
-        Ok(self.host.get_or_init(|| host))
+        Ok(self.keep(host))
     }
 
     async fn lasting_host(&self) -> Result<&Host, Error> {
-        let host = Host::open(&self.dir).await?;
-        Ok(self.host.get_or_init(|| host))
+        Ok(self.keep(Host::open(&self.dir).await?))
+    }
+
+    fn keep(&self, host: Host) -> &Host {
+        if let Err(error) = host.project().check_is_set_up() {
+            tracing::warn!("{error}");
+        }
+        self.host.get_or_init(|| host)
     }
 
     async fn run(&self, command: Command) -> anyhow::Result<Exit> {

@@ -6,7 +6,7 @@ use super::terminal::table;
 use super::{Exit, Invocation};
 use crate::library::Host;
 use crate::library::tokens::new_token;
-use crate::policy::{DEFAULT_ADDRESS, FileAccess, Identity, Role};
+use crate::policy::{DEFAULT_ADDRESS, FileAccess, Identity, Project, Role};
 use crate::store::TokenInfo;
 use crate::tool::{TenantId, WaitKind};
 use anyhow::{Context, ensure};
@@ -91,7 +91,11 @@ pub(super) struct CreateArgs {
 
 pub(super) async fn run(invocation: &Invocation, command: Command) -> anyhow::Result<Exit> {
     match command {
-        Command::Serve { private: true, .. } => serve(invocation, "127.0.0.1:0", Some(new_token())).await,
+        Command::Serve { private: true, .. } => {
+            // A warning would be lost among a program's output, and its agent would silently have no tools.
+            Project::at(&invocation.dir)?.check_is_set_up()?;
+            serve(invocation, "127.0.0.1:0", Some(new_token())).await
+        }
         Command::Serve { listen, .. } => serve(invocation, &listen, None).await,
         Command::Token(action) => token(invocation, action).await,
     }

@@ -3,7 +3,7 @@
 use super::Host;
 use crate::broker::{PluginInfo, ServerInfo};
 use crate::network::check_proxy_variables;
-use crate::policy::{HostFolder, Piece, Policy};
+use crate::policy::{Access, HostFolder, Need, Piece, Policy, WORKSPACE};
 use crate::store::StoreState;
 use crate::tool::{Context, Result, TenantId};
 use serde::Serialize;
@@ -142,7 +142,16 @@ fn plugin_faults(plugin: &PluginInfo, policy: &Policy, tenant: &TenantId) -> Vec
     let reader = policy.workspace.as_ref().and_then(|workspace| workspace.reader.as_ref());
     let only_reads = plugin.tools.len() == 1 && reader == Some(&plugin.tools[0].name);
     for need in plugin.missing().filter(|_| !only_reads) {
-        let message = format!("it asks to {need}, which is not granted; run `{}`", need.command(&plugin.name));
+        let (command, or_else) = match need {
+            // It names no origin, so it works without one.
+            Need::Http(rule) if rule.is_open_ended() => continue,
+            Need::Folder(WORKSPACE, Access::Write) => (
+                Need::Folder(WORKSPACE, Access::Review).command(&plugin.name),
+                ", or with `write` let its changes through unasked",
+            ),
+            _ => (need.command(&plugin.name), ""),
+        };
+        let message = format!("it asks to {need}, which is not granted; if it should, run `{command}`{or_else}");
         faults.push((Status::Warning, message));
     }
     for mount in &plugin.grant.mounts {

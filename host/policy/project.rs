@@ -39,6 +39,19 @@ impl Project {
         self.plugins().join(format!("{name}.wasm"))
     }
 
+    /// A folder with neither a policy nor plugins is most likely the wrong one.
+    pub fn check_is_set_up(&self) -> Result<()> {
+        if self.config().symlink_metadata().is_ok() || self.plugins().exists() {
+            return Ok(());
+        }
+        let advice = match self.dir.ancestors().find(|above| above.join(Self::CONFIG).exists()) {
+            Some(above) => format!("the project may be {}; name it with --dir", above.display()),
+            None => "name a project with --dir, or run `witfold init`".into(),
+        };
+        Err(ErrorKind::InvalidInput
+            .because(format!("{} has no witfold.toml or plugins/; {advice}", self.dir.display())))
+    }
+
     /// A path in the host's own folder.
     pub fn private(&self, name: &str) -> PathBuf {
         self.dir.join(PRIVATE).join(name)

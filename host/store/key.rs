@@ -119,18 +119,17 @@ fn from_variable(name: &str) -> Result<Key> {
 }
 
 fn from_file(file: &Path) -> Result<Key> {
-    let read = || {
-        if fs::metadata(file)?.permissions().mode() & 0o077 != 0 {
-            return Err(io::Error::other("other users can read it: run `chmod 600` on it"));
-        }
-        fs::read_to_string(file)
-    };
+    if fs::metadata(file).is_ok_and(|found| found.permissions().mode() & 0o077 != 0) {
+        return Err(broken("other users can read its key .witfold/key; run `chmod 600` on it"));
+    }
     let unreadable = |error| {
         Error::shortage(&error).unwrap_or_else(|| {
-            broken(format!("its key .witfold/key cannot be read ({error}); restore the file, or set {VARIABLE}"))
+            broken(format!(
+                "its key .witfold/key cannot be read ({error}); restore the file, or set {VARIABLE} to that key"
+            ))
         })
     };
-    parse(&read().map_err(unreadable)?, ".witfold/key")
+    parse(&fs::read_to_string(file).map_err(unreadable)?, ".witfold/key")
 }
 
 fn parse(text: &str, holder: &str) -> Result<Key> {

@@ -49,6 +49,11 @@ def test_a_view_cannot_reach_the_runs_of_another_tenant(host, view):
     assert view.run(held.run).status == "waiting"
 
 
+def test_a_pause_in_place_of_a_wait_is_explained(view):
+    with pytest.raises(TypeError, match="through its adapter"):
+        view.approve({"id": "a.b.1.c", "run": "b"})
+
+
 def test_a_view_cannot_be_widened(host, tenant):
     with pytest.raises(ValueError, match="view of a view"):
         host.tenant(tenant, context={"role": "intern"}).tenant(tenant)

@@ -170,4 +170,8 @@ def _given(**fields: Any) -> Object:
 
 
 def _id(wait: Wait | WaitSummary | str) -> str:
+    if isinstance(wait, dict):
+        raise TypeError(
+            'a Pause has no wait in it; answer it through its adapter, or find the wait by `run(pause["run"])`'
+        )
     return wait if isinstance(wait, str) else wait.id
