@@ -73,6 +73,12 @@ fn it_tells_a_bad_key_before_and_after_the_store_is_made() {
     assert_finds(&other_key, &[&["problem store", "another key"]]);
     fs::remove_file(project.path(".witfold/key")).unwrap();
     assert_finds(&doctor(&project, &[], |it| it), &[&["problem store", "restore the file"]]);
+
+    // The second page holds the table of migrations.
+    let mut database = fs::read(project.path(".witfold/witfold.db")).unwrap();
+    database[4096..8192].fill(0xff);
+    project.write(".witfold/witfold.db", database);
+    assert_finds(&doctor(&project, &[], |it| it), &[&["problem store", "from a backup"]]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod harness;
 mod input;
 mod installing;
 mod limits;
+mod links;
 mod loading;
 mod mcp;
 mod mcp_waiting;

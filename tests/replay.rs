@@ -122,42 +122,6 @@ async fn changing_a_file_that_was_read_or_held_and_has_changed_since_is_a_confli
 }
 
 #[tokio::test]
-async fn a_link_is_no_way_around_a_conflict_and_causes_none() {
-    for access in ["write", "review"] {
-        let project = Project::new(&format!("[plugins.steps]\nworkspace = '{access}'\nauto_apply = true"), &["steps"]);
-        project.write("workspaces/default/d/f", "");
-        for (link, to) in [("to-file", "d/f"), ("to-folder", "d")] {
-            std::os::unix::fs::symlink(to, project.path("workspaces/default").join(link)).unwrap();
-        }
-        let (host, names) =
-            (project.host().await, ["d/f", "to-file", "to-folder/f"].map(|it| format!("/workspace/{it}")));
-        for (read, written) in names.iter().flat_map(|read| names.iter().map(move |written| (read, written))) {
-            for (is_changed, reads_again) in [(true, false), (true, true), (false, false)] {
-                project.write("workspaces/default/d/f", "old");
-                let between = if reads_again { json!(["read", written]) } else { json!(["echo", 0]) };
-                let steps =
-                    json!([["read", read], ["suspend"], between, ["write", written, "1"], ["write", written, "ours"]]);
-                let wait = host.try_call("steps_wait", json!({"steps": steps})).await.waiting();
-                is_changed.then(|| project.write("workspaces/default/d/f", "theirs"));
-                let ended = host.reply(&wait, witfold::Answer::Resume(json!(1))).await;
-                let is_conflict = is_changed && !reads_again;
-                let case = format!("{access}: {read}, then {written}: {ended:?}");
-                assert_eq!(
-                    project.read("workspaces/default/d/f"),
-                    if is_conflict { "theirs" } else { "ours" },
-                    "{case}"
-                );
-                assert_eq!(
-                    matches!(&ended, Outcome::Failed { error, .. } if error.kind == Conflict),
-                    is_conflict,
-                    "{case}"
-                );
-            }
-        }
-    }
-}
-
-#[tokio::test]
 async fn a_file_that_was_missing_and_has_been_made_since_is_a_conflict() {
     let make = |project: &Project| project.write("workspaces/default/g", "theirs");
     let (outcome, _) =

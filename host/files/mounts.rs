@@ -74,10 +74,8 @@ impl Volumes {
         let workspace = has_workspace.then(|| roots.workspace(tenant, self.chosen_root(context)?.as_deref()));
         let mounts = authority.into_iter().flat_map(|it| &it.grant.mounts).map(|mount| roots.mount(mount, tenant));
         let mut reached = workspace.into_iter().chain(mounts).flatten();
-        // The project's disk stands for whatever a server, a native tool or a callee reaches.
-        let reaches_further = authority.is_none_or(|it| !it.grant.calls.is_empty());
-        reaches_further && self.ignores_case(policy.layout.project())
-            || reached.any(|folder| self.ignores_case(&folder.path()))
+        // The project's disk holds `/data`, and stands for whatever a server or a native tool reaches.
+        self.ignores_case(policy.layout.project()) || reached.any(|folder| self.ignores_case(&folder.path()))
     }
 
     pub(super) fn ignores_case(&self, path: &Path) -> bool {

@@ -63,6 +63,17 @@ impl ReadSet {
         }
     }
 
+    /// What the run knows of `from` holds for `to`, unless it knows that itself.
+    pub(super) fn carry_over(&mut self, from: &Path, to: &Path) {
+        if let Some(read) = self.paths.get(from).filter(|_| !self.contains(to)).cloned() {
+            self.insert_if_room(to.into(), read);
+        }
+    }
+
+    pub(super) fn forget(&mut self, path: &Path) {
+        self.note_rename(path, |_| None);
+    }
+
     /// Whether the run's knowledge of the file is current, so that its own change may update it.
     /// An `overwrite` on knowledge from before a wait that is not current is a conflict.
     pub(super) fn before_change(&mut self, path: &Path, file: Subject, overwrite: bool) -> FileResult<bool> {
@@ -87,17 +98,6 @@ impl ReadSet {
             self.forget_spelling(&old);
             if let Some((read, new)) = self.paths.remove(&old).zip(moved(&old)) {
                 self.insert_if_room(new, read);
-            }
-        }
-    }
-
-    /// What the run has just read through a link, it knows of the file at `behind_links` too.
-    pub(super) fn note_links(&mut self, behind_links: impl Fn(&Path) -> Option<PathBuf>) {
-        let recent = self.paths.iter().filter(|(_, read)| read.is_recent);
-        let found = Vec::from_iter(recent.filter_map(|(path, read)| Some((behind_links(path)?, read.clone()))));
-        for (path, read) in found {
-            if !self.paths.get(&path).is_some_and(|own| own.is_recent) {
-                self.insert_if_room(path, read);
             }
         }
     }

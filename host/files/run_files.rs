@@ -21,8 +21,6 @@ pub(crate) struct RunFiles {
     pub(super) reads: ReadSet,
     /// The real folders that the run has used since it last began.
     pub(super) folders: Vec<HostFolder>,
-    /// Whether some of `reads` are from before a wait.
-    pub(super) has_earlier_reads: bool,
     has_lost_a_place: bool,
 }
 
@@ -100,8 +98,7 @@ impl From<FileState> for RunFiles {
                 },
             )
         };
-        let (handles, has_earlier_reads) = (handles.into_iter().map(closed).collect(), !reads.paths.is_empty());
-        Self { handles, deleted, last_handle, reads, has_earlier_reads, ..Self::default() }
+        Self { handles: handles.into_iter().map(closed).collect(), deleted, last_handle, reads, ..Self::default() }
     }
 }
 

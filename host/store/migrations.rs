@@ -2,7 +2,7 @@
 
 use super::broken;
 use super::database::{Database, Row};
-use crate::tool::Result;
+use crate::tool::{ErrorKind, Result};
 
 const MIGRATIONS: &[&[&str]] =
     &[RUNS, super::workspace::TABLES, super::secrets::TABLES, super::tokens::TABLES, FORMAT_5, FORMAT_6];
@@ -94,8 +94,12 @@ const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM migrations";
 pub(super) const FORMAT: usize = MIGRATIONS.len();
 
 /// 0 for a database without tables.
-pub(super) fn format_of(database: &dyn Database) -> usize {
-    database.read(VERSION, &[]).and_then(version_in).unwrap_or(0)
+pub(super) fn format_of(database: &dyn Database) -> Result<usize> {
+    match database.read(VERSION, &[]) {
+        // Damage and a lack of rights are the host's errors, and a missing table is not.
+        Err(error) if error.kind != ErrorKind::HostError => Ok(0),
+        rows => version_in(rows?),
+    }
 }
 
 fn version_in(mut rows: Vec<Row>) -> Result<usize> {
@@ -103,7 +107,7 @@ fn version_in(mut rows: Vec<Row>) -> Result<usize> {
 }
 
 pub(super) fn migrate(database: &dyn Database) -> Result<()> {
-    if format_of(database) == FORMAT {
+    if format_of(database) == Ok(FORMAT) {
         return Ok(());
     }
     database.transaction(|sql| {

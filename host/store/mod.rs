@@ -91,7 +91,7 @@ impl LazyStore {
     pub fn check_up(&self) -> Result<StoreState> {
         let keys = self.key_holder();
         let format = if self.exists() {
-            migrations::format_of(&*idling(|| self.database())?)
+            migrations::format_of(&*idling(|| self.database())?)?
         } else {
             sqlite::check_is_local(&self.project.private(DATABASE_FILE)).map(|()| 0)?
         };

@@ -98,9 +98,8 @@ fn a_rule_for_approval_holds_every_case_of_a_path() {
     let with_decoy = disk.call("steps_run", json!({"steps": steps("/workspace/PRIVATE/a"), "STEPS": []}));
     assert_status(with_decoy, "waiting");
 
-    // Where no folder is in reach, no text is a path.
-    disk.project.write("witfold.toml", "[tools.steps_run]\napproval = \"input.steps[0][1] == 'DROP'\"");
-    assert_status(disk.call("steps_run", json!({"steps": [["echo", "drop"]]})), "done");
+    disk.project.write("witfold.toml", "[tools.steps_run]\napproval = \"input.steps[0][1] == '/data/live'\"");
+    assert_status(disk.call("steps_run", json!({"steps": [["write", "/data/LIVE", ""]]})), "waiting");
 }
 
 #[test]

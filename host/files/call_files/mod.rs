@@ -1,5 +1,6 @@
 //! One call's files: its mounts behind the journal, the locks and the check for lost updates.
 
+mod links;
 mod locks;
 mod names;
 mod review;
@@ -99,6 +100,9 @@ impl CallFiles {
             };
             self.check_look(&target, opened.as_ref().ok().map(|(_, stat)| stat))?;
             let (file, stat) = opened.inspect_err(|error| self.note_if_absent(&target, error))?;
+            if mode.read {
+                self.note_name_read(&target, stat);
+            }
             let handle = Handle {
                 depth: self.depth,
                 mount: target.index,
@@ -165,6 +169,7 @@ impl CallFiles {
                 self.check_room_for_answer(&target)?;
             }
             self.announce_change(&target, false)?;
+            self.forget_if_link(&target);
             self.changing(target.mount, &[&target], removes, || target.mount.files.change(&target.path, change))?;
             if removes {
                 self.run_files.lock().note_removal(&target.place);
@@ -217,6 +222,7 @@ impl CallFiles {
             let to = self.destination(&from, to);
             check_new_name(&to)?;
             self.announce_change(&from, false).and_then(|()| self.announce_change(&to, false))?;
+            [&from, &to].into_iter().for_each(|target| self.forget_if_link(target));
             self.changing(from.mount, &[&from, &to], true, || {
                 let is_current = self.run_files.lock().reads.before_change(&from.place, from.subject(), false)?;
                 from.mount.files.change(&from.path, how(&to.path))?;
@@ -293,10 +299,17 @@ impl CallFiles {
         access: Access,
         operation: impl FnOnce(Target) -> FileResult<T>,
     ) -> FileResult<T> {
+        // The other operations leave no mark in the read set.
+        let follows_last_link = match event {
+            PathOperation::Open(OpenMode { follow, .. }) | PathOperation::Stat { follow } => Some(follow),
+            PathOperation::Change(_) | PathOperation::Rename { .. } => Some(false),
+            _ => None,
+        };
         let live = async {
             let target = self.resolve(folder, path, access)?;
             self.enter(target.mount, access).await?;
-            operation(self.in_stored_form(target))
+            let target = self.in_stored_form(target);
+            operation(if let Some(follow) = follows_last_link { self.behind_links(target, follow) } else { target })
         };
         let result = self.journal.record_async(PathEvent(event, folder, path), live).await?;
         result.inspect_err(|error| self.note_refusal(error, folder, path))
@@ -320,19 +333,10 @@ impl CallFiles {
         overwrites: bool,
         change: impl FnOnce() -> FileResult<T>,
     ) -> FileResult<T> {
-        let (mut known, has_earlier_reads) = (Vec::new(), self.run_files.lock().has_earlier_reads);
+        let mut known = Vec::new();
         for target in targets {
-            let linked = has_earlier_reads.then(|| self.behind_links(&target.place, &mount.name, &*mount.files));
-            let reads = &mut self.run_files.lock().reads;
-            // What the run knows of the file by this name counts, and otherwise what it knows by the file's own.
-            let is_known_by_name = reads.contains(&target.place);
-            if reads.before_change(&target.place, target.subject(), overwrites)? {
-                known.push((target.place.clone(), target));
-            }
-            if let Some(place) = linked.flatten()
-                && reads.before_change(&place, target.subject(), overwrites && !is_known_by_name)?
-            {
-                known.push((place, target));
+            if self.run_files.lock().reads.before_change(&target.place, target.subject(), overwrites)? {
+                known.push(target);
             }
         }
         match (&mount.tmp, mount.is_disposable) {
@@ -342,8 +346,8 @@ impl CallFiles {
             _ => self.journal.before(Effect::Change)?,
         }
         let result = change();
-        for (place, target) in known {
-            self.run_files.lock().reads.after_change(&place, target.subject());
+        for target in known {
+            self.run_files.lock().reads.after_change(&target.place, target.subject());
         }
         result
     }

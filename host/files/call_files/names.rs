@@ -2,13 +2,12 @@
 
 use super::CallFiles;
 use super::target::Target;
-use crate::files::{FileError, FileResult, Files};
+use crate::files::{FileError, FileResult};
 use crate::format::staging::{TEMPORARY, is_temporary};
 use crate::policy::{Access, BUILT_IN, DATA, WORKSPACE};
 use crate::support::case::fold;
 use crate::support::names::has_other_forms;
 use crate::support::paths;
-use std::path::{Path, PathBuf};
 
 impl CallFiles {
     /// Comes once the call has entered the mount. A plugin's own folders keep their names as it writes them.
@@ -31,16 +30,10 @@ impl CallFiles {
         target
     }
 
-    /// Where the links in `place` lead, if it has any. `files` is the tree whose places begin with `root`.
-    pub(super) fn behind_links(&self, place: &Path, root: &Path, files: &dyn Files) -> Option<PathBuf> {
-        let path = place.strip_prefix(root).ok()?.to_str()?;
-        let followed = files.follow_links(path).ok().filter(|followed| followed != path)?;
-        Some(root.join(self.forms.as_stored(files, &followed)))
-    }
-
     /// Renaming a file to another form of its own name gives it that form.
     pub(super) fn destination<'s>(&self, from: &Target, written: Target<'s>) -> Target<'s> {
-        let (name, mut to) = (paths::last_name(&written.path).to_owned(), self.in_stored_form(written));
+        let name = paths::last_name(&written.path).to_owned();
+        let mut to = self.behind_links(self.in_stored_form(written), false);
         if to.place == from.place && has_other_forms(&name) {
             to.path = paths::join(paths::parent(&to.path), &name);
             to.place.set_file_name(name);
@@ -57,7 +50,7 @@ impl CallFiles {
     /// The guest's path for what the built-in tools call `path`, if the workspace has that or its folder.
     pub fn meant_in_workspace(&self, path: &str) -> Option<String> {
         let plain = paths::plain(path).filter(|plain| !plain.is_empty())?;
-        let mount = self.places.iter().find(|place| Path::new(path).starts_with(place));
+        let mount = self.places.iter().find(|place| std::path::Path::new(path).starts_with(place));
         if mount.is_some_and(|place| place == WORKSPACE) || self.setup.lacks_workspace() {
             return None;
         }

@@ -17,11 +17,15 @@ pub(super) struct Target<'s> {
     /// From the mount's root, as the guest spelled it: a trailing `/` or a `..` means something.
     pub path: String,
     pub place: PathBuf,
+    /// The place as it was named, if `place` is where its links lead.
+    pub named: Option<PathBuf>,
 }
 
 impl Target<'_> {
     pub fn keys(&self) -> PathKeys {
-        PathKeys::new(&self.mount.folder.name, self.place.strip_prefix(&self.mount.name).unwrap_or(&self.place))
+        // Calls that do not track their reads follow no links, and must find the same keys.
+        let place = self.named.as_ref().unwrap_or(&self.place);
+        PathKeys::new(&self.mount.folder.name, place.strip_prefix(&self.mount.name).unwrap_or(place))
     }
 
     pub fn subject(&self) -> Subject<'_> {
@@ -35,7 +39,7 @@ impl CallFiles {
         let mut target = match folder {
             Node::Root(index) => {
                 let mount = self.mount(index, access)?;
-                Target { index, mount, path: String::new(), place: mount.name.clone() }
+                Target { index, mount, path: String::new(), place: mount.name.clone(), named: None }
             }
             Node::Open(id) => self.target_of(&self.handle(id)?)?,
         };
@@ -57,7 +61,7 @@ impl CallFiles {
         let mount = self.mount(handle.mount, Access::Read)?;
         let place = handle.place.clone().ok_or(Fault::NotFound)?;
         let path = place.strip_prefix(&mount.name).map_err(|_| Fault::NotFound)?.to_string_lossy().into_owned();
-        Ok(Target { index: handle.mount, mount, path, place })
+        Ok(Target { index: handle.mount, mount, path, place, named: None })
     }
 
     /// Nobody else can change what is in `/tmp`.

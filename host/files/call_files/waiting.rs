@@ -56,9 +56,6 @@ impl CallFiles {
             self.setup.folders().for_each(|folder| run_files.note_folder(&folder));
         }
         let trees = self.trees_read_by(&run_files);
-        run_files
-            .reads
-            .note_links(|place| trees.iter().find_map(|(name, files)| self.behind_links(place, name, &**files)));
         run_files.reads.prepare_for_wait(|place| {
             trees
                 .iter()
