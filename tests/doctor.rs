@@ -74,9 +74,9 @@ fn it_tells_a_bad_key_before_and_after_the_store_is_made() {
     fs::remove_file(project.path(".witfold/key")).unwrap();
     assert_finds(&doctor(&project, &[], |it| it), &[&["problem store", "restore the file"]]);
 
-    // The second page holds the table of migrations.
+    // These two pages hold the table of migrations and its index.
     let mut database = fs::read(project.path(".witfold/witfold.db")).unwrap();
-    database[4096..8192].fill(0xff);
+    database[4096..3 * 4096].fill(0xff);
     project.write(".witfold/witfold.db", database);
     assert_finds(&doctor(&project, &[], |it| it), &[&["problem store", "from a backup"]]);
 }
